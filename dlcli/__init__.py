@@ -1,0 +1,32 @@
+"""Train, understand and ship any Keras model from a YAML file."""
+
+from typing import TYPE_CHECKING, Any
+
+from dlcli.errors import DlcliError, InputError, JobError
+
+if TYPE_CHECKING:
+    from dlcli.api import Run, check, compare, cross_validate, init, load, resume, train, tune
+
+__version__ = "0.1.0"
+__all__ = [
+    "DlcliError",
+    "InputError",
+    "JobError",
+    "Run",
+    "check",
+    "compare",
+    "cross_validate",
+    "init",
+    "load",
+    "resume",
+    "train",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'dlcli' has no attribute {name!r}")
+    from dlcli import api
+
+    return getattr(api, name)

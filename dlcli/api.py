@@ -1,0 +1,235 @@
+"""The public functions. The commands are thin shells over these, and heavy imports wait until they are needed."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dlcli.errors import InputError, require_extra
+from dlcli.rundir.directory import RunDir, occupied, slug
+from dlcli.rundir.lookup import RunName, all_runs, find_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dlcli.config.load import Overrides, Source
+    from dlcli.config.schema import Config
+    from dlcli.data.table import Array
+    from dlcli.evaluation.scorer import Scorer
+    from dlcli.inference.parts import Selection
+    from dlcli.inference.predictions import Predictions
+    from dlcli.inference.predictor import Predictor
+
+Location = str | os.PathLike[str]
+ReadOptions = Mapping[str, Any] | Sequence[str] | None
+
+
+class Run:
+    """A run directory. `data` is a path, a DataFrame, a list of rows or a map of columns; left out, it is a split."""
+
+    def __init__(self, directory: RunDir, trust_code: bool = False) -> None:
+        self.directory, self.path, self._trust_code = directory, directory.path, trust_code
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.directory)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from dlcli.inference.predictor import Predictor
+
+        return Predictor(self.directory, self._trust_code)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Split, then target, then each metric and `baseline`."""
+        return self.directory.metrics()
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.directory.history())
+
+    @property
+    def model(self) -> Any:
+        """The Keras model: it takes what `encode` gives, and returns probabilities or values in their own units."""
+        return self.predictor.built.model
+
+    @property
+    def network(self) -> Any:
+        """The Sequential or Functional model inside `model` that holds the config's layers."""
+        return self.predictor.built.network
+
+    def summary(self) -> dict[str, Any]:
+        run = self.directory
+        run.refuse_links()
+        record = run.record()
+        about = {"run": str(run), "name": record["name"], "status": run.status(), "epochs": record.get("epochs", 0), "kept_epoch": record.get("kept_epoch")}
+        return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.get("findings", [])}
+
+    def encode(self, data: Any, read: ReadOptions = None) -> dict[str, "Array"]:
+        from dlcli.inference.predictions import model_inputs
+
+        return model_inputs(self.predictor, _selection(data, None, read))
+
+    def stream(self, data: Any = None, split: str | None = None, read: ReadOptions = None, **options: Any) -> Iterator["Predictions"]:
+        from dlcli.inference.predictions import Options, predictions
+
+        return predictions(self.predictor, _selection(data, split, read), Options(**options))
+
+    def predict(self, data: Any = None, split: str | None = None, *, columns: Sequence[str] | None = None, layer: str | None = None, threshold: float | None = None, read: ReadOptions = None) -> "pd.DataFrame":
+        from dlcli.inference.writers import to_frame
+
+        return to_frame(self.stream(data, split, read, columns=columns, layer=layer, threshold=threshold))
+
+    def write_predictions(self, path: Location, data: Any = None, split: str | None = None, *, exact: bool = False, read: ReadOptions = None, **options: Any) -> None:
+        """Stream predictions into a file, in the format of its suffix, or pictures into a folder."""
+        from dlcli.inference.writers import write
+
+        self._protect(Path(path), data)
+        has_pictures = any(target.is_picture for target in self.predictor.encoding.targets) and not options.get("layer")
+        write(self.stream(data, split, read, **options), Path(path), exact, has_pictures)
+
+    def _protect(self, output: Path, data: Any) -> None:
+        own = self.predictor.config.data
+        inputs = [data, *((own.path, own.split.validation, own.split.test) if own else ()), self.directory.history_file, self.directory.splits]
+        if output.is_file() and any(isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path) for path in inputs):
+            raise InputError(f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another file.")
+
+    def score(self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None) -> "Scorer":
+        """`evaluate`, with the figures by class."""
+        from dlcli.inference.scoring import evaluate
+
+        if report and Path(report).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{report}: a report's name ends in .html.")
+        return evaluate(self.predictor, _selection(data, split, read), Path(report) if report else None)
+
+    def evaluate(self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None) -> dict[str, Any]:
+        """For each target: `rows`, its metrics and `baseline`."""
+        return self.score(data, split, report=report, read=read).result()
+
+    def explain(self, data: Any = None, split: str | None = None, *, target: str | None = None, read: ReadOptions = None) -> dict[str, Any]:
+        """The importance of each column, and the words or pixels that mattered. It adds them to the report."""
+        from dlcli.inference.scoring import explain, held_out
+
+        return explain(self.predictor, _selection(data, split or (held_out(self.predictor) if data is None else None), read), target)
+
+    def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
+        from dlcli.inference.export import export
+
+        return export(self.predictor, format, Path(folder), quantize)
+
+    def serve(self, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
+        require_extra("serve", "serve", "fastapi", "uvicorn", "python_multipart")
+        from dlcli.inference.server import serve
+
+        serve(self.predictor, host, port, token)
+
+
+def _selection(data: Any, split: str | None, read: ReadOptions) -> "Selection":
+    from dlcli.config.load import read_options
+    from dlcli.inference.parts import Selection
+
+    return Selection(data, split, read_options(read)) if read else Selection(data, split)
+
+
+def _config(source: "Source", overrides: "Overrides", needs_data: bool = True) -> "Config":
+    """The first phase of checks, which needs no TensorFlow."""
+    from dlcli.config.layers import leaves
+    from dlcli.config.load import load_config
+
+    config = load_config(source, overrides)
+    leaves(config)
+    if config.data is None and (needs_data or config.model is None):
+        raise config.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
+    return config
+
+
+def _free(folder: Location | None) -> Path | None:
+    path = Path(folder) if folder else None
+    if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise occupied(path)
+    return path
+
+
+def load(run: RunName = None, trust_code: bool = False) -> Run:
+    """Open a run directory, the latest finished run of a name or a config file, or the latest of all."""
+    opened = Run(find_run(run), trust_code)
+    opened.predictor  # noqa: B018  (a damaged or untrusted run fails here)
+    return opened
+
+
+def train(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> Run:
+    """Train a config file or mapping. On a cluster, workers other than the chief get None."""
+    checked, folder = _config(config, overrides), _free(run_dir)
+    from dlcli.pipeline import job
+
+    return (run := job.train(checked, folder)) and Run(run, True)  # type: ignore[return-value]
+
+
+def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> Run:
+    directory = find_run(run, finished=False)
+    from dlcli.pipeline import job
+
+    return job.resume(directory, epochs, trust_code) and Run(directory, True)  # type: ignore[return-value]
+
+
+def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
+    """All that `train` checks before its first step. Returns the resolved config, and the findings about the data."""
+    checked = _config(config, overrides)
+    from dlcli.pipeline import inspection
+
+    return inspection.check(checked)
+
+
+def summary(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
+    checked = _config(config, overrides, needs_data=False)
+    from dlcli.pipeline import inspection
+
+    return inspection.summarise(checked)
+
+
+def init(data: Location, target: str | Sequence[str] | None = None, output: Location | None = None, overrides: "Overrides" = None) -> Path:
+    """Write a complete, commented config that fits the data."""
+    from dlcli.rundir.files import write_text
+
+    stem = slug(re.sub(r"(\.\w{1,7})?(\.gz)?$", "", re.split(r"[/\\:]", str(data).rstrip("/\\"))[-1]))
+    path = Path(output or f"{stem}.yaml")
+    if path.exists():
+        raise InputError(f"{path} already exists, and init never overwrites. Choose another name with -o.")
+    config = _config({"name": slug(path.stem), "data": {"path": str(data), "target": target}}, overrides)
+    from dlcli.pipeline.starter import starter_config
+
+    write_text(path, starter_config(config, path))
+    return path
+
+
+def compare(runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None) -> list[dict[str, Any]]:
+    from dlcli.evaluation import compare as side_by_side
+
+    found = [find_run(run, finished=False) for run in runs] or all_runs() or [find_run(None)]
+    entries = side_by_side.compare(found, sort)
+    if plot:
+        side_by_side.write_overlay([RunDir(Path(entry["run"])) for entry in entries], sort, Path(plot))
+    return entries
+
+
+def cross_validate(config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None) -> dict[str, Any]:
+    checked, folder = _config(config, overrides), _free(run_dir)
+    from dlcli.tuning.folds import cross_validate
+
+    return cross_validate(checked, folds, folder)
+
+
+def tune(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> dict[str, Any]:
+    """Search `tune.space`. Run again, or in several processes, it continues the same study."""
+    checked = _config(config, overrides)
+    require_extra("tune", "tune", "optuna")
+    from dlcli.tuning.search import tune
+
+    return tune(checked, Path(run_dir) if run_dir else None)

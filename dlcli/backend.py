@@ -1,0 +1,83 @@
+"""Starts TensorFlow and Keras: quietly, quickly, and with nothing outside the config changing a run."""
+
+import ctypes
+import gc
+import logging
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Keras imports these for features that dlcli never uses; the command line asks to skip them.
+skipped_imports: tuple[str, ...] = ()
+_captured: list[str] = []
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Capture what native code writes to descriptor 2, which no log level silences, for the run's log."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
+            sink.seek(0)
+            _captured.extend(sink.read().decode(errors="replace").splitlines())
+
+
+def captured() -> list[str]:
+    lines = _captured.copy()
+    _captured.clear()
+    return lines
+
+
+def load() -> None:
+    """Import the libraries. Every package that uses them calls this first."""
+    for name in [name for name in os.environ if name.startswith("KERAS_MAX_")]:
+        del os.environ[name]
+    if "keras" not in sys.modules:
+        _import()
+    import keras
+
+    if keras.backend.backend() != "tensorflow":
+        raise RuntimeError("dlcli needs Keras on TensorFlow, but this process imported it with another backend.")
+    keras.config.set_floatx("float32")
+    keras.config.set_epsilon(1e-7)
+    keras.config.set_image_data_format("channels_last")
+
+
+def _import() -> None:
+    os.environ.update(KERAS_BACKEND="tensorflow", TF_USE_LEGACY_KERAS="0")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    skipped = [name for name in skipped_imports if name not in sys.modules]
+    collecting = gc.isenabled()
+    gc.disable()  # the import makes millions of objects that all stay alive
+    sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]
+    try:
+        with quiet():
+            import keras  # noqa: F401
+    finally:
+        for name in skipped:
+            del sys.modules[name]
+        gc.freeze()
+        if collecting:
+            gc.enable()
+    for name in ("tensorflow", "absl", "tf2onnx"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each step's buffers back to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)

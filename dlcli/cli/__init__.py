@@ -1,0 +1,77 @@
+"""The command line: the only code that prints, and the one place where errors become messages."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, NoReturn
+
+import typer
+
+import dlcli
+from dlcli import backend
+from dlcli.cli import configs, results, shipping, training
+from dlcli.errors import DlcliError, Stopped
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+for command in (
+    configs.init, configs.check, configs.summary, training.train, training.resume, training.tune, results.evaluate,
+    results.predict, results.compare, results.explain, shipping.export, shipping.serve, configs.schema,
+):  # fmt: skip
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"dlcli {dlcli.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _dlcli(
+    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. It may stand anywhere.")] = False,
+) -> None:
+    """Train, understand and ship any Keras model from a YAML file.
+
+    Start with `dlcli init DATA --target COLUMN`, then `dlcli train CONFIG`.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    from dlcli.cli.console import complain, showing
+
+    debug = "--debug" in arguments
+    try:
+        with showing(), warnings.catch_warnings():
+            warnings.simplefilter("default" if debug else "ignore")
+            app([argument for argument in arguments if argument != "--debug"], "dlcli")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except Exception as error:
+        if debug:
+            import traceback
+
+            traceback.print_exc()
+        known = isinstance(error, DlcliError)
+        cause = "Out of memory. Lower runtime.memory or training.batch_size." if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+        complain(str(error) if known else f"{cause} (--debug shows where)", stopped=isinstance(error, Stopped))
+        return error.status if isinstance(error, DlcliError) else 1
+    return 0
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    raise Stopped("Stopped.", number)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, _stop)
+    backend.skipped_imports = ("sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot")
+    status = run(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)  # unloading TensorFlow takes seconds, and every file is already closed

@@ -1,0 +1,66 @@
+"""Commands about configs: init, check, summary and schema."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import dlcli
+from dlcli.cli import console
+from dlcli.cli.options import ConfigFile, Json, Overrides
+from dlcli.errors import InputError
+from dlcli.events import log
+
+
+def init(
+    data: Annotated[str, Argument(metavar="DATA", help="A file, folder, glob, https URL or builtin:NAME.")],
+    overrides: Overrides = None,
+    target: Annotated[list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeat it for several.")] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: the data's name, with .yaml.")] = None,
+) -> None:
+    """Write a complete, commented config that fits the data.
+
+    Example: dlcli init customers.csv --target Churn
+    """
+    path = dlcli.init(data, target, output, overrides)
+    console.show(str(path))
+    log.info(f"Look it over, then run: dlcli train {path}")
+
+
+def check(config: ConfigFile, overrides: Overrides = None, json: Json = False) -> None:
+    """Run all the checks that train makes before its first step, and write nothing."""
+    result = dlcli.check(config, overrides)
+    if json:
+        console.show_json(result)
+    else:
+        console.show(f"{config} is ready to train" + f", with {len(result['findings'])} warning(s) about the data" * bool(result["findings"]) + ".")
+
+
+def summary(
+    source: Annotated[str | None, Argument(metavar="[CONFIG or RUN]", help="Default: the latest run.")] = None,
+    overrides: Overrides = None,
+    json: Json = False,
+) -> None:
+    """Show the layers, wiring, shapes and parameter counts; for a run, its results too."""
+    from dlcli import api
+    from dlcli.evaluation import text
+    from dlcli.rundir.lookup import find_run, is_config_file
+
+    if overrides and not is_config_file(source):
+        raise InputError("Overrides apply to a config, not to a run. Give the run's config.yaml.")
+    result = api.summary(source, overrides) if source and is_config_file(source) else api.Run(find_run(source)).summary()
+    if json:
+        console.show_json(result)
+        return
+    console.show_table(text.layers(result), left=4)
+    console.show(text.totals(result))
+    if "run" in result:
+        console.show(f"{result['run']}: {result['status']} after {result['epochs']} epochs" + f", keeping epoch {result['kept_epoch']}" * bool(result["kept_epoch"]) + "\n")
+        console.show_results(result["metrics"], result["findings"])
+
+
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from dlcli.config.schema import Config
+
+    console.show_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()})

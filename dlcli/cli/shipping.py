@@ -1,0 +1,47 @@
+"""Commands that put a model to work elsewhere: export and serve."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import dlcli
+from dlcli.cli import console
+from dlcli.cli.options import Json, RunName, TrustCode
+
+
+def export(
+    format: Annotated[str, Option("--format", metavar="savedmodel|onnx|litert", help="The runtime to export for.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new folder.")],
+    run: RunName = None,
+    quantize: Annotated[str | None, Option("--quantize", metavar="float16|int8", help="Shrink a LiteRT model's weights.")] = None,
+    trust_code: TrustCode = False,
+    json: Json = False,
+) -> None:
+    """Write a model for another runtime, checked against predict, with an example of its use.
+
+    Example: dlcli export churn --format onnx -o churn-onnx
+    """
+    from dlcli.evaluation.text import figure
+
+    result = dlcli.load(run, trust_code).export(format, output, quantize)
+    if json:
+        console.show_json(result)
+        return
+    console.show(f"Wrote {output}: {result['bytes'] / 1000:,.1f} kB, checked against predict on {result['checked_rows']:,} rows")
+    if changes := result.get("changes"):
+        console.show(f"In float32 it takes {result['float32_bytes'] / 1000:,.1f} kB")
+        rows = [[each["target"], each["metric"], figure(each["before"]), figure(each["after"]), f"{each['after'] - each['before']:+.4g}"] for each in changes]
+        console.show_table([["target", f"{result['split']} metric", "float32", str(quantize), "change"], *rows], left=2)
+    console.show(f"Try it: python {output / 'example.py'}")
+
+
+def serve(
+    run: RunName = None,
+    host: Annotated[str, Option("--host", help="Any address but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option("--port", min=0, max=65535)] = 8000,
+    token: Annotated[str | None, Option("--token", envvar="DLCLI_TOKEN", help="The bearer token that requests must carry.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Answer POST /predict over HTTP. /docs describes the rows that it takes."""
+    dlcli.load(run, trust_code).serve(host, port, token)

@@ -1,0 +1,78 @@
+"""Commands that train: train, resume and tune."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import dlcli
+from dlcli.cli import console
+from dlcli.cli.options import ConfigFile, Json, Overrides, RunFolder, RunName, TrustCode
+from dlcli.events import log
+
+if TYPE_CHECKING:
+    from dlcli.api import Run
+
+
+def _conclude(run: "Run | None", json: bool) -> None:
+    if run is None:
+        log.info("Done. The chief has the run directory")
+        return
+    result = run.summary()
+    if json:
+        console.show_json({key: result[key] for key in ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")})
+        return
+    log.info(f"Kept epoch {result['kept_epoch']} of {result['epochs']}\n")
+    console.show_results(result["metrics"], result["findings"])
+    if run.directory.report.exists():
+        log.info(f"Report: {result['run']}/report.html")
+    log.info(f"Next: dlcli predict {shlex.quote(result['run'])} --data FILE")
+
+
+def train(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    run_dir: RunFolder = None,
+    folds: Annotated[int | None, Option("--folds", metavar="K", min=2, help="Cross-validate over K folds.")] = None,
+    json: Json = False,
+) -> None:
+    """Train a config, score it, and write a run directory.
+
+    Example: dlcli train churn.yaml training.epochs=20 optimizer.learning_rate=1e-3
+    """
+    if folds is None:
+        _conclude(dlcli.train(config, overrides, run_dir), json)
+        return
+    from dlcli.evaluation.text import figure
+
+    result = dlcli.cross_validate(config, overrides, folds, run_dir)
+    if json:
+        console.show_json(result)
+        return
+    for target, metrics in result["metrics"].items():
+        console.show_table([[target, "mean", "std", "baseline"], *([name, *(figure(each[key]) for key in ("mean", "std", "baseline"))] for name, each in metrics.items())])
+    log.info(f"Out-of-fold predictions: {result['predictions']}")
+
+
+def resume(
+    run: RunName = None,
+    epochs: Annotated[int | None, Option("--epochs", metavar="N", min=1, help="Train to N epochs in all.")] = None,
+    trust_code: TrustCode = False,
+    json: Json = False,
+) -> None:
+    """Continue a stopped run exactly, or extend a finished one."""
+    _conclude(dlcli.resume(run, epochs, trust_code), json)
+
+
+def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = None, json: Json = False) -> None:
+    """Search the config's tune.space. Run it again to continue, or twice at once to go faster."""
+    from dlcli.evaluation.text import records
+
+    result = dlcli.tune(config, overrides, run_dir)
+    if json:
+        console.show_json(result)
+        return
+    ranked = [{"trial": trial["number"], result["metric"]: trial["value"], **trial["settings"]} for trial in result["ranking"][:10]]
+    console.show_table(records(ranked))
+    console.show_results(result["metrics"])
+    log.info(f"Best config: {result['folder']}/best.yaml\nBest run: {result['folder']}/best")

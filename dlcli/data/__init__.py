@@ -1,0 +1,1 @@
+"""Sources to columns to splits to typed arrays."""

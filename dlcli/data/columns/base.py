@@ -1,0 +1,119 @@
+"""The contract of a column type."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from dlcli.config import schema
+from dlcli.data.table import Array, Column
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What an encoder is fitted on."""
+
+    name: str
+    options: schema.Column
+    pieces: Callable[[], Iterable[Column]]  # the training rows
+    is_target: bool = False
+
+
+class Feature(NamedTuple):
+    """One number that the network sees: clip((value - shift) * scale, low, high) of one encoded float."""
+
+    source: int = 0
+    shift: float = 0.0
+    scale: float = 1.0
+    low: float = -FLOAT32_MAX
+    high: float = FLOAT32_MAX
+
+
+class Encoder(BaseModel):
+    """Turns one raw column into a compact array. Its fields are its saved state."""
+
+    model_config = ConfigDict(defer_build=True)
+    options: ClassVar[tuple[str, ...]] = ()  # its keys under data.columns
+    roles: ClassVar[tuple[str, ...]] = ("input", "target")
+
+    type: str
+    name: str
+
+    @classmethod
+    def fit(cls, fitting: Fitting) -> Self:
+        raise NotImplementedError
+
+    def encode(self, column: Column) -> Array:
+        """An array of shape (rows, *shape)."""
+        raise NotImplementedError
+
+    def example(self, rows: int, rng: np.random.Generator) -> Any:
+        """Made-up raw values, awkward ones included."""
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def is_constant(self) -> bool:
+        return False
+
+    def settings(self) -> dict[str, Any]:
+        """The options in force, as the config would state them."""
+        stated = {key: getattr(self, key, None) for key in self.options}
+        return {"type": self.type} | {key: value for key, value in stated.items() if value not in (None, [], {})}
+
+    def describe(self) -> str:
+        return self.type
+
+
+class FloatEncoder(Encoder):
+    """A column that joins others in a packed float32 array, NaN where it is missing."""
+
+    has_missing: bool = False
+
+    def fills(self) -> list[float]:
+        return [0.0] * self.shape[0]
+
+    def features(self) -> list[Feature]:
+        return [Feature(index) for index in range(self.shape[0])]
+
+
+class Moments:
+    """The mean and spread along the first axis, gathered piece by piece. NaN is passed over."""
+
+    def __init__(self) -> None:
+        self.count: Any = 0
+        self.mean: Any = 0.0
+        self.squares: Any = 0.0
+        self.low: Any = np.inf
+        self.high: Any = -np.inf
+
+    def add(self, values: Array) -> None:
+        present = ~np.isnan(values)
+        count = present.sum(0)
+        mean = values.sum(0, float, where=present) / np.maximum(count, 1)
+        share = count / np.maximum(self.count + count, 1)
+        self.squares += np.square(values - mean).sum(0, where=present) + np.square(mean - self.mean) * self.count * share
+        self.mean += (mean - self.mean) * share
+        self.count += count
+        self.low = np.fmin(self.low, np.fmin.reduce(values, initial=np.inf))
+        self.high = np.fmax(self.high, np.fmax.reduce(values, initial=-np.inf))
+
+    @property
+    def std(self) -> Any:
+        return np.sqrt(self.squares / np.maximum(self.count, 1))
+
+    def scaling(self, scale: str) -> tuple[Any, Any]:
+        """What to subtract, and what to divide by. A constant is not magnified."""
+        varies = self.high > self.low
+        if scale == "minmax":
+            return np.where(self.count, self.low, 0), np.where(varies, self.high - self.low, 1)
+        if scale == "none":
+            return np.zeros_like(self.mean), np.ones_like(self.mean)
+        return self.mean, np.where(varies, self.std, 1)

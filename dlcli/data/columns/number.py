@@ -1,0 +1,147 @@
+"""Numbers."""
+
+from collections import Counter
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from dlcli.data.columns.base import FLOAT32_MAX, Feature, Fitting, FloatEncoder, Moments
+from dlcli.data.numbers import parse_numbers
+from dlcli.data.table import Array, Column
+from dlcli.errors import listing
+from dlcli.events import log
+
+DEFAULT_BINS = 32
+_SAMPLE = 200_000
+_BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def are_strays(words: Counter[str], numbers: int, distinct_numbers: int) -> bool:
+    """Whether the cells that are no numbers are few enough to count as missing."""
+    count = words.total()
+    return count <= numbers / 19 or (count <= 2 <= numbers / 4) or (len(words) <= 3 and distinct_numbers > 20 and count <= numbers)
+
+
+def stray_words(column: Column, bad: Array) -> list[str]:
+    return column.strings().filter(bad).to_pylist() if bad.any() else []
+
+
+class Number(FloatEncoder):
+    options = ("scale", "bins")
+
+    type: Literal["number"] = "number"
+    scale: str = "standard"
+    bins: int | None = None
+    origin: float = 0.0  # subtracted in float64, so that float32 can tell large, close values apart
+    shift: float = 0.0
+    spread: float = 1.0
+    median: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    edges: list[float] = []
+    strays: list[str] = []
+
+    @classmethod
+    def fit(cls, fitting: Fitting) -> Self:
+        moments, words, total, stride = Moments(), Counter[str](), 0, 1
+        sample, first_bad = np.empty(0), None
+        for column in fitting.pieces():
+            values, bad = parse_numbers(column)
+            _refuse_infinite(column, values)
+            if bad.any():
+                words.update(stray_words(column, bad))
+                first_bad = first_bad or (column, np.argmax(bad))
+            moments.add(values)
+            total += len(values)
+            sample = np.concatenate([sample, values[~np.isnan(values)][::stride]])
+            while len(sample) > _SAMPLE:
+                sample, stride = sample[::2], stride * 2
+        if first_bad and (fitting.is_target or not are_strays(words, moments.count, len(np.unique(sample)))):
+            raise _no_number(*first_bad)
+        if words:
+            log.warning(f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing: {listing(map(repr, words), 5)}")
+        scale = fitting.options.scale or "standard"
+        bins = (fitting.options.bins or DEFAULT_BINS) if scale == "bins" else None
+        sample = sample if len(sample) else np.zeros(1)
+        shift, spread = map(float, moments.scaling(scale))
+        far = scale != "none" and not fitting.is_target and abs(moments.mean) > 1e4 * moments.std > 0
+        return cls(
+            name=fitting.name,
+            scale=scale,
+            bins=bins,
+            origin=round(moments.mean) if far else 0.0,
+            shift=shift,
+            spread=spread,
+            median=np.median(sample),
+            low=min(moments.low, sample[0]),
+            high=max(moments.high, sample[0]),
+            edges=_edges(sample, bins) if bins else [],
+            has_missing=bool(moments.count < total),
+            strays=[word for word, _ in words.most_common(1000)],
+        )
+
+    def values(self, column: Column, lenient: bool = False) -> Array:
+        """float64, in the column's own units."""
+        values, bad = parse_numbers(column)
+        if not lenient and bad.any():
+            values = values.copy()
+            for index, word in zip(np.flatnonzero(bad), stray_words(column, bad), strict=True):
+                if (self.low, self.high) == (0, 1) and word.lower() in _BOOLEANS:
+                    values[index] = _BOOLEANS[word.lower()]
+                elif word not in self.strays:
+                    raise _no_number(column, index)
+        _refuse_infinite(column, values)
+        return values
+
+    def encode(self, column: Column) -> Array:
+        return (self.values(column) - self.origin).astype(np.float32)[:, None]
+
+    def example(self, rows: int, rng: np.random.Generator) -> Any:
+        values = np.clip(rng.normal(self.median, (self.high - self.low) / 6, rows), self.low, self.high)
+        return [None if index % 7 == 6 else float(f"{value:.9g}") for index, value in enumerate(values)]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1,)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.low == self.high and not self.has_missing
+
+    def fills(self) -> list[float]:
+        return [self.median - self.origin]
+
+    def features(self) -> list[Feature]:
+        whole = Feature(0, self.shift - self.origin, 1 / self.spread)
+        if self.scale != "bins":
+            return [whole]
+        return [whole._replace(low=-6, high=6), *pieces(0, [edge - self.origin for edge in self.edges])]
+
+
+def pieces(source: int, edges: list[float]) -> list[Feature]:
+    """Piecewise-linear bins: each feature climbs from -0.5 to 0.5 across its own bin."""
+    pairs = zip(edges, edges[1:], strict=False) if len(edges) > 2 else []
+    return [Feature(source, (low + high) / 2, 1 / (high - low), -0.5, 0.5) for low, high in pairs if high - low > 1e-30]
+
+
+def _edges(sample: Array, bins: int) -> list[float]:
+    """Quantiles in which no single value, such as a zero in most rows, uses up more than one bin."""
+    values, counts = np.unique(sample, return_counts=True)
+    if len(values) <= bins + 1:
+        return values.tolist()
+    weights = counts.astype(float)
+    for _ in range(8):
+        weights = np.minimum(weights, weights.sum() / bins)
+    reached = np.cumsum(weights)
+    picks = np.searchsorted(reached, np.linspace(0, reached[-1], bins + 1))
+    return np.unique(values[np.minimum(picks, len(values) - 1)]).tolist()
+
+
+def _no_number(column: Column, index: Any) -> Exception:
+    return column.error(index, f"expected a number, found {column.cell(index)}. If it means missing, add it to data.read.missing.")
+
+
+def _refuse_infinite(column: Column, values: Array) -> None:
+    if (huge := np.abs(values) > FLOAT32_MAX).any():
+        index = np.argmax(huge)
+        raise column.error(index, f"{column.cell(index)} is too large for float32. Correct it, or add it to data.read.missing.")

@@ -1,0 +1,124 @@
+"""Everything fitted on the data: what `encoders.json` holds."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from dlcli.config.schema import Read, Window
+from dlcli.data.columns import AnyEncoder
+from dlcli.data.columns.text import Text
+from dlcli.data.inputs import Input
+from dlcli.data.sources.folders import PATH_COLUMN
+from dlcli.data.sources.reading import Reading
+from dlcli.data.table import Array, Chunk
+from dlcli.data.targets import Target, is_labelled
+from dlcli.rundir.directory import RunDir
+from dlcli.rundir.files import write_text
+
+PIECE_BYTES = 32 << 20
+
+
+class Names:
+    """Gives each of the user's names a distinct one that Keras and TensorFlow accept."""
+
+    def __init__(self) -> None:
+        self.taken: set[str] = set()
+
+    def __call__(self, name: str) -> str:
+        key = stem = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_") or "column"
+        number = 1
+        while {key.lower(), f"{key}_ids".lower()} & self.taken:
+            key, number = f"{stem}_{number}", number + 1
+        self.taken |= {key.lower(), f"{key}_ids".lower()}
+        return key
+
+
+class Encoding(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    inputs: list[Input]
+    targets: list[Target]
+    id: str | None = None
+    file_columns: list[str]  # of the training data, in order
+    read: Read
+    window: Window | None = None
+    order: str | None = None
+    order_day_first: bool | None = None
+
+    @cached_property
+    def columns(self) -> dict[str, AnyEncoder]:
+        """The encoder of each column that the model reads."""
+        return {column.name: column for item in self.inputs for column in item.columns}
+
+    def input(self, name: str) -> Input:
+        return next(item for item in self.inputs if item.name == name)
+
+    def specs(self) -> dict[str, tuple[tuple[int, ...], str]]:
+        return {key: spec for item in self.inputs for key, spec in item.specs().items()}
+
+    @cached_property
+    def piece_rows(self) -> int:
+        """How many rows to encode or predict at a time."""
+        cells = sum(math.prod(shape) for shape, _ in self.specs().values()) + sum(math.prod(t.shape) for t in self.targets)
+        return max(100, min(65_536, PIECE_BYTES // (2 * cells)))
+
+    def reading(self, stated: Read | None = None) -> Reading:
+        """How to read new data."""
+        targets = {target.name for target in self.targets}
+        layouts = (tuple(name for name in self.file_columns if name not in targets), tuple(self.file_columns))
+        return Reading(stated or Read(), self.read, frozenset(self.file_columns), layouts)
+
+    def adopt(self, chunk: Chunk) -> Chunk:
+        """Give the run's names to the columns of a folder, which has none of its own."""
+        if not chunk.origin.is_folder:
+            return chunk
+        names = {"label": self.targets[0].name} if len(self.targets) == 1 and self.targets[0].has_classes else {}
+        if len(self.columns) == 1:
+            names |= dict.fromkeys(["image", "text", "x"], next(iter(self.columns)))
+        renamed = {names[name]: values for name, values in chunk.columns.items() if name in names}
+        return replace(chunk, columns=chunk.columns | renamed)
+
+    def id_column(self, chunk: Chunk) -> str | None:
+        """The column that tells rows apart in predictions."""
+        images = [name for name, column in self.columns.items() if column.type == "image"]
+        paths = [name for name in images if str(getattr(chunk.columns.get(name), "type", "")) == "string"]
+        candidates = [self.id, *paths, *([PATH_COLUMN] if chunk.origin.is_folder else [])]
+        return next((name for name in candidates if name in chunk.columns), None)
+
+    def encode(self, chunk: Chunk) -> dict[str, Array]:
+        chunk.require(self.columns)
+        return {key: array for item in self.inputs for key, array in item.pack(chunk).items()}
+
+    def labelled(self, chunk: Chunk) -> Array:
+        known = [is_labelled(chunk[target.name], target.encoder) for target in self.targets if not target.source]
+        return np.logical_and.reduce([np.ones(len(chunk), bool), *known])
+
+    def labels(self, chunk: Chunk) -> dict[str, Array]:
+        return {target.name: target.labels(chunk[target.name]) for target in self.targets if not target.source}
+
+    def tokenizers(self, folder: Path) -> Iterator[tuple[Text, Path]]:
+        texts = [column for item in self.inputs for column in item.columns if isinstance(column, Text)]
+        for index, text in enumerate(texts):
+            yield text, folder / (f"tokenizer_{index + 1}.json" if index else "tokenizer.json")
+
+    def save(self, run: RunDir) -> None:
+        for text, path in self.tokenizers(run.assets):
+            write_text(path, text.definition)
+        write_text(run.encoders, self.model_dump_json())
+
+    @classmethod
+    def load(cls, run: RunDir) -> Self:
+        with run.reading(run.encoders) as file:
+            encoding = cls.model_validate_json(file.read_bytes())
+        for text, path in encoding.tokenizers(run.assets):
+            with run.reading(path):
+                text.definition = path.read_text("utf-8")
+                text.compiled.get_vocab_size()
+        return encoding

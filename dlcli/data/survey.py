@@ -1,0 +1,270 @@
+"""Looks a table over before anything is fitted: what each column is for, its type, and the splits."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dlcli.config import schema
+from dlcli.config.document import Key
+from dlcli.config.schema import Config, Data
+from dlcli.data import hints, infer, sources
+from dlcli.data.columns import TYPES
+from dlcli.data.columns.base import Fitting
+from dlcli.data.columns.category import Category
+from dlcli.data.columns.date import day_first
+from dlcli.data.columns.number import Number
+from dlcli.data.sources.folders import PATH_COLUMN
+from dlcli.data.sources.reading import Reading
+from dlcli.data.splits import TRAIN, UNUSED, Splitter, given_splits, group_codes
+from dlcli.data.table import Array, Column, Table, thinned
+from dlcli.data.targets import is_labelled
+from dlcli.data.timeline import holds_dates, read_times
+from dlcli.errors import InputError, Problems, listing, suggest
+from dlcli.events import log
+
+SAMPLE_ROWS = 20_000
+TABULAR = ("number", "category", "tags", "date")
+
+
+def data_of(config: Config) -> Data:
+    if config.data is None:
+        raise config.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
+    return config.data
+
+
+def named_columns(data: Data) -> list[tuple[Key, str]]:
+    """Each column that the config names, with the key that names it."""
+    window = data.window or schema.Window(length=1)
+    groups: dict[Key, Any] = {
+        ("target",): data.target,
+        ("id",): [data.id],
+        ("drop",): data.drop,
+        ("weight",): [data.weight],
+        **{("split", key): [getattr(data.split, key)] for key in ("group", "order", "column")},
+        ("window", "series"): [window.series],
+        ("window", "known"): window.known,
+        **{("columns", name): [name] for name in data.columns},
+        **{("inputs", name): columns for name, columns in (data.inputs or {}).items()},
+    }
+    return [(("data", *key), name) for key, names in groups.items() for name in names if name]
+
+
+def training_reading(config: Config) -> Reading:
+    data = data_of(config)
+    expected = frozenset(name for _, name in named_columns(data))
+    return Reading(data.read, expected=expected, budget=config.runtime.memory_bytes)
+
+
+def read_table(config: Config) -> Table:
+    return Table.collect(sources.read_data(data_of(config), training_reading(config)), config.runtime.memory_bytes // 2)
+
+
+@dataclass
+class Survey:
+    config: Config
+    table: Table
+    targets: list[str] = field(default_factory=list)
+    reconstructed: list[str] = field(default_factory=list)  # the targets that name an input
+    types: dict[str, str] = field(default_factory=dict)
+    features: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)  # column to the reason
+    classes: dict[str, Category] = field(default_factory=dict)
+    order_day_first: bool | None = None
+    labelled: Array = field(init=False)
+    splitter: Splitter = field(init=False)
+    assignment: Array = field(init=False)
+
+    @property
+    def data(self) -> Data:
+        return data_of(self.config)
+
+    def options(self, name: str) -> schema.Column:
+        return self.data.columns.get(name) or schema.Column()
+
+    def fitting(self, name: str, mask: Array, is_target: bool = False, **implied: Any) -> Fitting:
+        stated = self.options(name)
+        options = stated.model_copy(update={key: value for key, value in implied.items() if getattr(stated, key) is None})
+        return Fitting(name, options, lambda: self.table.column(name, mask), is_target)
+
+    def sample(self, name: str, mask: Array) -> list[Column]:
+        return list(self.table.column(name, mask))
+
+    def own_rows(self) -> Array:
+        """All but the rows of the files that the config names for validation and test."""
+        apart = [name for name in ("validation", "test") if isinstance(getattr(self.data.split, name), str)]
+        return np.concatenate([np.full(len(chunk), chunk.origin.split not in apart) for chunk in self.table.chunks])
+
+
+def survey(config: Config, table: Table, assignment: Array | None = None) -> Survey:
+    found = Survey(config, table)
+    _find_targets(found)
+    _check_names(found)
+    _type_targets(found)
+    _find_splits(found)
+    found.assignment = found.splitter.assign() if assignment is None else assignment
+    if not (found.assignment == TRAIN).any():
+        raise config.error(("data", "split"), "no rows are left to train on.")
+    _type_features(found)
+    _check_options(found)
+    return found
+
+
+def _find_targets(found: Survey) -> None:
+    data, names = found.data, found.table.names
+    default = sources.default_target(data.path, found.table.chunks[0])
+    found.targets = list(dict.fromkeys(data.target)) or ([default] if default else [])
+    if not found.targets:
+        raise found.config.error(("data", "target"), f"name the column to predict. The columns are: {listing(names, 40)}.")
+    groups = data.inputs or {"features": []}
+    others = [name for name in names if name not in (*found.targets, *data.drop, default, data.id, data.weight, data.split.column)]
+    for name in found.targets:
+        alone = not others and not data.inputs and not data.window and name in names
+        if name in groups and (name not in names or groups[name] == [name]):
+            found.reconstructed.append(name)
+        elif alone and (found.options(name).type or infer.infer_type([found.table.chunks[0][name]])) in ("image", "array"):
+            found.reconstructed.append(name)
+    if found.reconstructed and default and default not in (*found.targets, *data.columns) and not data.inputs:
+        found.dropped[default] = "the labels"
+
+
+def _check_names(found: Survey) -> None:
+    problems, names = Problems(), set(found.table.names)
+    for key, name in named_columns(found.data):
+        if name not in names and name not in found.reconstructed:
+            headless = " The file has no header, so its columns are column_1, column_2, ..." if "column_2" in names else ""
+            label = found.table.chunks[0].origin.label
+            problems.add(found.config.error(key, f"{label} has no column '{name}'. {suggest(name, found.table.names)}{headless}"))
+        elif key[1] == "target" and name in (*found.data.drop, found.data.id, found.data.weight):
+            problems.add(found.config.error(key, f"'{name}' cannot be the target and also the id, the weight or dropped."))
+        elif key[1] == "inputs" and name in (*found.data.drop, found.data.id):
+            problems.add(found.config.error(key, f"'{name}' cannot be an input and also the id or dropped."))
+        elif key[-1] == "known" and name in found.targets:
+            problems.add(found.config.error(key, f"the target '{name}' cannot be known in advance."))
+    problems.raise_any()
+
+
+def _type_targets(found: Survey) -> None:
+    table, own = found.table, found.own_rows()
+    found.labelled, some = np.ones(len(table), bool), thinned(own, 10 * SAMPLE_ROWS)
+    for name in (name for name in found.targets if name not in found.reconstructed):
+        kind = found.types[name] = found.options(name).type or _target_type(found, name, found.sample(name, some))
+        if "target" not in TYPES[kind].roles or (found.data.window and kind != "number"):
+            wanted = "a number" if found.data.window else "classes, tags, a number, an array, an image or a mask"
+            raise found.config.error(("data", "target"), f"'{name}' holds {kind}, but this target must be {wanted}. State its type under data.columns.")
+        if kind == "category":
+            found.classes[name] = Category.fit(found.fitting(name, own, is_target=True, encode="ids"))
+        probe = found.classes.get(name) or (Number(name=name) if kind == "number" else TYPES[kind].model_construct())
+        found.labelled &= table.map(name, lambda column: is_labelled(column, probe))  # noqa: B023
+    if not found.labelled.any():
+        raise found.config.error(("data", "target"), f"no row has a value for {listing(found.targets)}.")
+    if missing := int((~found.labelled).sum()):
+        log.warning(f"Left out {missing:,} of {len(table):,} rows that have no {' or no '.join(found.targets)}")
+
+
+def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
+    kind = infer.infer_type(sample)
+    if kind in ("image", "array") and _is_mask(name, sample[0]):
+        return "mask"
+    if sample[0].origin.is_folder and name == "label":
+        return "category"
+    if kind == "array" and sample[0].is_array and sample[0].values.ndim == 2 and np.isin(sample[0].values, (0, 1)).all():
+        return "tags"
+    if kind in ("category", "text"):
+        words = {word for piece in sample for word in piece.distinct()[0]}
+        if len(words) > max(50, sum(map(len, sample)) / 2):
+            raise found.config.error(("data", "target"), f"'{name}' has a different value in most rows, such as {sample[0].cell(0)}, so it is neither classes nor a number.")
+        return "category"
+    if kind != "number" or found.data.window:
+        return kind
+    values = np.unique(infer.finite_numbers(sample))
+    options = found.options(name)
+    if options.positive or options.threshold:
+        return "category"
+    if (values % 1).any() or options.scale:
+        return "number"
+    implied = hints.implied_target_type(found.config, name, len(values))
+    kind = implied or ("category" if len(values) <= infer.MAX_INTEGER_CLASSES else "number")
+    why = "as the loss or the last layer implies" if implied else f"set data.columns.{name} to {'number' if kind == 'category' else 'category'} to change that"
+    if len(values) > 2 or kind == "number":
+        log.info(f"{name} has {len(values):,} different whole numbers: taken as {'classes' if kind == 'category' else 'a number'}; {why}")
+    return kind
+
+
+def _is_mask(name: str, column: Column) -> bool:
+    if column.is_array:
+        few = column.values.dtype.kind in "iub" and len(np.unique(column.values[:1000])) <= infer.MAX_INTEGER_CLASSES
+        return few and (column.values.ndim > 2 or column.values.max() > 1)
+    return bool(re.search("mask|seg|annot|label", name, re.IGNORECASE))
+
+
+def _find_splits(found: Survey) -> None:
+    table, split = found.table, found.data.split
+    given = given_splits(table, split.column)
+    if not found.data.window:
+        given[~found.labelled] = UNUSED
+    times = None
+    if split.order:
+        if holds_dates(table, split.order):
+            found.order_day_first = day_first(found.fitting(split.order, np.ones(len(table), bool)))
+        times = read_times(table, split.order, found.order_day_first, found.options(split.order).format)
+    groups = group_codes(table, split.group) if split.group else None
+    found.splitter = Splitter(found.config, split, given, _strata(found), groups, times)
+
+
+def _strata(found: Survey) -> Array:
+    """The first target's classes, or ranges of its values."""
+    if found.classes:
+        name, classes = next(iter(found.classes.items()))
+        return found.table.map(name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values))))
+    for name in (name for name in found.targets if found.types.get(name) == "number"):
+        values = infer.finite_numbers(found.sample(name, thinned(found.labelled, SAMPLE_ROWS)))
+        if not len(values):
+            raise InputError(f"The target '{name}' is stated to be a number, but holds none.")
+        edges = np.quantile(values, np.linspace(0, 1, min(10, len(values) // 20 + 1) + 1)[1:-1])
+        return found.table.map(name, lambda column: np.searchsorted(edges, infer.parse_numbers(column)[0]).astype(np.uint8))  # noqa: B023
+    return np.zeros(len(found.table), np.uint8)
+
+
+def _type_features(found: Survey) -> None:
+    data, table = found.data, found.table
+    known = data.window.known if data.window else []
+    if data.inputs:
+        names = list(dict.fromkeys([*(name for columns in data.inputs.values() for name in columns), *known]))
+    else:
+        apart = {data.id, data.weight, data.split.column, *data.drop, *found.dropped}
+        apart |= set() if data.window else set(found.targets) - set(found.reconstructed)
+        apart |= {PATH_COLUMN} if table.chunks[0].origin.is_folder else set()
+        names = [name for name in table.names if name not in apart]
+    is_wide = any(isinstance(values, np.ndarray) for values in table.chunks[0].columns.values())
+    some = thinned(found.assignment == TRAIN, 500 if is_wide else max(1000, min(SAMPLE_ROWS, 2_000_000 // max(len(names), 1))))
+    sampled, problems = table.select(some), Problems()
+    for name in names:
+        chosen = bool(data.inputs) or name in (*data.columns, *found.targets, *known)
+        with problems.collect():
+            sample = list(sampled.column(name))
+            kind = found.types.get(name) or found.options(name).type or infer.infer_type(sample)
+            if not chosen and name == data.split.group:
+                found.dropped[name] = "the split's groups"
+            elif not chosen and len(names) > 1 and infer.is_identifier(sample, kind, name == table.names[0]):
+                found.dropped[name] = "an id"
+            elif not chosen and data.window and name == data.split.order and kind == "number":
+                found.dropped[name] = "the order of the rows"
+            else:
+                found.types[name] = kind
+                found.features.append(name)
+    problems.raise_any()
+
+
+def _check_options(found: Survey) -> None:
+    problems = Problems()
+    for name, options in found.data.columns.items():
+        if kind := found.types.get(name):
+            allowed = TYPES[kind].options
+            for key in sorted(options.model_fields_set - {"type", *allowed}):
+                message = f"'{name}' is {kind}, which has no option '{key}'. Its options: {listing(allowed)}."
+                problems.add(found.config.error(("data", "columns", name, key), message))
+            if name in found.features and "input" not in TYPES[kind].roles:
+                problems.add(found.config.error(("data", "columns", name), f"a {kind} can only be a target."))
+    problems.raise_any()

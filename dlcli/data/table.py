@@ -1,0 +1,236 @@
+"""Raw rows, in chunks that know where they came from."""
+
+import mmap
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dlcli import cache
+from dlcli.errors import InputError, suggest
+from dlcli.events import progress
+
+Array = NDArray[Any]
+Values = Any  # an Arrow array, or a NumPy array with more than one axis
+SPLITS = ("train", "validation", "test")
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "\\N", "?")
+
+
+class CellError(InputError):
+    """A mistake in one cell."""
+
+    def __init__(self, message: str, row: int, column: str) -> None:
+        super().__init__(message)
+        self.row, self.column = row, column
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One file, and how its cells are spelt."""
+
+    label: str
+    folder: Path | None = None  # what paths in cells are relative to; None forbids reading files
+    files: tuple[Path, ...] = ()
+    split: str | None = None
+    decimal: str | None = None
+    point_is_usual: bool = True
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    is_folder: bool = False
+    first_row: int = 0
+    line_of: Callable[[int], int] | None = None
+
+    def place(self, row: int) -> str:
+        row -= self.first_row
+        return f"{self.label}, line {self.line_of(row)} (row {row})" if self.line_of else f"{self.label}, row {row}"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: Values
+    rows: Array | range
+    origin: Origin
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    def error(self, index: int | np.integer[Any], message: str) -> CellError:
+        row = int(self.rows[int(index)])
+        return CellError(f"{self.origin.place(row)}, column '{self.name}': {message}", row, self.name)
+
+    def cell(self, index: int | np.integer[Any]) -> str:
+        return repr(self.values[index].tolist() if self.is_array else self.values[int(index)].as_py())[:60]
+
+    def scalars(self) -> Any:
+        if self.is_array or pa.types.is_nested(self.values.type):
+            filled = 0 if self.is_array else np.argmax(to_mask(self.values.is_valid()))
+            raise self.error(filled, f"expected a single value, found {self.cell(filled)}.")
+        return self.values
+
+    def strings(self) -> Any:
+        """The cells as text, as written."""
+        values = self.scalars()
+        return values if pa.types.is_string(values.type) else values.cast(pa.string())
+
+    def texts(self) -> Any:
+        """The cells as text, with null for the missing ones."""
+        strings = self.strings()
+        return pc.if_else(pc.is_in(strings, pa.array(MISSING + self.origin.missing)), None, strings)
+
+    def distinct(self) -> tuple[list[str], Array]:
+        """The different cells ('' for null), and each row's index among them."""
+        coded = self.strings().dictionary_encode(null_encoding="encode")
+        return [word or "" for word in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+
+def to_mask(flags: Any) -> Array:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    columns: dict[str, Values]
+    rows: Array | range
+    origin: Origin
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Column:
+        self.require([name])
+        return Column(name, self.columns[name], self.rows, self.origin)
+
+    def require(self, names: Iterable[str]) -> None:
+        if absent := [name for name in names if name not in self.columns]:
+            hints = {name: suggest(name, self.columns) for name in absent[:5]}
+            raise InputError(*(f"{self.origin.label}: there is no column '{name}'. {hints[name]}" for name in hints))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in self.columns.values() if not isinstance(values, np.memmap))
+
+    def only(self, *names: str) -> Self:
+        self.require(names)
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def take(self, indices: Array) -> Self:
+        picks = pa.array(indices)
+        columns = {
+            name: values[indices] if isinstance(values, np.ndarray) else values.take(picks)
+            for name, values in self.columns.items()
+        }
+        rows = self.rows.start + indices if isinstance(self.rows, range) else self.rows[indices]
+        return replace(self, columns=columns, rows=rows)
+
+    def where(self, mask: Array) -> Self:
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def pieces(self, size: int) -> Iterator[Self]:
+        if len(self) <= size:
+            yield self
+            return
+        for start in range(0, len(self), size):
+            part = slice(start, start + size)
+            yield replace(self, columns={name: values[part] for name, values in self.columns.items()}, rows=self.rows[part])
+
+
+@dataclass
+class Table:
+    """All the rows of a source. Past the memory budget they are mapped from disk."""
+
+    chunks: list[Chunk] = field(default_factory=list)
+
+    @classmethod
+    def collect(cls, chunks: Iterable[Chunk], budget: int) -> Self:
+        table = cls()
+        spilled: list[tuple[Chunk, int, int]] = []
+        with cache.scratch() as file, progress("Reading", None) as advance:
+            for chunk in chunks:
+                advance(len(chunk))
+                budget -= chunk.nbytes
+                if budget >= 0 and not spilled:
+                    table.chunks.append(chunk)
+                    continue
+                flat = {name: values for name, values in chunk.columns.items() if not isinstance(values, np.ndarray)}
+                batch, start = pa.record_batch(flat), file.tell()
+                with pa.ipc.new_stream(file, batch.schema) as writer:
+                    writer.write_batch(batch)
+                spilled.append((replace(chunk, columns=chunk.columns | dict.fromkeys(flat)), start, file.tell()))
+            if spilled:
+                file.flush()
+                mapped = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                for chunk, start, stop in spilled:
+                    batch = pa.ipc.open_stream(mapped[start:stop]).read_next_batch()
+                    chunk.columns.update(zip(batch.schema.names, batch.columns, strict=True))
+                    table.chunks.append(chunk)
+        pa.default_memory_pool().release_unused()
+        return table
+
+    def __len__(self) -> int:
+        return sum(map(len, self.chunks))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.chunks[0].columns)
+
+    def spans(self) -> Iterator[tuple[slice, Chunk]]:
+        start = 0
+        for chunk in self.chunks:
+            yield slice(start, start + len(chunk)), chunk
+            start += len(chunk)
+
+    def column(self, name: str, mask: Array | None = None) -> Iterator[Column]:
+        """One column, piece by piece, at the rows where `mask` is true."""
+        for span, chunk in self.spans():
+            if mask is None:
+                yield chunk[name]
+            elif mask[span].any():
+                yield chunk.only(name).where(mask[span])[name]
+
+    def map(self, name: str, convert: Callable[[Column], Array]) -> Array:
+        return np.concatenate([convert(column) for column in self.column(name)])
+
+    def select(self, mask: Array) -> "Table":
+        return Table([chunk.where(mask[span]) for span, chunk in self.spans() if mask[span].any()])
+
+    def take(self, rows: Array, names: Iterable[str] | None = None) -> Chunk:
+        """These rows, in this order."""
+        wanted = list(self.names if names is None else names)
+        masks = [(span, chunk, (rows >= span.start) & (rows < span.stop)) for span, chunk in self.spans()]
+        parts = [chunk.only(*[n for n in wanted if n in chunk.columns]).take(rows[mask] - span.start) for span, chunk, mask in masks if mask.any()]
+        if len(parts) == 1:
+            return parts[0]
+        shared = [name for name in wanted if all(name in part.columns for part in parts)]
+        joined = {name: _joined([part.columns[name] for part in parts]) for name in shared}
+        places = np.argsort(np.concatenate([np.flatnonzero(mask) for _, _, mask in masks]))
+        return Chunk(joined, np.concatenate([part.rows for part in parts]), parts[0].origin).take(places)
+
+    def cell_error(self, name: str, row: int, message: str) -> CellError:
+        return next(chunk[name].error(row - span.start, message) for span, chunk in self.spans() if row < span.stop)
+
+
+def _joined(parts: list[Values]) -> Values:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return pa.concat_arrays(parts if len({part.type for part in parts}) == 1 else [part.cast(pa.string()) for part in parts])
+
+
+def thinned(mask: Array, limit: int) -> Array:
+    """At most about `limit` of the true rows, spread over the whole table."""
+    count = int(mask.sum())
+    if count <= limit:
+        return mask
+    picked = np.zeros_like(mask)
+    picked[np.random.default_rng(0).integers(0, len(mask), limit * len(mask) // count)] = True
+    return picked & mask

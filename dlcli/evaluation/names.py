@@ -1,0 +1,78 @@
+"""Which metrics a target has, what each is called, and who computes it."""
+
+import re
+from dataclasses import dataclass
+
+from dlcli.config.document import Key
+from dlcli.config.merge import fold
+from dlcli.config.schema import Config, KerasObject
+from dlcli.data.targets import Target
+
+FOR_CLASSES = {
+    **dict.fromkeys(["accuracy", "acc", "binaryaccuracy", "categoricalaccuracy", "sparsecategoricalaccuracy"], "accuracy"),
+    **dict.fromkeys(["f1", "f1score"], "f1"),
+    **dict.fromkeys(["auc", "rocauc"], "auc"),
+    **dict.fromkeys(["logloss", "crossentropy", "ce"], "log_loss"),
+    **dict.fromkeys(["prauc", "averageprecision"], "pr_auc"),
+    **dict.fromkeys(["iou", "meaniou"], "iou"),
+    "precision": "precision",
+    "recall": "recall",
+}
+FOR_NUMBERS = {
+    **dict.fromkeys(["rmse", "rootmeansquarederror"], "rmse"),
+    **dict.fromkeys(["mae", "meanabsoluteerror"], "mae"),
+    **dict.fromkeys(["mse", "meansquarederror"], "mse"),
+    **dict.fromkeys(["mape", "meanabsolutepercentageerror"], "mape"),
+    **dict.fromkeys(["r2", "r2score"], "r2"),
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    formula: str | None  # dlcli's own exact one; None where Keras computes it
+    spec: KerasObject | None = None
+    key: Key = ()
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.replace("IoU", "Iou")).lower()
+
+
+def standard(target: Target) -> list[Metric]:
+    """Those that are always reported."""
+    if not target.has_classes:
+        return [Metric(name, name) for name in ("rmse", "mae", "r2")]
+    names = ["accuracy", "f1", "auc", *["log_loss"] * (target.output != "scores"), *["iou"] * (target.kind == "mask")]
+    return [Metric(name, name) for name in names]
+
+
+def stated(config: Config, target: Target) -> list[Metric]:
+    own, other = (FOR_CLASSES, FOR_NUMBERS) if target.has_classes else (FOR_NUMBERS, FOR_CLASSES)
+    metrics: dict[str, Metric] = {}
+    for spec, key in config.metrics_for(target.name):
+        word, arguments = fold(spec.type), spec.arguments
+        given = arguments.pop("name", None)
+        per_tag = target.kind == "multilabel" and word == "binaryaccuracy"
+        formula = None if arguments or per_tag else own.get(word)
+        if word in other and (not target.has_classes or word.startswith("r2")):
+            if isinstance(config.metrics, list) and config.data and len(config.data.target) > 1:
+                continue  # one list for several targets: each takes the metrics that suit it
+            choices = ", ".join(dict.fromkeys(own.values()))
+            raise config.error(key, f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}.")
+        if formula == "log_loss" and target.output == "scores":
+            raise config.error(key, "log_loss needs probabilities, but with this loss the model gives scores.")
+        stem = name = str(given or snake_case(spec.type.rpartition(":")[2]))
+        reserved = {metric.name: metric.formula for metric in standard(target)} | dict.fromkeys(["loss", "epoch", "rows", "baseline", "seconds", "learning_rate"], "")
+        number = 1
+        while reserved.get(name, formula) != formula or (name in metrics and (not formula or metrics[name].formula != formula)):
+            if given:
+                raise config.error(key, f"another metric is already called '{name}'. Give this one another name.")
+            number += 1
+            name = f"{stem}_{number}"
+        metrics[name] = Metric(name, formula, spec, key)
+    return list(metrics.values())
+
+
+def reported(config: Config, target: Target) -> list[Metric]:
+    return list({metric.name: metric for metric in (*standard(target), *stated(config, target))}.values())

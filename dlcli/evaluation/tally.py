@@ -1,0 +1,181 @@
+"""Metrics over rows that arrive in pieces, with scikit-learn's definitions.
+
+scikit-learn needs all the rows at once and takes longer to import than a prediction takes to run. These sums serve
+training, validation and scoring alike, fit in a checkpoint, and are tested against it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from dlcli.data.table import Array
+from dlcli.data.targets import Target
+from dlcli.evaluation.names import Metric
+
+RANKED_SCORES = 16_000_000  # past this many, AUC is taken over evenly spaced rows
+EPSILON = float(np.finfo(float).eps)
+DENSE_CLASSES = 2000  # past this many, no confusion matrix is kept
+
+
+class Outside(Protocol):
+    """A metric that Keras computes."""
+
+    def add(self, truth: Array, predicted: Array) -> None: ...
+    def result(self) -> float: ...
+    def state(self) -> list[Array]: ...
+    def restore(self, state: Sequence[Array] | None) -> None: ...
+
+
+class Tally:
+    def __init__(self, target: Target, metrics: Sequence[Metric], outside: Mapping[str, Outside] | None = None, detailed: bool = False) -> None:
+        self.target, self.metrics, self.outside, self.detailed = target, metrics, outside or {}, detailed
+        self.formulas = {metric.formula for metric in metrics}
+        self.reset()
+
+    def reset(self) -> None:
+        self.sums: dict[str, Array] = {"rows": np.array(0), "stride": np.array(1), "seen": np.array(0)}
+        self.ranked: list[tuple[Array, Array]] = []
+        for metric in self.outside.values():
+            metric.restore(None)
+
+    def add(self, truth: Array, predicted: Array) -> None:
+        self._sum(rows=len(truth))
+        if self.target.kind == "mask":
+            truth, predicted = truth[truth >= 0], predicted[truth >= 0]
+        for metric in self.outside.values():
+            metric.add(truth, predicted)
+        if self.target.has_classes:
+            self._add_classes(truth, predicted)
+        else:
+            self._add_numbers(truth.reshape(len(truth), -1).astype(float), predicted.reshape(len(truth), -1))
+
+    def _sum(self, **amounts: object) -> None:
+        for name, amount in amounts.items():
+            self.sums[name] = np.asarray(self.sums.get(name, 0) + amount)  # type: ignore[operator]
+
+    def _add_numbers(self, truth: Array, predicted: Array) -> None:
+        error = np.abs(predicted - truth)
+        self._sum(count=truth.size, squared=np.square(error).sum(), absolute=error.sum())
+        if "mape" in self.formulas:
+            self._sum(relative=(error / np.maximum(np.abs(truth), EPSILON)).sum())
+        if "r2" in self.formulas:
+            centred = truth - self.sums.setdefault("centre", truth.mean(0))  # keeps the sums of squares exact
+            self._sum(first=centred.sum(0), second=np.square(centred).sum())
+
+    def _add_classes(self, truth: Array, predicted: Array) -> None:
+        target, classes = self.target, len(self.target.classes)
+        chosen = target.decide(predicted)
+        if target.kind == "multilabel":
+            self._sum(count=len(truth), right=(chosen == truth).all(1).sum(), hits=(chosen * truth).sum(0, float))
+            self._sum(actual=truth.sum(0, float), chosen=chosen.sum(0))
+        else:
+            right = chosen == truth
+            self._sum(count=len(truth), right=right.sum(), hits=np.bincount(truth[right], minlength=classes))
+            self._sum(actual=np.bincount(truth, minlength=classes), chosen=np.bincount(chosen, minlength=classes))
+            if self.detailed and classes <= DENSE_CLASSES:
+                self._sum(confusion=np.bincount(truth.astype(int) * classes + chosen, minlength=classes**2).reshape(classes, classes))
+        if "log_loss" in self.formulas:
+            self._sum(surprise=surprise(target, truth, predicted).sum())
+        if self.formulas & {"auc", "pr_auc"}:
+            self._keep(truth, predicted)
+
+    def _keep(self, truth: Array, predicted: Array) -> None:
+        seen, stride = int(self.sums["seen"]), int(self.sums["stride"])
+        self.ranked.append((truth[-seen % stride :: stride].astype(np.int32), predicted[-seen % stride :: stride].astype(np.float32)))
+        self._sum(seen=len(truth))
+        if self.sums["seen"] // stride * predicted.shape[-1] > RANKED_SCORES:
+            truth, predicted = self.scores()
+            self.ranked, self.sums["stride"] = [(truth[::2].copy(), predicted[::2].copy())], np.array(stride * 2)
+
+    def scores(self) -> tuple[Array, Array]:
+        truths, predictions = zip(*self.ranked, strict=True)
+        self.ranked = [(np.concatenate(truths), np.concatenate(predictions))]
+        return self.ranked[0]
+
+    def against_the_rest(self, measure: Callable[[Array, Array], float]) -> float:
+        """The mean over the classes that have both positive and negative rows."""
+        truth, predicted = self.scores()
+        sides = (one_class(self.target, truth, predicted, index) for index in range(predicted.shape[-1]))
+        values = [measure(np.sort(scores[positive]), np.sort(scores[~positive])) for positive, scores in sides if 0 < positive.sum() < len(truth)]
+        return float(np.mean(values)) if values else np.nan
+
+    def by_class(self) -> dict[str, Array]:
+        hits, actual, chosen = (self.sums[name] for name in ("hits", "actual", "chosen"))
+        return {
+            "precision": hits / np.maximum(chosen, 1),
+            "recall": hits / np.maximum(actual, 1),
+            "f1": 2 * hits / np.maximum(actual + chosen, 1),
+            "iou": hits / np.maximum(actual + chosen - hits, 1),
+        }
+
+    def _value(self, formula: str) -> float:
+        sums = self.sums
+        if formula in ("auc", "pr_auc"):
+            return self.against_the_rest(roc_area if formula == "auc" else average_precision)
+        if formula in ("precision", "recall", "f1", "iou"):
+            each = self.by_class()[formula]
+            if self.target.kind == "binary" and formula in ("precision", "recall"):
+                return float(each[1])
+            return float(each.mean() if self.target.kind == "multilabel" else each[sums["actual"] + sums["chosen"] > 0].mean())
+        if formula == "r2":
+            spread = sums["second"] - np.square(sums["first"]).sum() / sums["rows"]
+            return float(1 - sums["squared"] / spread) if spread > 0 else np.nan
+        total = {"accuracy": "right", "log_loss": "surprise", "mae": "absolute", "mape": "relative"}.get(formula, "squared")
+        mean = float(sums[total] / sums["count"])
+        return mean**0.5 if formula == "rmse" else 100 * mean if formula == "mape" else mean
+
+    def result(self, ranked: bool = True) -> dict[str, float]:
+        """`ranked` includes the metrics that sort every score."""
+        metrics = [metric for metric in self.metrics if ranked or metric.formula not in ("auc", "pr_auc")]
+        return {m.name: self._value(m.formula) if m.formula else self.outside[m.name].result() for m in metrics}
+
+    def state(self) -> dict[str, Array]:
+        ranked = dict(zip(("ranked/truth", "ranked/scores"), self.scores(), strict=True)) if self.ranked else {}
+        outside = {f"{name}/{index}": array for name, metric in self.outside.items() for index, array in enumerate(metric.state())}
+        return self.sums | ranked | outside
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self.sums = {name: array for name, array in state.items() if "/" not in name}
+        self.ranked = [(state["ranked/truth"], state["ranked/scores"])] if "ranked/truth" in state else []
+        for name, metric in self.outside.items():
+            metric.restore([state[f"{name}/{index}"] for index in range(len(metric.state()))])
+
+
+def one_class(target: Target, truth: Array, predicted: Array, index: int) -> tuple[Array, Array]:
+    """Which rows belong to the class in this column of the predictions, and their scores."""
+    positive = truth[:, index] == 1 if target.kind == "multilabel" else truth == (1 if target.kind == "binary" else index)
+    return positive, np.ascontiguousarray(predicted[:, index])
+
+
+def surprise(target: Target, truth: Array, predicted: Array) -> Array:
+    """Each row's log loss."""
+    if target.kind in ("binary", "multilabel"):
+        given = np.where(truth.reshape(predicted.shape) == 1, predicted, 1 - predicted.astype(float))
+    else:
+        given = np.take_along_axis(predicted, truth[..., None].astype(int), -1).astype(float)
+    return -np.log(np.clip(given, EPSILON, 1 - EPSILON)).mean(-1)
+
+
+def roc_area(positives: Array, negatives: Array) -> float:
+    below = np.searchsorted(negatives, positives, "left").sum() + np.searchsorted(negatives, positives, "right").sum()
+    return float(below / (2 * len(positives) * len(negatives)))
+
+
+def at_least(positives: Array, negatives: Array, cutoffs: Array) -> tuple[Array, Array]:
+    """The true and the false positives at each cutoff. Both kinds of scores are sorted."""
+    return len(positives) - np.searchsorted(positives, cutoffs), len(negatives) - np.searchsorted(negatives, cutoffs)
+
+
+def average_precision(positives: Array, negatives: Array) -> float:
+    true, false = at_least(positives, negatives, positives)
+    return float(np.mean(true / (true + false)))
+
+
+def best_f1_cutoff(truth: Array, predicted: Array) -> float:
+    """The threshold with the best F1 for the positive class, halfway to the next score below."""
+    scores, positive = predicted.ravel(), truth.ravel() == 1
+    cutoffs = np.unique(scores)
+    true, false = at_least(np.sort(scores[positive]), np.sort(scores[~positive]), cutoffs)
+    best = int(np.argmax(2 * true / (true + false + positive.sum())))
+    return (float(cutoffs[best]) + float(cutoffs[max(best - 1, 0)])) / 2

@@ -1,0 +1,51 @@
+"""How work tells whoever is watching what it does. Only the command line prints."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+log = logging.getLogger("dlcli")
+log.setLevel(logging.INFO)
+log.propagate = False
+log.addHandler(logging.NullHandler())
+
+Advance = Callable[[float], None]
+
+
+class Watcher:
+    """Shows progress. The default shows nothing."""
+
+    @contextmanager
+    def task(self, label: str, total: float | None, done: float) -> Iterator[Advance]:
+        yield lambda amount: None
+
+
+watcher: ContextVar[Watcher] = ContextVar("watcher", default=Watcher())  # noqa: B039
+
+
+@contextmanager
+def progress(label: str, total: float | None, done: float = 0) -> Iterator[Advance]:
+    with watcher.get().task(label, total, done) as advance:
+        yield advance
+
+
+@contextmanager
+def listening(handler: logging.Handler) -> Iterator[None]:
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Drop messages, for work whose findings the user has already seen."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -1,0 +1,64 @@
+"""Converts a traced model to ONNX, and checks one set of predictions against another."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dlcli import backend
+from dlcli.data.table import Array
+from dlcli.data.targets import Target
+from dlcli.errors import JobError
+from dlcli.inference.predictor import Arrays, onnx_forward
+from dlcli.inference.traced import Traced
+from dlcli.model.objects import reason
+
+OPSET = 18
+TOLERANCE = 1e-4  # of the target's scale
+
+
+def _erfc(graph: Any, node: Any, name: str, args: Any) -> None:
+    """ONNX has no Erfc, which gelu uses: it is 1 - Erf."""
+    erf = graph.make_node("Erf", [node.input[0]])
+    one = graph.make_const(f"{node.name}/one", np.ones((), np.float32))
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
+
+
+def to_onnx(traced: Traced) -> Any:
+    try:
+        with backend.quiet():
+            import tf2onnx
+
+            model, _ = tf2onnx.convert.from_function(traced.function, traced.signature, opset=OPSET, custom_op_handlers={"Erfc": (_erfc, [])})
+    except Exception as error:  # the converter raises whatever its passes do
+        raise JobError(f"it does not convert to ONNX: {reason(error)}") from error
+    return model
+
+
+def checked_onnx(traced: Traced, targets: list[Target], sample: Arrays) -> bytes:
+    content = to_onnx(traced).SerializeToString()
+    try:
+        forward = onnx_forward(content, traced.keys)
+        found = [forward(sample), forward({key: array[:1] for key, array in sample.items()})]
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise JobError(f"ONNX Runtime cannot run it: {reason(error)}") from error
+    expected = traced.on_cpu(sample)
+    require_agreement(targets, expected, found[0])
+    require_agreement(targets, {key: values[:1] for key, values in expected.items()}, found[1])
+    return content
+
+
+def difference(target: Target, expected: Array, found: Array) -> Array:
+    """For each row, the largest difference as a share of the target's scale."""
+    scale = 1.0 if target.has_classes else float(np.max(target.spread)) if target.spread != [1] else (target.high - target.low) or 1.0
+    beyond_rounding = np.maximum(np.abs(found - expected) - 1e-6 * np.abs(expected), 0)
+    return np.nan_to_num(beyond_rounding.reshape(len(expected), -1).max(1), nan=np.inf) / scale
+
+
+def require_agreement(targets: list[Target], expected: Mapping[str, Array], found: Mapping[str, Array]) -> None:
+    for target in targets:
+        if found[target.key].shape != expected[target.key].shape:
+            raise JobError(f"it gives '{target.name}' the shape {found[target.key].shape}, and Keras {expected[target.key].shape}")
+        if (worst := difference(target, expected[target.key], found[target.key]).max()) > TOLERANCE:
+            raise JobError(f"its predictions of '{target.name}' differ from Keras's by {worst:.2g} of the target's scale")

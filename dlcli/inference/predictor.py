@@ -1,0 +1,140 @@
+"""A run, opened for prediction: through its checked ONNX model where it has one, else through Keras."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dlcli.config.code import outside_references
+from dlcli.config.load import load_config
+from dlcli.config.schema import Config
+from dlcli.data.encoding import Encoding
+from dlcli.data.table import Array
+from dlcli.data.targets import Target
+from dlcli.errors import InputError, listing, suggest
+from dlcli.evaluation.names import Metric
+from dlcli.events import hushed, log
+from dlcli.rundir import trust
+from dlcli.rundir.directory import RunDir
+
+if TYPE_CHECKING:
+    from dlcli.model.build import Built
+    from dlcli.model.objects import Objects
+
+Arrays = Mapping[str, Array]
+Forward = Callable[[Arrays], dict[str, Array]]
+
+
+def digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config:
+    run.refuse_links()
+    run.record()
+    with run.reading(run.config) as file:
+        config = load_config(file, standalone=True)
+    if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
+        names = listing(name.replace(f"{run.path}/", "") for name in code)
+        raise InputError(f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them, then pass --trust-code.")
+    return config
+
+
+def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/nonexistent")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [given.name for given in session.get_inputs()]
+    return lambda arrays: dict(zip(keys, session.run(None, {name: arrays[name] for name in names}), strict=True))
+
+
+def in_batches(forward: Forward, size: int) -> Forward:
+    def run(arrays: Arrays) -> dict[str, Array]:
+        rows = len(next(iter(arrays.values())))
+        if rows <= size:
+            return forward(arrays)
+        parts = [forward({key: array[start : start + size] for key, array in arrays.items()}) for start in range(0, rows, size)]
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    return run
+
+
+class Predictor:
+    def __init__(self, run: RunDir, trust_code: bool = False) -> None:
+        self.run, self.config = run, open_config(run, trust_code)
+        self.record = run.record()
+        if not run.weights.exists() and self.record["status"] != "finished":
+            raise InputError(f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume {run}")
+        self.encoding = Encoding.load(run)
+        with run.reading(run.record_file):
+            self.batch_rows = max(int(self.record.get("prediction_rows", 32)), 1)
+        if self.record["status"] != "finished":
+            log.warning(f"{run} is {run.status()}; using the best weights that it saved")
+
+    @cached_property
+    def objects(self) -> "Objects":
+        from dlcli.model.objects import Objects
+
+        return Objects(self.config)
+
+    def rebuild(self, config: Config | None = None) -> "Built":
+        """The float32 model, from the config and the weights alone."""
+        from dlcli.model.build import build
+        from dlcli.model.objects import Objects
+        from dlcli.rundir.tensors import read_weights
+
+        weights = read_weights(self.run)
+        with hushed():
+            presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
+            built = build(Objects(config) if config else self.objects, self.encoding, presets=presets)
+        with self.run.reading(self.run.weights):
+            if differing := weights.keys() ^ built.variables.keys():
+                raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
+            built.assign(weights)
+        return built
+
+    @cached_property
+    def built(self) -> "Built":
+        return self.rebuild()
+
+    @cached_property
+    def keras_forward(self) -> Forward:
+        from dlcli.inference.traced import Traced
+
+        return in_batches(Traced(self.built.model, [target.key for target in self.encoding.targets], self.config), self.batch_rows)
+
+    @cached_property
+    def forward(self) -> Forward:
+        """Packed arrays to each target's probabilities or values, by the target's key."""
+        checked = self.record.get("onnx", {})
+        if checked.get("used") and checked.get("digests") == [digest(file) for file in (self.run.onnx, self.run.weights)]:
+            try:
+                return in_batches(onnx_forward(self.run.onnx.read_bytes(), [target.key for target in self.encoding.targets]), self.batch_rows)
+            except Exception as error:  # ONNX Runtime's errors share no base class
+                log.info(f"Using Keras, as this ONNX Runtime cannot load the cached model: {error}")
+        return self.keras_forward
+
+    def layer_forward(self, name: str) -> Forward:
+        from dlcli.inference.traced import Traced
+
+        nodes = {node.name: node for node in (*self.built.inputs, *self.built.nodes)}
+        if name not in nodes:
+            raise InputError(f"--layer: there is no layer called '{name}'. {suggest(name, nodes)}")
+        return in_batches(Traced(self.built.up_to(nodes[name]), [name], self.config), self.batch_rows)
+
+    def outside_metrics(self, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
+        if all(metric.formula for metric in metrics):
+            return {}
+        from dlcli.model.metrics import keras_metrics
+
+        return keras_metrics(self.objects, target, metrics)

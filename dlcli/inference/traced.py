@@ -1,0 +1,33 @@
+"""A Keras model as one traced function of NumPy arrays, with `training=False` fixed inside."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dlcli import backend
+from dlcli.config.code import outside_references
+from dlcli.config.schema import Config
+from dlcli.data.table import Array
+
+backend.load()
+import tensorflow as tf  # noqa: E402
+
+
+class Traced:
+    def __init__(self, model: Any, keys: Sequence[str], config: Config) -> None:
+        def predict(*arrays: Any) -> list[Any]:
+            outputs = model(dict(zip(self.names, arrays, strict=True)), training=False)
+            return [outputs[key] for key in keys] if isinstance(outputs, dict) else [outputs]
+
+        self.model, self.keys, self.names = model, list(keys), list(model.input)
+        self.signature = [tf.TensorSpec(tensor.shape, tensor.dtype, name) for name, tensor in model.input.items()]
+        self.function = tf.function(predict, self.signature, autograph=bool(outside_references(config)))
+        self._call = predict if config.runtime.compile == "eager" else self.function
+
+    def __call__(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        outputs = self._call(*(tf.convert_to_tensor(arrays[name]) for name in self.names))
+        return {key: output.numpy() for key, output in zip(self.keys, outputs, strict=True)}
+
+    def on_cpu(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """A GPU's TF32 arithmetic is too coarse to check an export against."""
+        with tf.device("/CPU:0"):
+            return self(arrays)

@@ -1,0 +1,66 @@
+"""The config's Keras callbacks."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from dlcli.errors import require_extra, suggest
+from dlcli.model import catalog
+from dlcli.model.objects import Objects
+from dlcli.model.optimizer import has_schedule
+
+PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
+_REPLACED = {
+    "BackupAndRestore": "dlcli keeps checkpoints itself; continue a run with `dlcli resume`",
+    "SwapEMAWeights": "with use_ema, dlcli already validates and keeps the averaged weights",
+    "ProgbarLogger": "dlcli shows progress itself",
+}
+_HOOKS = [f"on{stage}_batch_{edge}" for stage in ("", "_train") for edge in ("begin", "end")]
+
+
+def make_callbacks(objects: Objects, folder: Path | None, monitors: dict[str, str] | None = None, default_monitor: str = "val_loss", resuming: bool = False) -> list[Any]:
+    """Files go under `folder`; with none, the callbacks that write files are left out.
+
+    `monitors` has each figure that can be watched, and whether 'min' or 'max' is better.
+    """
+    config, made = objects.config, []
+    for index, spec in enumerate(config.training.callbacks):
+        key, arguments = ("training", "callbacks", index), spec.arguments
+        maker = objects.find("callback", spec.type, key)
+        kind, named = maker.__name__, catalog.parameters(maker)[0]
+        if kind in _REPLACED:
+            raise config.error(key, f"remove {kind}: {_REPLACED[kind]}.")
+        if kind in ("ReduceLROnPlateau", "LearningRateScheduler") and has_schedule(objects):
+            raise config.error(key, f"{kind} sets the learning rate, but so does the optimizer's schedule. Keep one of the two.")
+        if kind == "TensorBoard":
+            require_extra("tensorboard", "The TensorBoard callback", "tensorboard")
+            arguments = {"log_dir": "tensorboard", "write_graph": False} | arguments
+        if kind == "CSVLogger" and resuming:
+            arguments["append"] = True
+        if "monitor" in named and monitors is not None:
+            monitor = arguments.setdefault("monitor", default_monitor)
+            if monitor not in monitors:
+                raise config.error((*key, "monitor"), f"training reports no '{monitor}'. {suggest(monitor, monitors)}")
+            if "mode" in named and arguments.get("mode", "auto") == "auto":
+                arguments["mode"] = monitors[monitor]
+        paths = {name: str((folder or Path()) / str(arguments[name])) for name in PATH_ARGUMENTS if name in arguments}
+        callback = objects.make("callback", spec.type, arguments | paths, key)
+        if not isinstance(callback, keras.callbacks.Callback):
+            raise config.error(key, f"{spec.type} is no callback: it must derive from keras.callbacks.Callback.")
+        if folder or not paths:
+            made.append(callback)
+    return made
+
+
+def watches_batches(objects: Objects) -> bool:
+    """Whether some callback must be called between steps."""
+    for index, spec in enumerate(objects.config.training.callbacks):
+        maker, arguments = objects.find("callback", spec.type, ("training", "callbacks", index)), spec.arguments
+        if maker in (keras.callbacks.TensorBoard, keras.callbacks.ModelCheckpoint):
+            by_step = arguments.get("update_freq", arguments.get("save_freq", "epoch")) != "epoch"
+            if by_step or arguments.get("profile_batch") or arguments.get("write_steps_per_second"):
+                return True
+        elif any(getattr(maker, hook) is not getattr(keras.callbacks.Callback, hook) or hook in arguments for hook in _HOOKS):
+            return True
+    return False

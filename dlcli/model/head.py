@@ -1,0 +1,47 @@
+"""`Head`: the right last layer for a target."""
+
+import math
+from typing import Any
+
+import keras
+
+from dlcli.config.document import Key
+from dlcli.data.targets import Target
+from dlcli.model.losses import ideal_output, loss_of
+from dlcli.model.objects import Objects
+
+FROM_THE_TARGET = ("units", "activation", "dtype")
+
+
+def head_arguments(objects: Objects, arguments: dict[str, Any], key: Key) -> tuple[bool, dict[str, Any]]:
+    """Whether it is an ensemble's head, and the arguments of its Dense layer."""
+    for name in FROM_THE_TARGET:
+        if name in arguments:
+            raise objects.config.error((*key, name), f"Head takes its {name} from the target. To set it yourself, use Dense.")
+    ensemble = arguments.pop("ensemble", False)
+    if not isinstance(ensemble, bool):
+        raise objects.config.error((*key, "ensemble"), f"expected true or false, found {ensemble!r}.")
+    values = objects.arguments(keras.layers.Dense, arguments | {"units": 1}, key)
+    return ensemble, {name: value for name, value in values.items() if name != "units"}
+
+
+def make_head(objects: Objects, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key) -> tuple[Any, str]:
+    """The layer, and its activation."""
+    ensemble, values = head_arguments(objects, arguments, key)
+    units, activation = ideal_output(target, loss_of(objects, target))
+    outer, found = tuple(target.shape[:-1]), tuple(x.shape[1:])
+    values["dtype"] = "float32"
+    if activation == "exponential":  # start at the mean, not at 1
+        values.setdefault("bias_initializer", keras.initializers.Constant(math.log(max([*target.prior, 1][0], 1e-6))))
+        values.setdefault("kernel_initializer", "zeros")
+    if ensemble:
+        if len(found) != 2 or outer:
+            raise objects.config.error(key, f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and {tuple(target.shape)}.")
+        return keras.layers.EinsumDense("bkd,kdc->bkc", (found[0], units), activation, bias_axes="kc", name=name, **values), activation
+    if found and found[:-1] == outer:
+        return keras.layers.Dense(units, activation, name=name, **values), activation
+    if outer and len(found) == len(outer) + 1:
+        raise objects.config.error(key, f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and upsampling.")
+    steps = [keras.layers.Flatten(dtype="float32"), keras.layers.Dense(math.prod(outer) * units, **values)]
+    steps += [keras.layers.Reshape((*outer, units), dtype="float32")] if outer else []
+    return keras.Sequential([*steps, keras.layers.Activation(activation, dtype="float32")], name=name), activation

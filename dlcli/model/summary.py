@@ -1,0 +1,70 @@
+"""A model's layers, wiring, shapes and sizes, as plain values."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from dlcli.model.build import Built
+from dlcli.model.graph import Node
+
+
+def _count(weights: Any) -> int:
+    return sum(math.prod(weight.shape) for weight in weights)
+
+
+def describe(built: Built) -> dict[str, Any]:
+    ends = {id(node): key for key, node in built.outputs.items()}
+    targets = {target.key: target.name for target in built.encoding.targets} if built.encoding else {}
+    rows = [
+        {
+            "name": node.name,
+            "type": node.kind,
+            "from": [source.name for source in node.sources],
+            "shape": list(node.tensor.shape[1:]),
+            "parameters": 0 if node.shared or node.kind == "input" else _count(_weights(built, node.name, node)),
+            "shared": node.shared,
+            "output": targets.get(ends[id(node)], True) if id(node) in ends else False,
+        }
+        for node in (*built.inputs, *built.nodes)
+    ]
+    parameters = _count(built.network.weights)
+    return {
+        "kind": type(built.network).__name__,
+        "layers": rows,
+        "parameters": parameters,
+        "trainable_parameters": _count(built.network.trainable_weights),
+        "encoding_parameters": _count(built.variables.values()) - parameters,
+    }
+
+
+def _weights(built: Built, path: str, node: Node) -> list[Any]:
+    layer = node.layer or built.layers.get(path)
+    return list(layer.weights) if layer else []
+
+
+def walk(nodes: list[Node]) -> Iterator[Node]:
+    """Every call of a layer, inside blocks too."""
+    for node in nodes:
+        yield from walk(node.inner) if node.inner else [node]
+
+
+def cost(nodes: list[Node]) -> dict[str, int]:
+    """Rough sizes of one row's forward pass, for the plan."""
+    totals = dict.fromkeys(["layers", "multiplies", "activations", "recurrent_steps", "convolutions"], 0)
+    for node in walk(nodes):
+        shape = [size or 1 for size in node.tensor.shape[1:]]
+        weights = node.layer.weights if node.layer and node.kind != "Embedding" else []
+        recurrent = any("recurrent" in weight.name for weight in weights)
+        fed = node.sources[0].tensor.shape[1:-1] if node.sources else ()
+        positions = math.prod(size or 1 for size in (fed if recurrent or node.kind == "Pretrained" else shape[:-1]))
+        convolutional = any(weight.ndim > 2 and ("conv" in weight.path or "Conv" in node.kind) for weight in weights)
+        if node.kind == "Pretrained":
+            positions = positions // 300 + 1 if convolutional or len(fed) > 1 else node.sources[0].tensor.shape[-1]
+        elif node.kind in ("EinsumDense", "Head") and len(shape) == 2 and weights and weights[0].ndim == 3:
+            positions = 1
+        totals["layers"] += max(1, len(weights) // 2)
+        totals["multiplies"] += positions * _count(weights)
+        totals["activations"] += math.prod(shape)
+        totals["recurrent_steps"] += positions if recurrent else 0
+        totals["convolutions"] += convolutional or node.kind.endswith(("Pooling2D", "Pooling3D")) or node.kind.startswith("Random")
+    return totals

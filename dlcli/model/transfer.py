@@ -1,0 +1,65 @@
+"""Sets a model's weights from outside training: from the data, or from an earlier run."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+
+from dlcli.data.columns.base import Moments
+from dlcli.data.dataset import Dataset
+from dlcli.data.encoding import Encoding
+from dlcli.data.table import Array
+from dlcli.errors import listing
+from dlcli.events import log
+from dlcli.model.build import Built
+from dlcli.model.objects import Objects
+from dlcli.model.summary import walk
+
+
+def adapt(objects: Objects, built: Built, dataset: Dataset) -> None:
+    """A Normalization layer that states no mean learns it from the training rows."""
+    for node in walk(built.nodes):
+        layer = node.layer
+        if not isinstance(layer, keras.layers.Normalization) or not layer.weights or node.shared:
+            continue
+        if not any(node is top for top in built.nodes):
+            raise objects.config.error(node.key, "inside a block, Normalization needs its mean and variance. Or move it out of the block.")
+        before, moments = built.up_to(node.sources[0]), Moments()
+        kept = sorted(axis % node.tensor.ndim for axis in layer.axis)
+        for rows in dataset.pieces(dataset.splits["train"]):
+            values = np.moveaxis(np.asarray(before(dataset.inputs(rows)), float), kept, range(-len(kept), 0))
+            moments.add(values.reshape(-1, *layer.adapt_mean.shape))
+        mean, spread = moments.scaling("standard")
+        layer.adapt_mean.assign(mean)
+        layer.adapt_variance.assign(spread**2)
+        layer.finalize_state()
+
+
+def carry_over(built: Built, weights: Mapping[str, Array], earlier: Encoding, label: str) -> None:
+    """Take each layer whose name and shapes match, unless it predicts other classes than it did."""
+    assert built.encoding
+    before = {target.name: target for target in earlier.targets}
+    stale: set[int] = set()
+    for target in built.encoding.targets:
+        other = before.get(target.name) or (earlier.targets[0] if len(before) == len(built.encoding.targets) == 1 else None)
+        if other is None or (other.kind, other.classes) != (target.kind, target.classes):
+            node = built.outputs[target.key]
+            while node.sources and (node.inner or not (node.layer and node.layer.weights)):
+                node = node.inner[-1] if node.inner else node.sources[0]
+            stale.add(id(node.layer))
+    by_layer: dict[str, list[str]] = {}
+    for name in built.variables:
+        by_layer.setdefault(name.rpartition("/")[0], []).append(name)
+    left = {}
+    for path, names in by_layer.items():
+        if any(name not in weights for name in names):
+            left[path] = "new"
+        elif any(weights[name].shape != tuple(built.variables[name].shape) for name in names):
+            left[path] = "another shape"
+        elif id(built.layers.get(path)) in stale:
+            left[path] = "other classes"
+        else:
+            built.assign({name: weights[name] for name in names})
+    log.info(f"Took the weights of {len(by_layer) - len(left)} of {len(by_layer)} layers from {label}")
+    if left:
+        log.warning(f"Not carried over, so trained afresh: {listing((f'{path} ({why})' for path, why in left.items()), 30)}")

@@ -1,0 +1,132 @@
+"""After the last epoch: the kept model's files, its scores, its fast path and its report."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from dlcli.data.survey import data_of
+from dlcli.data.table import Array
+from dlcli.errors import JobError, Stopped
+from dlcli.evaluation import findings, text
+from dlcli.evaluation.scorer import Scorer
+from dlcli.evaluation.tally import best_f1_cutoff
+from dlcli.events import hushed, log
+from dlcli.inference.conversion import checked_onnx
+from dlcli.inference.predictor import digest, in_batches
+from dlcli.inference.traced import Traced
+from dlcli.model import summary
+from dlcli.model.build import Built, build
+from dlcli.model.metrics import keras_metrics
+from dlcli.model.objects import reason
+from dlcli.pipeline.setup import Job
+from dlcli.rundir.directory import RunDir, write_rows
+from dlcli.rundir.files import atomic, write_bytes, write_json, write_text
+from dlcli.rundir.tensors import write_tensors
+from dlcli.training.plan import scoring_rows
+
+CHECKED_ROWS = 256
+GPU_MULTIPLIES = 5e7  # in one row; past this, a GPU predicts faster than ONNX Runtime on the CPU
+Predict = Callable[[Array], dict[str, Array]]
+
+
+def finish(job: Job, run: RunDir, extras: bool = True) -> None:
+    """`extras` are the ONNX model and the report. Neither can cost the trained model: it is saved first."""
+    trained, position, encoding = time.perf_counter(), job.outcome.state.position, job.data.dataset.encoding
+    weights = job.built.weights()
+    write_tensors(run.weights, weights)
+    built = _in_float32(job, weights)
+    traced = Traced(built.model, [target.key for target in encoding.targets], job.config)
+    cost = summary.cost(built.nodes)
+    rows = scoring_rows(job.start.devices.kind, cost)
+    predict = _predictor(job, traced, rows)
+    _choose_thresholds(job, predict)
+    encoding.save(run)
+    scorers = _score(job, predict, extras)
+    metrics, last = {split: scorer.result() for split, scorer in scorers.items()}, list(scorers.values())[-1]
+    write_json(run.metrics_file, metrics)
+    _save_keras(built, run)
+    if position.diagnostics:
+        write_rows(run.diagnostics, position.diagnostics)
+    kept = position.best_epoch if job.monitor.keep == "best" else position.epoch
+    found = [*findings.about_scores(last), *findings.about_history(position.history, kept), *findings.about_diagnostics(position.diagnostics)]
+    described = summary.describe(built)
+    write_text(run.summary, "\n\n".join([text.aligned(text.layers(described)), text.totals(described), *map(text.aligned, text.results(metrics).values()), *found]) + "\n")
+    run.update(kept_epoch=kept, findings=found, prediction_rows=rows)
+    onnx = _convert(job, run, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
+    converted = time.perf_counter()
+    if extras:
+        _report(job, run, last, metrics, found)
+    timings = {"training": sum(row["seconds"] for row in position.history), "finishing": converted - trained, "report": time.perf_counter() - converted, "total": time.perf_counter() - job.start.time}
+    run.update(status="finished", onnx=onnx, timings={name: round(seconds, 3) for name, seconds in timings.items()})
+
+
+def _in_float32(job: Job, weights: dict[str, Array]) -> Built:
+    """The model as everyone who loads the run will have it: float32, on one device."""
+    if job.plan.precision == "float32" and job.start.devices.name == "single":
+        return job.built
+    with hushed():
+        built = build(job.objects, job.data.dataset.encoding, presets=job.built.presets)
+    built.assign(weights)
+    return built
+
+
+def _predictor(job: Job, traced: Traced, rows: int) -> Predict:
+    loop, forward = job.outcome, in_batches(traced, rows)
+    if job.ready and traced.model is vars(job.built).get("model"):  # the backbone's results are already there
+        return lambda piece: loop.engine.score(loop.feed.batch(piece)).predicted
+    return lambda piece: forward(job.data.dataset.inputs(piece))
+
+
+def _choose_thresholds(job: Job, predict: Predict) -> None:
+    dataset = job.data.dataset
+    for target in dataset.encoding.targets:
+        if getattr(data_of(job.config).columns.get(target.name), "threshold", None) == "best_f1":
+            rows = dataset.splits["validation"]
+            predicted = np.concatenate([predict(piece)[target.key] for piece in dataset.pieces(rows)])
+            target.threshold = best_f1_cutoff(dataset.truth(target, rows), predicted)
+            log.info(f"{target.name}: the threshold with the best F1 on the validation rows is {target.threshold:.4f}")
+
+
+def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]:
+    dataset, scorers = job.data.dataset, {}
+    names = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
+    for name in names:
+        scorers[name] = Scorer(job.config, dataset.encoding.targets, partial(keras_metrics, job.objects), with_examples and name == names[-1])
+        for piece in dataset.pieces(dataset.splits[name]):
+            scorers[name].add(dataset, piece, predict(piece))
+    return scorers
+
+
+def _save_keras(built: Built, run: RunDir) -> None:
+    try:
+        with atomic(run.model) as draft:
+            built.model.save(draft)
+    except (TypeError, ValueError, NotImplementedError) as error:
+        log.warning(f"Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it: {reason(error)}")
+
+
+def _convert(job: Job, run: RunDir, traced: Traced, rows: int, cost: dict[str, int]) -> dict[str, object]:
+    dataset = job.data.dataset
+    if job.start.devices.kind == "gpu" and cost["multiplies"] > GPU_MULTIPLIES:
+        return {"used": False, "reason": "this model predicts faster on a GPU"}
+    held = list(dataset.splits.values())[-1]
+    sample = dataset.inputs(held[np.linspace(0, len(held) - 1, min(CHECKED_ROWS, rows, len(held))).astype(int)])
+    try:
+        write_bytes(run.onnx, checked_onnx(traced, dataset.encoding.targets, sample))
+    except JobError as error:
+        log.info(f"Predictions will use Keras, and start more slowly: {error}")
+        return {"used": False, "reason": str(error)}
+    return {"used": True, "digests": [digest(run.onnx), digest(run.weights)]}
+
+
+def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, object], found: list[str]) -> None:
+    try:
+        from dlcli.evaluation.report import write_report
+
+        write_report(run, job.data.dataset.encoding, scorer, metrics, [*found, *job.data.findings], job.outcome.state.position.diagnostics)
+    except Stopped:
+        raise
+    except Exception as error:
+        log.warning(f"The model is saved, but its report failed: {error!r}")

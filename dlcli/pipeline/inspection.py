@@ -1,0 +1,29 @@
+"""Looks at a config without training it."""
+
+from typing import Any
+
+from dlcli.config.load import with_defaults
+from dlcli.config.schema import Config
+from dlcli.model import summary
+from dlcli.model.build import build
+from dlcli.model.check import check_objects
+from dlcli.model.objects import Objects
+from dlcli.pipeline.data import describe_data, load_data
+from dlcli.pipeline.records import resolved_config
+from dlcli.pipeline.setup import begin, set_up
+
+
+def check(config: Config) -> dict[str, Any]:
+    start = begin(config)
+    job = set_up(start, load_data(config, earlier=start.earlier))
+    splits = {name: len(rows) for name, rows in job.data.dataset.splits.items()}
+    return {"config": resolved_config(job), "rows": splits, "plan": vars(job.plan), "findings": job.data.findings}
+
+
+def summarise(config: Config) -> dict[str, Any]:
+    objects = Objects(config)
+    check_objects(objects)
+    if config.data is None:
+        return summary.describe(build(objects, None))
+    described = describe_data(config)
+    return summary.describe(build(objects.with_config(with_defaults(config, described.defaults)), described.encoding))

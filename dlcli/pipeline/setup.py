@@ -1,0 +1,159 @@
+"""From a config and its data to a job that is ready for its first step."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dlcli.config.code import outside_references
+from dlcli.config.load import with_defaults
+from dlcli.config.schema import Config
+from dlcli.data.encoding import Encoding
+from dlcli.data.survey import data_of
+from dlcli.errors import Problems
+from dlcli.evaluation.names import reported
+from dlcli.evaluation.tally import Tally
+from dlcli.events import hushed, log
+from dlcli.inference.predictor import Predictor
+from dlcli.model import memory, summary, transfer
+from dlcli.model.build import Built, build
+from dlcli.model.callbacks import make_callbacks, watches_batches
+from dlcli.model.check import check_objects
+from dlcli.model.graph import Node
+from dlcli.model.metrics import keras_metrics
+from dlcli.model.objective import Objective, make_objective
+from dlcli.model.objects import Objects
+from dlcli.model.optimizer import make_optimizer
+from dlcli.pipeline.data import Data
+from dlcli.rundir.directory import RunDir
+from dlcli.rundir.lookup import find_run
+from dlcli.rundir.tensors import read_weights
+from dlcli.training import devices as hardware
+from dlcli.training.monitor import Monitor, make_monitor
+from dlcli.training.plan import Plan, Workload, automatic_precision, make_plan
+
+
+@dataclass
+class Start:
+    objects: Objects
+    devices: hardware.Devices
+    resumed: RunDir | None
+    parent: Predictor | None  # the run of training.init_from
+    time: float
+
+    @property
+    def earlier(self) -> Encoding | None:
+        return self.parent.encoding if self.parent else None
+
+
+@dataclass
+class Job:
+    start: Start
+    config: Config  # with everything that the data decided
+    objects: Objects
+    data: Data
+    built: Built
+    ready: list[Node]  # frozen backbones, which run once
+    model: Any  # what trains
+    objectives: list[Objective]
+    optimizer: Any
+    monitor: Monitor
+    tallies: list[Tally]
+    plan: Plan
+    outcome: Any = None  # the loop, once it has run
+
+
+def begin(config: Config, resumed: RunDir | None = None) -> Start:
+    started, parent = time.perf_counter(), None
+    data_of(config)
+    devices = hardware.start(config, resumed.record()["plan"]["threads"] if resumed else None)
+    objects = Objects(config)
+    check_objects(objects)
+    if config.training.init_from and not (resumed and resumed.checkpoint.exists()):
+        parent = Predictor(find_run(config.training.init_from), trust_code=True)  # only its encoders and weights are read
+    return Start(objects, devices, resumed, parent, started)
+
+
+def set_up(start: Start, data: Data) -> Job:
+    config, dataset, devices, run = with_defaults(start.objects.config, data.defaults), data.dataset, start.devices, start.resumed
+    objects, encoding, rows = start.objects.with_config(config), dataset.encoding, len(dataset.splits["train"])
+    saved = Plan(**run.record()["plan"]) if run else None
+    precision = saved.precision if saved else _precision(objects, encoding, devices)
+    presets = run.read_json(run.presets) if run and run.presets.exists() and run.weights.exists() else None
+    with devices.scope():
+        built = build(objects, encoding, precision, devices.replicas, presets)
+        ready = [] if encoding.window else built.frozen_backbones()
+        model = built.trainable(ready)
+        optimizer = make_optimizer(objects, config.training.epochs * math.ceil(rows / config.training.batch_size), precision)
+        if not model.trainable_weights:
+            raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
+        optimizer.build(model.trainable_weights)
+    problems, objectives = Problems(), []
+    for target in encoding.targets:
+        with problems.collect():
+            objectives.append(make_objective(objects, target, built.outputs[target.key]))
+            keras_metrics(objects, target, reported(config, target))
+            if getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1" and "validation" not in dataset.splits:
+                raise config.error(("data", "columns", target.name, "threshold"), "best_f1 needs a validation split.")
+    problems.raise_any()
+    monitor = make_monitor(config, encoding.targets, "validation" in dataset.splits)
+    make_callbacks(objects, None, monitor.modes, monitor.name)
+    tallies = [Tally(target, monitor.metrics[target.name], keras_metrics(objects, target, monitor.metrics[target.name])) for target in encoding.targets]
+    plan = make_plan(config, _workload(objects, data, built, ready, model, objectives, devices), precision, devices.name, devices.threads)
+    if saved and saved.replicas == devices.replicas:
+        plan = saved
+    elif saved:
+        log.warning(f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding will differ")
+        plan = replace(plan, block_steps=saved.block_steps)
+    if presets is not None and run:
+        built.assign(read_weights(run))
+    transfer.adapt(objects, built, dataset)
+    if start.parent:
+        transfer.carry_over(built, read_weights(start.parent.run), start.parent.encoding, str(start.parent.run))
+    job = Job(start, config, objects, data, built, ready, model, objectives, optimizer, monitor, tallies, plan)
+    if outside_references(config) and not ready:
+        _try_custom_code(job)
+    log.info(f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}: {plan.describe()}")
+    return job
+
+
+def _precision(objects: Objects, encoding: Encoding, devices: hardware.Devices) -> str:
+    config = objects.config
+    if config.runtime.precision != "auto":
+        return config.runtime.precision
+    with hushed():
+        draft = build(objects, encoding)
+    frozen = set(map(id, draft.frozen_backbones()))
+    cost = summary.cost([node for node in draft.nodes if id(node) not in frozen])
+    return automatic_precision(devices.kind, hardware.gpu_capability() if devices.kind == "gpu" else (0, 0), config.training.batch_size, cost)
+
+
+def _workload(objects: Objects, data: Data, built: Built, ready: list[Node], model: Any, objectives: list[Objective], devices: hardware.Devices) -> Workload:
+    config, rows = objects.config, len(data.dataset.splits["train"])
+    cost = summary.cost([node for node in built.nodes if id(node) not in set(map(id, ready))])
+    cells = sum(math.prod(tensor.shape[1:]) * (1 if tensor.dtype == "uint8" else 4) for tensor in model.input.values())
+    batch = min(config.training.batch_size, rows)
+    if (needed := 8 * batch * cost["activations"]) > memory.machine_bytes():
+        raise config.error(("training", "batch_size"), memory.too_big(f"a batch of {batch:,} rows", needed) + " Use a smaller batch.")
+    return Workload(
+        device=devices.kind,
+        replicas=devices.replicas,
+        rows=rows,
+        row_bytes=cells + sum(8 * math.prod(objective.target.shape) for objective in objectives),
+        parameters=sum(math.prod(weight.shape) for weight in model.trainable_weights),
+        supports_jit=all(getattr(node.layer, "supports_jit", True) for node in summary.walk(built.nodes)),
+        batch_hooks=watches_batches(objects),
+        batch_bound_loss=any(objective.choice.is_batch_bound for objective in objectives),
+        **cost,
+    )
+
+
+def _try_custom_code(job: Job) -> None:
+    """The user's layers and losses fail here, with their place in the config, and not inside a trace."""
+    dataset = job.data.dataset
+    rows = dataset.splits["train"][:2]
+    with job.objects.blaming(("model",), "the model fails on the first rows"):
+        raw = job.model(dataset.inputs(rows, list(job.model.input)), training=False)
+    for objective in job.objectives:
+        with job.objects.blaming(objective.choice.key, "the loss fails on the first rows"):
+            objective.loss(dataset.truth(objective.target, rows), raw[objective.target.key], None, False)

@@ -1,0 +1,1 @@
+"""Default models and their training, as ordinary configs chosen from the data."""

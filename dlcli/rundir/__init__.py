@@ -1,0 +1,1 @@
+"""The run directory: its paths, status, lock and atomic writes."""

@@ -1,0 +1,166 @@
+"""One run directory."""
+
+import csv
+import io
+import itertools
+import json
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from dlcli.errors import InputError, JobError
+from dlcli.rundir.files import PARTIAL, write_json, write_text
+
+FORMAT = 1
+RUNS = Path("runs")
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "model"
+
+
+def claim_folder(name: str, wanted: Path | None, marker: str) -> Path:
+    """A new, empty folder that no other process gets. Creating `marker` inside it is the claim."""
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}"
+    numbered = (RUNS / (f"{stamp}-{number}" if number > 1 else stamp) for number in itertools.count(1))
+    for path in [wanted] if wanted else numbered:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if not any(path.iterdir()):
+                (path / marker).touch(exist_ok=False)
+                return path
+        except FileExistsError:
+            if not path.parent.is_dir():
+                raise JobError(f"Cannot create {path}: {path.parent} is not a folder.") from None
+        except OSError as error:
+            raise JobError(f"Cannot create {path}: {error.strerror}. Choose another folder with --run-dir.") from error
+    raise occupied(path)
+
+
+def occupied(path: Path) -> InputError:
+    return InputError(f"{path} already exists and is not empty. dlcli never overwrites it: choose another folder.")
+
+
+class RunDir:
+    def __init__(self, path: Path) -> None:
+        self.label = str(path)
+        self.path = path = path.absolute()
+        self.config = path / "config.yaml"
+        self.record_file = path / "run.json"
+        self.model = path / "model.keras"
+        self.weights = path / "weights.safetensors"
+        self.encoders = path / "encoders.json"
+        self.splits = path / "splits.npz"
+        self.assets = path / "assets"
+        self.history_file = path / "history.csv"
+        self.metrics_file = path / "metrics.json"
+        self.diagnostics = path / "diagnostics.csv"
+        self.summary = path / "summary.txt"
+        self.layers = path / "layers.json"
+        self.presets = self.assets / "presets.json"
+        self.report = path / "report.html"
+        self.plots = path / "plots"
+        self.log = path / "train.log"
+        self.checkpoint = path / "checkpoint" / "state.safetensors"
+        self.code = path / "code"
+        self.onnx = path / "cache" / "model.onnx"
+        self._lock = path / ".lock"
+        self._held: Any = None
+
+    def __str__(self) -> str:
+        return self.label
+
+    @classmethod
+    def create(cls, name: str, wanted: Path | None) -> Self:
+        return cls(claim_folder(name, wanted, ".lock"))
+
+    def damaged(self, file: Path, cause: object) -> InputError:
+        reason = "is missing" if not file.exists() else f"cannot be read ({str(cause).splitlines()[0][:200]})"
+        return InputError(f"The run {self} is damaged: {file.name} {reason}.")
+
+    @contextmanager
+    def reading(self, file: Path) -> Iterator[Path]:
+        """Whatever goes wrong while parsing one of the run's files means that it is damaged."""
+        try:
+            yield file
+        except Exception as error:
+            raise self.damaged(file, str(error) or repr(error)) from error
+
+    def refuse_links(self) -> None:
+        """A run from someone else must not lead to files outside it."""
+        inside = self.path.resolve()
+        for file in self.path.rglob("*"):
+            if file.is_symlink() and not file.resolve().is_relative_to(inside):
+                raise InputError(f"{file} links to a file outside the run, so dlcli will not open {self}.")
+
+    def record(self) -> dict[str, Any]:
+        with self.reading(self.record_file) as file:
+            record = json.loads(file.read_bytes())
+            version = int(record["format"])
+            if version <= FORMAT and not {"status", "name", "created"} <= record.keys():
+                raise ValueError("it lacks a status, name or date")
+        if version > FORMAT:
+            raise InputError(f"The run {self} has format {version}, and this dlcli reads up to {FORMAT}. Upgrade dlcli.")
+        return record
+
+    def update(self, **fields: Any) -> None:
+        start = self.record() if self.record_file.exists() else {"format": FORMAT}
+        write_json(self.record_file, start | fields)
+
+    def status(self) -> str:
+        """The recorded status, unless the process that was training has died."""
+        status = self.record()["status"]
+        if status != "running":
+            return status
+        try:
+            with RunDir(self.path).locked():
+                return "interrupted"
+        except (InputError, JobError):
+            return status
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the right to write. The system releases it when the process ends, however it ends."""
+        from filelock import FileLock, Timeout
+
+        lock = self._held = self._held or FileLock(self._lock)  # one object, so that it can be taken twice
+        try:
+            lock.acquire(timeout=0.1)
+        except Timeout:
+            raise InputError(f"Another process is training {self}. Stop it, or wait for it to finish.") from None
+        except OSError as error:
+            raise JobError(f"Cannot write to {self}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remove_partials(self) -> None:
+        for folder in list(self.path.rglob(PARTIAL + "*")):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def metrics(self) -> dict[str, Any]:
+        return self.read_json(self.metrics_file) if self.metrics_file.exists() else {}
+
+    def read_json(self, file: Path) -> Any:
+        with self.reading(file):
+            return json.loads(file.read_bytes())
+
+    def history(self) -> list[dict[str, float]]:
+        if not self.history_file.exists():
+            return []
+        with self.reading(self.history_file) as file:
+            rows = csv.DictReader(file.read_text("utf-8").splitlines())
+            return [{key: int(text) if key == "epoch" else float(text or "nan") for key, text in row.items()} for row in rows]
+
+
+def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, text.getvalue())

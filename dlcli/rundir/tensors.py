@@ -1,0 +1,21 @@
+"""Named arrays in safetensors files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from dlcli.rundir.directory import RunDir
+from dlcli.rundir.files import write_bytes
+
+
+def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
+    write_bytes(path, safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata))
+
+
+def read_weights(run: RunDir) -> dict[str, NDArray[Any]]:
+    with run.reading(run.weights) as file:
+        return safetensors.numpy.load_file(file)

@@ -1,0 +1,25 @@
+"""Remembers which runs with custom code were trained here, in a place that a run cannot bring with it."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from dlcli.rundir.directory import RunDir
+from dlcli.rundir.files import write_text
+
+
+def _marker(run: RunDir) -> Path:
+    digest = hashlib.sha256(run.config.read_bytes())
+    for file in sorted(path for path in run.code.rglob("*") if path.is_file()):
+        digest.update(repr((file.relative_to(run.code).as_posix(), file.read_bytes())).encode())
+    return Path(os.environ.get("DLCLI_STATE") or platformdirs.user_state_path("dlcli")) / "trusted" / digest.hexdigest()
+
+
+def remember(run: RunDir) -> None:
+    write_text(_marker(run), "")
+
+
+def is_trusted(run: RunDir) -> bool:
+    return _marker(run).exists()
