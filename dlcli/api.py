@@ -69,7 +69,13 @@ class Run:
         run = self.directory
         run.refuse_links()
         record = run.record()
-        about = {"run": str(run), "name": record["name"], "status": run.status(), "epochs": record.get("epochs", 0), "kept_epoch": record.get("kept_epoch")}
+        about = {
+            "run": str(run),
+            "name": record["name"],
+            "status": run.status(),
+            "epochs": record.get("epochs", 0),
+            "kept_epoch": record.get("kept_epoch"),
+        }
         return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.get("findings", [])}
 
     def encode(self, data: Any, read: ReadOptions = None) -> dict[str, "Array"]:
@@ -77,17 +83,37 @@ class Run:
 
         return model_inputs(self.predictor, _selection(data, None, read))
 
-    def stream(self, data: Any = None, split: str | None = None, read: ReadOptions = None, **options: Any) -> Iterator["Predictions"]:
+    def stream(
+        self, data: Any = None, split: str | None = None, read: ReadOptions = None, **options: Any
+    ) -> Iterator["Predictions"]:
         from dlcli.inference.predictions import Options, predictions
 
         return predictions(self.predictor, _selection(data, split, read), Options(**options))
 
-    def predict(self, data: Any = None, split: str | None = None, *, columns: Sequence[str] | None = None, layer: str | None = None, threshold: float | None = None, read: ReadOptions = None) -> "pd.DataFrame":
+    def predict(
+        self,
+        data: Any = None,
+        split: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        layer: str | None = None,
+        threshold: float | None = None,
+        read: ReadOptions = None,
+    ) -> "pd.DataFrame":
         from dlcli.inference.writers import to_frame
 
         return to_frame(self.stream(data, split, read, columns=columns, layer=layer, threshold=threshold))
 
-    def write_predictions(self, path: Location, data: Any = None, split: str | None = None, *, exact: bool = False, read: ReadOptions = None, **options: Any) -> None:
+    def write_predictions(
+        self,
+        path: Location,
+        data: Any = None,
+        split: str | None = None,
+        *,
+        exact: bool = False,
+        read: ReadOptions = None,
+        **options: Any,
+    ) -> None:
         """Stream predictions into a file, in the format of its suffix, or pictures into a folder."""
         from dlcli.inference.writers import write
 
@@ -97,11 +123,22 @@ class Run:
 
     def _protect(self, output: Path, data: Any) -> None:
         own = self.predictor.config.data
-        inputs = [data, *((own.path, own.split.validation, own.split.test) if own else ()), self.directory.history_file, self.directory.splits]
-        if output.is_file() and any(isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path) for path in inputs):
-            raise InputError(f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another file.")
+        inputs = [
+            data,
+            *((own.path, own.split.validation, own.split.test) if own else ()),
+            self.directory.history_file,
+            self.directory.splits,
+        ]
+        if output.is_file() and any(
+            isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path) for path in inputs
+        ):
+            raise InputError(
+                f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another file."
+            )
 
-    def score(self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None) -> "Scorer":
+    def score(
+        self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
+    ) -> "Scorer":
         """`evaluate`, with the figures by class."""
         from dlcli.inference.scoring import evaluate
 
@@ -109,15 +146,23 @@ class Run:
             raise InputError(f"{report}: a report's name ends in .html.")
         return evaluate(self.predictor, _selection(data, split, read), Path(report) if report else None)
 
-    def evaluate(self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None) -> dict[str, Any]:
+    def evaluate(
+        self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
+    ) -> dict[str, Any]:
         """For each target: `rows`, its metrics and `baseline`."""
         return self.score(data, split, report=report, read=read).result()
 
-    def explain(self, data: Any = None, split: str | None = None, *, target: str | None = None, read: ReadOptions = None) -> dict[str, Any]:
+    def explain(
+        self, data: Any = None, split: str | None = None, *, target: str | None = None, read: ReadOptions = None
+    ) -> dict[str, Any]:
         """The importance of each column, and the words or pixels that mattered. It adds them to the report."""
         from dlcli.inference.scoring import explain, held_out
 
-        return explain(self.predictor, _selection(data, split or (held_out(self.predictor) if data is None else None), read), target)
+        return explain(
+            self.predictor,
+            _selection(data, split or (held_out(self.predictor) if data is None else None), read),
+            target,
+        )
 
     def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
         from dlcli.inference.export import export
@@ -194,7 +239,12 @@ def summary(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
     return inspection.summarise(checked)
 
 
-def init(data: Location, target: str | Sequence[str] | None = None, output: Location | None = None, overrides: "Overrides" = None) -> Path:
+def init(
+    data: Location,
+    target: str | Sequence[str] | None = None,
+    output: Location | None = None,
+    overrides: "Overrides" = None,
+) -> Path:
     """Write a complete, commented config that fits the data."""
     from dlcli.rundir.files import write_text
 
@@ -209,7 +259,9 @@ def init(data: Location, target: str | Sequence[str] | None = None, output: Loca
     return path
 
 
-def compare(runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None) -> list[dict[str, Any]]:
+def compare(
+    runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None
+) -> list[dict[str, Any]]:
     from dlcli.evaluation import compare as side_by_side
 
     found = [find_run(run, finished=False) for run in runs] or all_runs() or [find_run(None)]
@@ -219,7 +271,9 @@ def compare(runs: Sequence[RunName] = (), sort: str | None = None, plot: Locatio
     return entries
 
 
-def cross_validate(config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None) -> dict[str, Any]:
+def cross_validate(
+    config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None
+) -> dict[str, Any]:
     checked, folder = _config(config, overrides), _free(run_dir)
     from dlcli.tuning.folds import cross_validate
 

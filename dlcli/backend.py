@@ -10,8 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Keras imports these for features that dlcli never uses; the command line asks to skip them.
-skipped_imports: tuple[str, ...] = ()
+_skipped: list[str] = []
 _captured: list[str] = []
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -39,6 +38,11 @@ def captured() -> list[str]:
     return lines
 
 
+def skip_unused_imports() -> None:
+    """Keep Keras from importing what dlcli never uses through it. Only for a process that is dlcli's own."""
+    _skipped[:] = ["sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot"]
+
+
 def load() -> None:
     """Import the libraries. Every package that uses them calls this first."""
     for name in [name for name in os.environ if name.startswith("KERAS_MAX_")]:
@@ -58,7 +62,7 @@ def _import() -> None:
     os.environ.update(KERAS_BACKEND="tensorflow", TF_USE_LEGACY_KERAS="0")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    skipped = [name for name in skipped_imports if name not in sys.modules]
+    skipped = [name for name in _skipped if name not in sys.modules]
     collecting = gc.isenabled()
     gc.disable()  # the import makes millions of objects that all stay alive
     sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]

@@ -64,8 +64,9 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The likely fix for a word that is none of the choices."""
     folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(word).casefold(), folded, n=1):
-        return f"Did you mean '{folded[close[0]]}'?"
+    if close := difflib.get_close_matches(str(word).casefold(), folded):
+        swapped = [choice for choice in close if sorted(choice) == sorted(str(word).casefold())]
+        return f"Did you mean '{folded[(swapped or close)[0]]}'?"
     return f"Choose from: {listing(folded.values())}." if folded else ""
 
 

@@ -41,10 +41,10 @@ def listening(handler: logging.Handler) -> Iterator[None]:
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
+def hushed(when: bool = True) -> Iterator[None]:
     """Drop messages, for work whose findings the user has already seen."""
     level = log.level
-    log.setLevel(logging.ERROR)
+    log.setLevel(logging.ERROR if when else level)
     try:
         yield
     finally:

@@ -15,7 +15,13 @@ from dlcli import backend
 from dlcli.cli import configs, results, shipping, training
 from dlcli.errors import DlcliError, Stopped
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 for command in (
     configs.init, configs.check, configs.summary, training.train, training.resume, training.tune, results.evaluate,
     results.predict, results.compare, results.explain, shipping.export, shipping.serve, configs.schema,
@@ -31,7 +37,9 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _dlcli(
-    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. It may stand anywhere.")] = False,
 ) -> None:
     """Train, understand and ship any Keras model from a YAML file.
@@ -57,7 +65,11 @@ def run(arguments: Sequence[str]) -> int:
 
             traceback.print_exc()
         known = isinstance(error, DlcliError)
-        cause = "Out of memory. Lower runtime.memory or training.batch_size." if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+        cause = (
+            "Out of memory. Lower runtime.memory or training.batch_size."
+            if isinstance(error, MemoryError)
+            else f"{type(error).__name__}: {error}"
+        )
         complain(str(error) if known else f"{cause} (--debug shows where)", stopped=isinstance(error, Stopped))
         return error.status if isinstance(error, DlcliError) else 1
     return 0
@@ -69,7 +81,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _stop)
-    backend.skipped_imports = ("sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot")
+    backend.skip_unused_imports()
     status = run(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()

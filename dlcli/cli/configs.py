@@ -15,8 +15,12 @@ from dlcli.events import log
 def init(
     data: Annotated[str, Argument(metavar="DATA", help="A file, folder, glob, https URL or builtin:NAME.")],
     overrides: Overrides = None,
-    target: Annotated[list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeat it for several.")] = None,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: the data's name, with .yaml.")] = None,
+    target: Annotated[
+        list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeat it for several.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Default: the data's name, with .yaml.")
+    ] = None,
 ) -> None:
     """Write a complete, commented config that fits the data.
 
@@ -33,7 +37,11 @@ def check(config: ConfigFile, overrides: Overrides = None, json: Json = False) -
     if json:
         console.show_json(result)
     else:
-        console.show(f"{config} is ready to train" + f", with {len(result['findings'])} warning(s) about the data" * bool(result["findings"]) + ".")
+        console.show(
+            f"{config} is ready to train"
+            + f", with {len(result['findings'])} warning(s) about the data" * bool(result["findings"])
+            + "."
+        )
 
 
 def summary(
@@ -48,14 +56,20 @@ def summary(
 
     if overrides and not is_config_file(source):
         raise InputError("Overrides apply to a config, not to a run. Give the run's config.yaml.")
-    result = api.summary(source, overrides) if source and is_config_file(source) else api.Run(find_run(source)).summary()
+    result = (
+        api.summary(source, overrides) if source and is_config_file(source) else api.Run(find_run(source)).summary()
+    )
     if json:
         console.show_json(result)
         return
     console.show_table(text.layers(result), left=4)
     console.show(text.totals(result))
     if "run" in result:
-        console.show(f"{result['run']}: {result['status']} after {result['epochs']} epochs" + f", keeping epoch {result['kept_epoch']}" * bool(result["kept_epoch"]) + "\n")
+        console.show(
+            f"{result['run']}: {result['status']} after {result['epochs']} epochs"
+            + f", keeping epoch {result['kept_epoch']}" * bool(result["kept_epoch"])
+            + "\n"
+        )
         console.show_results(result["metrics"], result["findings"])
 
 

@@ -65,7 +65,11 @@ class _Display(logging.Handler, Watcher):
                 bar.refresh()
                 due = now + 0.1
                 return
-            left = f"{done / total:.0%}, about {(now - started) * (total - done) / max(done - first, 1):.0f} s left" if total else f"{done:,.0f} so far"
+            left = (
+                f"{done / total:.0%}, about {(now - started) * (total - done) / max(done - first, 1):.0f} s left"
+                if total
+                else f"{done:,.0f} so far"
+            )
             _say(f"{label}: {left}")
             due = now + PLAIN_PROGRESS_SECONDS
 
@@ -78,8 +82,20 @@ class _Display(logging.Handler, Watcher):
     def _bar(self, label: str, total: float | None, done: float) -> Any:
         from rich import progress as parts
 
-        ending = (parts.TaskProgressColumn(), parts.TimeRemainingColumn(), parts.TextColumn("left")) if total else (parts.TextColumn("{task.completed:,.0f}"),)
-        bar = parts.Progress(parts.TextColumn("{task.description}", markup=False), parts.BarColumn(), *ending, console=self.console(), transient=True, auto_refresh=False, redirect_stdout=False)
+        ending = (
+            (parts.TaskProgressColumn(), parts.TimeRemainingColumn(), parts.TextColumn("left"))
+            if total
+            else (parts.TextColumn("{task.completed:,.0f}"),)
+        )
+        bar = parts.Progress(
+            parts.TextColumn("{task.description}", markup=False),
+            parts.BarColumn(),
+            *ending,
+            console=self.console(),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+        )
         bar.add_task(printable(label), total=total, completed=int(done))
         bar.start()
         return bar
@@ -114,7 +130,9 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        line = "  ".join(cell + gap if index < left else gap + cell for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))).rstrip()
+        line = "  ".join(
+            cell + gap if index < left else gap + cell for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ).rstrip()
         print(f"\x1b[1m{line}\x1b[0m" if not number and sys.stdout.isatty() else line)
     print()
 

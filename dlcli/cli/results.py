@@ -22,7 +22,9 @@ def evaluate(
     run: RunName = None,
     data: Data = None,
     split: Split = None,
-    report: Annotated[Path | None, Option("--report", metavar="FILE", help="Also write an HTML report on these rows.")] = None,
+    report: Annotated[
+        Path | None, Option("--report", metavar="FILE", help="Also write an HTML report on these rows.")
+    ] = None,
     read: Read = None,
     trust_code: TrustCode = False,
     json: Json = False,
@@ -48,21 +50,44 @@ def _show_classes(score: "TargetScore") -> None:
 
     rows, classes = score.by_class(), score.target.classes
     if len(rows) > SHOWN_CLASSES:
-        console.show(f"The {SHOWN_CLASSES} weakest of {len(rows)} classes, and the commonest confusions; --report has them all")
+        console.show(
+            f"The {SHOWN_CLASSES} weakest of {len(rows)} classes, and the commonest confusions; --report has them all"
+        )
         console.show_table(records(sorted(rows, key=lambda row: (not row["rows"], row["f1"]))[:SHOWN_CLASSES]))
-        console.show_table([["actual", "mistaken for", "rows"], *([actual, said, figure(count)] for actual, said, count in score.confusions(10))], left=2)
+        console.show_table(
+            [
+                ["actual", "mistaken for", "rows"],
+                *([actual, said, figure(count)] for actual, said, count in score.confusions(10)),
+            ],
+            left=2,
+        )
         return
     console.show_table(records(rows))
     if (matrix := score.tally.sums.get("confusion")) is not None:
-        console.show_table([["confusion: actual ↓ predicted →", *(name[:14] for name in classes)], *([name, *map(figure, row)] for name, row in zip(classes, matrix.tolist(), strict=True))])
+        console.show_table(
+            [
+                ["confusion: actual ↓ predicted →", *(name[:14] for name in classes)],
+                *([name, *map(figure, row)] for name, row in zip(classes, matrix.tolist(), strict=True)),
+            ]
+        )
 
 
 def predict(
     run: RunName = None,
     data: Data = None,
     split: Split = None,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help=".csv, .tsv, .parquet, .jsonl, .npz, or a folder for pictures. Default: CSV on stdout.")] = None,
-    columns: Annotated[str | None, Option("--columns", metavar="A,B", help="Write only these, from the predictions and the input.")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help=".csv, .tsv, .parquet, .jsonl, .npz, or a folder for pictures. Default: CSV on stdout.",
+        ),
+    ] = None,
+    columns: Annotated[
+        str | None, Option("--columns", metavar="A,B", help="Write only these, from the predictions and the input.")
+    ] = None,
     layer: Annotated[str | None, Option("--layer", metavar="NAME", help="Write this layer's output.")] = None,
     threshold: Annotated[float | None, Option("--threshold", help="In place of the run's threshold.")] = None,
     exact: Annotated[bool, Option("--exact", help="In CSV, leave text that a spreadsheet would run as it is.")] = False,
@@ -77,7 +102,11 @@ def predict(
     from dlcli.inference.writers import write_csv, write_json
 
     opened = dlcli.load(run, trust_code)
-    options = {"columns": columns and [name.strip() for name in columns.split(",")], "layer": layer, "threshold": threshold}
+    options = {
+        "columns": columns and [name.strip() for name in columns.split(",")],
+        "layer": layer,
+        "threshold": threshold,
+    }
     if output:
         opened.write_predictions(output, data, split, exact=exact, read=read, **options)
         log.info(f"Wrote {output}")
@@ -107,7 +136,12 @@ def compare(
     keys = list(entries[0]["settings"])
     shown = sorted(keys, key=lambda key: sum(entry["settings"][key] is None for entry in entries))[:8]
     rows = [
-        [entry["run"], entry["split"] or entry["status"], *(figure(entry["results"].get(name)) for name in metrics), *("–" if (value := entry["settings"][key]) is None else str(value)[-32:] for key in shown)]
+        [
+            entry["run"],
+            entry["split"] or entry["status"],
+            *(figure(entry["results"].get(name)) for name in metrics),
+            *("–" if (value := entry["settings"][key]) is None else str(value)[-32:] for key in shown),
+        ]
         for entry in entries
     ]
     console.show_table([["run", "scored on", *metrics, *shown], *rows], left=2)
@@ -119,7 +153,9 @@ def explain(
     run: RunName = None,
     data: Data = None,
     split: Split = None,
-    target: Annotated[str | None, Option("--target", metavar="COLUMN", help="Which of several targets. Default: the first.")] = None,
+    target: Annotated[
+        str | None, Option("--target", metavar="COLUMN", help="Which of several targets. Default: the first.")
+    ] = None,
     read: Read = None,
     trust_code: TrustCode = False,
     json: Json = False,
@@ -131,8 +167,17 @@ def explain(
     if json:
         console.show_json(result)
         return
-    console.show(f"The rise in {result['measure']} for {result['target']} when a column is shuffled, over {result['rows']:,} rows")
+    console.show(
+        f"The rise in {result['measure']} for {result['target']} when a column is shuffled, over {result['rows']:,} rows"
+    )
     console.show_table(records(result["columns"][:40]))
     if samples := result["words"]:
-        rows = [[each["predicted"], ", ".join(word for word, weight in sorted(each["words"], key=lambda pair: -pair[1])[:3] if weight > 0), " ".join(word for word, _ in each["words"])[:70]] for each in samples]
+        rows = [
+            [
+                each["predicted"],
+                ", ".join(word for word, weight in sorted(each["words"], key=lambda pair: -pair[1])[:3] if weight > 0),
+                " ".join(word for word, _ in each["words"])[:70],
+            ]
+            for each in samples
+        ]
         console.show_table([["predicted", "because of", "text"], *rows], left=3)

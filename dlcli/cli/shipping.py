@@ -14,7 +14,9 @@ def export(
     format: Annotated[str, Option("--format", metavar="savedmodel|onnx|litert", help="The runtime to export for.")],
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new folder.")],
     run: RunName = None,
-    quantize: Annotated[str | None, Option("--quantize", metavar="float16|int8", help="Shrink a LiteRT model's weights.")] = None,
+    quantize: Annotated[
+        str | None, Option("--quantize", metavar="float16|int8", help="Shrink a LiteRT model's weights.")
+    ] = None,
     trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
@@ -28,10 +30,21 @@ def export(
     if json:
         console.show_json(result)
         return
-    console.show(f"Wrote {output}: {result['bytes'] / 1000:,.1f} kB, checked against predict on {result['checked_rows']:,} rows")
+    console.show(
+        f"Wrote {output}: {result['bytes'] / 1000:,.1f} kB, checked against predict on {result['checked_rows']:,} rows"
+    )
     if changes := result.get("changes"):
         console.show(f"In float32 it takes {result['float32_bytes'] / 1000:,.1f} kB")
-        rows = [[each["target"], each["metric"], figure(each["before"]), figure(each["after"]), f"{each['after'] - each['before']:+.4g}"] for each in changes]
+        rows = [
+            [
+                each["target"],
+                each["metric"],
+                figure(each["before"]),
+                figure(each["after"]),
+                f"{each['after'] - each['before']:+.4g}",
+            ]
+            for each in changes
+        ]
         console.show_table([["target", f"{result['split']} metric", "float32", str(quantize), "change"], *rows], left=2)
     console.show(f"Try it: python {output / 'example.py'}")
 
@@ -40,7 +53,9 @@ def serve(
     run: RunName = None,
     host: Annotated[str, Option("--host", help="Any address but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, Option("--port", min=0, max=65535)] = 8000,
-    token: Annotated[str | None, Option("--token", envvar="DLCLI_TOKEN", help="The bearer token that requests must carry.")] = None,
+    token: Annotated[
+        str | None, Option("--token", envvar="DLCLI_TOKEN", help="The bearer token that requests must carry.")
+    ] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Answer POST /predict over HTTP. /docs describes the rows that it takes."""

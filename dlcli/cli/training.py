@@ -20,7 +20,12 @@ def _conclude(run: "Run | None", json: bool) -> None:
         return
     result = run.summary()
     if json:
-        console.show_json({key: result[key] for key in ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")})
+        console.show_json(
+            {
+                key: result[key]
+                for key in ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")
+            }
+        )
         return
     log.info(f"Kept epoch {result['kept_epoch']} of {result['epochs']}\n")
     console.show_results(result["metrics"], result["findings"])
@@ -50,7 +55,15 @@ def train(
         console.show_json(result)
         return
     for target, metrics in result["metrics"].items():
-        console.show_table([[target, "mean", "std", "baseline"], *([name, *(figure(each[key]) for key in ("mean", "std", "baseline"))] for name, each in metrics.items())])
+        console.show_table(
+            [
+                [target, "mean", "std", "baseline"],
+                *(
+                    [name, *(figure(each[key]) for key in ("mean", "std", "baseline"))]
+                    for name, each in metrics.items()
+                ),
+            ]
+        )
     log.info(f"Out-of-fold predictions: {result['predictions']}")
 
 
@@ -72,7 +85,10 @@ def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = N
     if json:
         console.show_json(result)
         return
-    ranked = [{"trial": trial["number"], result["metric"]: trial["value"], **trial["settings"]} for trial in result["ranking"][:10]]
+    ranked = [
+        {"trial": trial["number"], result["metric"]: trial["value"], **trial["settings"]}
+        for trial in result["ranking"][:10]
+    ]
     console.show_table(records(ranked))
     console.show_results(result["metrics"])
     log.info(f"Best config: {result['folder']}/best.yaml\nBest run: {result['folder']}/best")

@@ -86,7 +86,9 @@ class CodeLoader:
                 self._note_neighbour(name, roots)
 
     def _note_neighbour(self, name: str, roots: list[Path]) -> None:
-        path = Path(vars(sys.modules[name]).get("__file__") or "") if isinstance(sys.modules[name], ModuleType) else Path()
+        path = (
+            Path(vars(sys.modules[name]).get("__file__") or "") if isinstance(sys.modules[name], ModuleType) else Path()
+        )
         if path.suffix != ".py" or path.is_relative_to(sysconfig.get_path("purelib")) or name.startswith("dlcli"):
             return
         for root in roots:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
+from dlcli import charset
 from dlcli.errors import InputError
 
 MAX_BYTES = 1_000_000
@@ -16,6 +16,7 @@ MAX_NODES = 100_000
 
 Key = tuple[str | int, ...]
 
+_TOO_DEEP = f"a config may nest at most {MAX_DEPTH} levels deep."
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*(_[0-9]{3})*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _WORDS: dict[str, Any] = {
@@ -80,10 +81,9 @@ def read(path: Path) -> Node:
         raise InputError(f"{path}: cannot read the config: {error.strerror}.") from error
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: a config may have at most 1 MB, and this file is larger.")
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
+    if not (encoding := charset.detect(raw)):
         raise InputError(f"{path}: this is not a text file. Save the config as UTF-8.")
-    return parse(str(text), Place(str(path), path.absolute().parent, 1))
+    return parse(raw.decode(encoding), Place(str(path), path.absolute().parent, 1))
 
 
 def parse(text: str, origin: Place) -> Node:
@@ -92,6 +92,8 @@ def parse(text: str, origin: Place) -> Node:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = Place(origin.source, origin.folder, origin.line and mark and mark.line + 1)
+        if "nesting depth" in str(error):  # the parser's own limit, which it can meet while it looks ahead
+            raise InputError(f"{place}: {_TOO_DEEP}") from error
         lines = text.splitlines()
         tabbed = mark and mark.line < len(lines) and "\t" in lines[mark.line]
         fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, brackets and quotes."
@@ -130,7 +132,7 @@ class _Composer:
     def admit(self, place: Place, depth: int) -> None:
         self.count += 1
         if depth > MAX_DEPTH:
-            raise InputError(f"{place}: a config may nest at most {MAX_DEPTH} levels deep.")
+            raise InputError(f"{place}: {_TOO_DEEP}")
         if self.count > MAX_NODES:
             raise InputError(f"{place}: a config may have at most {MAX_NODES:,} nodes once its aliases are expanded.")
 
@@ -166,7 +168,7 @@ class _Composer:
             if not isinstance(key, yaml.ScalarEvent):
                 raise InputError(f"{place}: expected a plain word as a key, found a list, map or alias.")
             child = self.node(next(self.events), depth)
-            if key.value == "<<":
+            if key.value == "<<" and not key.style:
                 for base in child.value if isinstance(child.value, list) else [child]:
                     if not isinstance(base.value, dict):
                         raise InputError(f"{place}: '<<' merges maps, but found {base.plain()!r}.")
@@ -195,7 +197,7 @@ class _Dumper(yaml.CSafeDumper):
 _Dumper.add_representer(
     str,
     lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, None if isinstance(scalar(text), str) else "'"
+        "tag:yaml.org,2002:str", text, None if isinstance(scalar(text), str) and text != "<<" else "'"
     ),
 )
 

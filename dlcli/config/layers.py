@@ -14,7 +14,9 @@ Placed = list[tuple[Layer, Key]]
 
 
 def top_layers(config: Config) -> Placed:
-    return [(layer, ("model", "layers", index)) for index, layer in enumerate(config.model.layers if config.model else [])]
+    return [
+        (layer, ("model", "layers", index)) for index, layer in enumerate(config.model.layers if config.model else [])
+    ]
 
 
 def block_named(config: Config, name: str) -> str | None:
@@ -27,7 +29,9 @@ def block_layers(config: Config, name: str, arguments: dict[str, Any], key: Key)
     assert config.model
     block = config.model.blocks[name]
     for unknown in sorted(arguments.keys() - block.params.keys() - {"trainable"}):
-        raise config.error((*key, unknown), f"the block '{name}' has no param '{unknown}'. {suggest(unknown, block.params)}")
+        raise config.error(
+            (*key, unknown), f"the block '{name}' has no param '{unknown}'. {suggest(unknown, block.params)}"
+        )
     params = block.params | arguments
 
     def fill(value: Any, at: Key) -> Any:
@@ -37,12 +41,17 @@ def block_layers(config: Config, name: str, arguments: dict[str, Any], key: Key)
             return [fill(item, at) for item in value]
         if isinstance(value, str) and re.fullmatch(r"\$\w+", value):
             if value[1:] not in params:
-                raise config.error(at, f"the block '{name}' has no param '{value[1:]}'. {suggest(value[1:], block.params)}")
+                raise config.error(
+                    at, f"the block '{name}' has no param '{value[1:]}'. {suggest(value[1:], block.params)}"
+                )
             return params[value[1:]]
         return value
 
     placed = [(layer, ("model", "blocks", name, "layers", index)) for index, layer in enumerate(block.layers)]
-    return [(layer.model_copy(update=fill({"type": layer.type, "repeat": layer.repeat, **layer.arguments}, at)), at) for layer, at in placed]
+    return [
+        (layer.model_copy(update=fill({"type": layer.type, "repeat": layer.repeat, **layer.arguments}, at)), at)
+        for layer, at in placed
+    ]
 
 
 def wrapped_block(config: Config, layer: Layer) -> tuple[str, dict[str, Any]] | None:
@@ -77,7 +86,9 @@ def leaves(config: Config) -> Placed:
         return total
 
     if (total := size(top_layers(config), ())) > MAX_LAYERS:
-        problems.add(config.error(("model", "layers"), f"a model may have {MAX_LAYERS:,} layers, and this one has {total:,}."))
+        problems.add(
+            config.error(("model", "layers"), f"a model may have {MAX_LAYERS:,} layers, and this one has {total:,}.")
+        )
     problems.raise_any()
     return found
 

@@ -58,7 +58,11 @@ def with_defaults(config: Config, defaults: Mapping[str, Any]) -> Config:
 
 def read_options(options: Overrides) -> Read:
     """`data.read` keys that stand alone, for new data."""
-    stated = {f"data.read.{key}": value for key, value in options.items()} if isinstance(options, Mapping) else [f"data.read.{text}" for text in options or ()]
+    stated = (
+        {f"data.read.{key}": value for key, value in options.items()}
+        if isinstance(options, Mapping)
+        else [f"data.read.{text}" for text in options or ()]
+    )
     data = load_config({"data": {"path": "."}}, stated).data
     assert data
     return data.read
@@ -121,7 +125,10 @@ def _explain(error: ValidationError, root: Node) -> Iterator[str]:
     for detail in error.errors():
         grouped.setdefault(_written_key(root, detail), []).append(detail)
     for key, details in grouped.items():
-        if not any(other[: len(key)] == key and other != key for other in grouped) or details[0]["type"] == "value_error":
+        if (
+            not any(other[: len(key)] == key and other != key for other in grouped)
+            or details[0]["type"] == "value_error"
+        ):
             yield str(error_at(root, key, _message(key, details)))
 
 

@@ -116,7 +116,10 @@ def _rewired(old: Node, new: Node, key: Key = ("layers", 0)) -> Node:
 
 
 def _index(node: Node, part: str, place: Place) -> int:
-    names = [item.value["name"].value if isinstance(item.value, dict) and "name" in item.value else None for item in node.value]
+    names = [
+        item.value["name"].value if isinstance(item.value, dict) and "name" in item.value else None
+        for item in node.value
+    ]
     if part in names:
         return names.index(part)
     if re.fullmatch(r"-?[0-9]{1,9}", part) and -len(names) <= int(part) < len(names):

@@ -60,7 +60,9 @@ class KerasObject(Section):
 class Layer(KerasObject):
     type: str = ""
     name: Name | None = Field(None, description="For from, reuse, overrides and the summary")
-    source: Name | list[Name] | dict[str, Name | list[Name]] | None = Field(None, alias="from", description="The layer's input")
+    source: Name | list[Name] | dict[str, Name | list[Name]] | None = Field(
+        None, alias="from", description="The layer's input"
+    )
     reuse: Name | None = Field(None, description="Call that layer again, with the same weights")
     repeat: Annotated[int, Field(ge=1, le=10_000)] | Annotated[str, Field(pattern=r"^\$")] = 1
     target: Name | None = Field(None, description="The target that this output predicts")
@@ -250,7 +252,9 @@ class Config(Section):
     data: Data | None = None
     model: Model | None = None
     optimizer: Object = Field(default_factory=lambda: KerasObject(type="Adam"))
-    loss: Annotated[Annotated[Object, Tag("[one]")] | Annotated[dict[str, Object], Tag("[map]")], _BY_TARGET] | None = None
+    loss: Annotated[Annotated[Object, Tag("[one]")] | Annotated[dict[str, Object], Tag("[map]")], _BY_TARGET] | None = (
+        None
+    )
     metrics: Annotated[Annotated[Objects, Tag("[one]")] | Annotated[dict[str, Objects], Tag("[map]")], _BY_TARGET] = []
     training: Training = Field(default_factory=Training)
     runtime: Runtime = Field(default_factory=Runtime)

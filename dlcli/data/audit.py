@@ -29,13 +29,17 @@ def _row_hashes(dataset: Dataset, rows: Array) -> Array:
     for index, array in enumerate(dataset.inputs(rows).values()):
         raw = array.reshape(len(rows), -1).view(np.uint8)
         words = np.pad(raw, ((0, 0), (0, -raw.shape[1] % 4))).view(np.uint32)
-        total += np.einsum("ij,j->i", words, np.random.default_rng(index).integers(0, 2**64, words.shape[1], np.uint64) | np.uint64(1))
+        total += np.einsum(
+            "ij,j->i", words, np.random.default_rng(index).integers(0, 2**64, words.shape[1], np.uint64) | np.uint64(1)
+        )
     return total
 
 
 def _shared_rows(dataset: Dataset) -> Iterator[str]:
     held = {
-        name: np.concatenate([_row_hashes(dataset, piece) for piece in dataset.pieces(rows[:: len(rows) // HELD_OUT_ROWS + 1])])
+        name: np.concatenate(
+            [_row_hashes(dataset, piece) for piece in dataset.pieces(rows[:: len(rows) // HELD_OUT_ROWS + 1])]
+        )
         for name, rows in dataset.splits.items()
         if name != "train"
     }
@@ -56,7 +60,10 @@ def _shared_rows(dataset: Dataset) -> Iterator[str]:
 
 
 def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
-    counts = {name: np.bincount(dataset.truth(target, rows), minlength=len(target.classes)) for name, rows in dataset.splits.items()}
+    counts = {
+        name: np.bincount(dataset.truth(target, rows), minlength=len(target.classes))
+        for name, rows in dataset.splits.items()
+    }
     train, total = counts["train"], np.sum(list(counts.values()), axis=0)
     absent = np.logical_or.reduce([count == 0 for count in counts.values()])
     if absent.any():
@@ -109,7 +116,10 @@ def _explained(values: Array, truth: Array, is_class: bool) -> float:
     if is_class:
         classes = int(truth.max()) + 1
         votes = np.bincount(keys[:half] * classes + truth[:half], minlength=size * classes).reshape(size, classes)
-        error, trivial = np.mean(votes.argmax(1)[keys[half:]] != truth[half:]), np.mean(votes.sum(0).argmax() != truth[half:])
+        error, trivial = (
+            np.mean(votes.argmax(1)[keys[half:]] != truth[half:]),
+            np.mean(votes.sum(0).argmax() != truth[half:]),
+        )
     else:
         counts, mean = np.bincount(keys[:half], minlength=size), truth[:half].mean()
         means = np.where(counts, np.bincount(keys[:half], truth[:half], size) / np.maximum(counts, 1), mean)

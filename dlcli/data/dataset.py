@@ -76,7 +76,12 @@ class Dataset:
 
 
 def encode_table(
-    encoding: Encoding, table: Table, assignment: Array, budget: float = math.inf, weight: str | None = None, with_labels: bool = True
+    encoding: Encoding,
+    table: Table,
+    assignment: Array,
+    budget: float = math.inf,
+    weight: str | None = None,
+    with_labels: bool = True,
 ) -> Dataset:
     dataset, allocate = Dataset(encoding, table), Allocator(budget)
     used = np.ones(len(table), bool) if encoding.window else assignment >= 0
@@ -103,9 +108,17 @@ def encode_table(
         pattern = getattr(encoding.columns.get(encoding.order), "format", None)
         times = read_times(table, encoding.order, encoding.order_day_first, pattern)
         dataset.timeline = Timeline.of(table, encoding.window, encoding.order, times)
-    labelled = np.logical_and.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()]) if dataset.timeline else used
+    labelled = (
+        np.logical_and.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()])
+        if dataset.timeline
+        else used
+    )
     for code, name in enumerate(SPLITS):
-        rows = dataset.timeline.windows(assignment == code, used & labelled) if dataset.timeline else np.flatnonzero(assignment == code)
+        rows = (
+            dataset.timeline.windows(assignment == code, used & labelled)
+            if dataset.timeline
+            else np.flatnonzero(assignment == code)
+        )
         if len(rows):
             dataset.splits[name] = rows.astype(np.int32 if len(table) < 2**31 else np.int64)
     return dataset
@@ -133,4 +146,8 @@ def fit_priors(dataset: Dataset) -> None:
         if counts.any():
             target.prior = (counts / counts.sum()).tolist()
         else:
-            target.prior, target.low, target.high = moments.mean.tolist(), float(moments.low.min()), float(moments.high.max())
+            target.prior, target.low, target.high = (
+                moments.mean.tolist(),
+                float(moments.low.min()),
+                float(moments.high.max()),
+            )

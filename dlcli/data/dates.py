@@ -49,7 +49,9 @@ def parse_dates(column: Column, pattern: str | None = None, usual_day_first: boo
     seconds = _convert(words, pattern) if pattern else np.full(len(words), np.nan)
     if np.isnan(seconds[~blank]).all():
         shown = day_order(words)
-        day_first = next((known for known in (column.origin.day_first, shown, usual_day_first) if known is not None), None)
+        day_first = next(
+            (known for known in (column.origin.day_first, shown, usual_day_first) if known is not None), None
+        )
         seconds = _convert(_standard(column, words, rows, day_first), "ISO8601")
         named = [index for index, word in enumerate(words) if np.isnan(seconds[index]) and re.fullmatch(_NAMED, word)]
         seconds[named] = _convert([words[index] for index in named], "mixed")

@@ -66,7 +66,9 @@ class Encoding(BaseModel):
     @cached_property
     def piece_rows(self) -> int:
         """How many rows to encode or predict at a time."""
-        cells = sum(math.prod(shape) for shape, _ in self.specs().values()) + sum(math.prod(t.shape) for t in self.targets)
+        cells = sum(math.prod(shape) for shape, _ in self.specs().values()) + sum(
+            math.prod(t.shape) for t in self.targets
+        )
         return max(100, min(65_536, PIECE_BYTES // (2 * cells)))
 
     def reading(self, stated: Read | None = None) -> Reading:

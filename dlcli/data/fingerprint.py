@@ -33,7 +33,9 @@ class Fingerprint:
                 with path.open("rb") as file:
                     self.digest.update(hashlib.file_digest(file, "sha256").digest())
         for values in chunk.columns.values() if not origin.files else ():
-            self.digest.update(values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode())
+            self.digest.update(
+                values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode()
+            )
         for name in () if origin.is_folder else self.pictures:
             if name in chunk.columns and not holds_pixels(chunk[name]):
                 self._add_pictures(chunk, name)
@@ -48,7 +50,9 @@ class Fingerprint:
 
     def require(self, run: RunDir, location: str, advice: str) -> None:
         if self.digest.hexdigest() != run.record()["data"]["fingerprint"]:
-            raise InputError(f"The data at {location} has changed since {run} was trained, so its splits no longer hold. {advice}")
+            raise InputError(
+                f"The data at {location} has changed since {run} was trained, so its splits no longer hold. {advice}"
+            )
 
     def of(self, chunks: Iterable[Chunk]) -> str:
         for chunk in chunks:

@@ -70,7 +70,10 @@ def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
     for reason in dict.fromkeys(found.dropped.values()):
         log.info(f"Not used, being {reason}: {listing(name for name, why in found.dropped.items() if why == reason)}")
     if not encoders:
-        raise found.config.error(("data",), "no column is left to predict from. To use a column that was left out, state its type under data.columns.")
+        raise found.config.error(
+            ("data",),
+            "no column is left to predict from. To use a column that was left out, state its type under data.columns.",
+        )
     return encoders
 
 
@@ -81,7 +84,12 @@ def _pieces(found: Survey, names: list[str], mask: Array) -> Iterator[Column]:
 def _is_empty(found: Survey, name: str, encoder: Any) -> bool:
     stated = found.data.inputs or name in found.data.columns
     columns = found.table.column(name, found.assignment == TRAIN)
-    return not stated and encoder.type == "number" and encoder.low == encoder.high and all(np.isnan(encoder.values(c)).all() for c in columns)
+    return (
+        not stated
+        and encoder.type == "number"
+        and encoder.low == encoder.high
+        and all(np.isnan(encoder.values(c)).all() for c in columns)
+    )
 
 
 def _implied(found: Survey, name: str, readers: dict[str, dict[str | None, Any]]) -> dict[str, Any]:
@@ -140,7 +148,10 @@ def _fit_target(found: Survey, name: str, key: str, inputs: list[Input], earlier
     if name in found.reconstructed:
         source = next((item for item in inputs if item.name == name), None)
         if source is None or source.embedded() or source.id_count:
-            raise found.config.error(("data", "target"), f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot categories.")
+            raise found.config.error(
+                ("data", "target"),
+                f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot categories.",
+            )
         if source.is_packed:
             return Target(name=name, key=key, kind="regression", shape=list(source.shape), source=name)
         return Target.of(source.columns[0], key, options, None, None).model_copy(update={"source": name})
@@ -153,7 +164,9 @@ def _fit_target(found: Survey, name: str, key: str, inputs: list[Input], earlier
     encoder = found.classes.get(name) or TYPES[kind].fit(found.fitting(name, rows, is_target=True, **implied))
     counts = None
     if isinstance(encoder, Category) and len(encoder.values) == 2:
-        counts = sum(np.bincount(encoder.encode(column), minlength=3)[1:] for column in found.table.column(name, training))
+        counts = sum(
+            np.bincount(encoder.encode(column), minlength=3)[1:] for column in found.table.column(name, training)
+        )
     target = Target.of(encoder, key, options, counts, horizon)  # type: ignore[arg-type]
     before = next((other for other in (earlier.targets if earlier else []) if other.name == name), None)
     if before and before.is_number and target.is_number and not options.scale:

@@ -47,3 +47,11 @@ def readers(config: Config, kind: str) -> dict[str | None, dict[str, Any]]:
                 found.setdefault(root, inner.arguments | {OWNER: id(actual)})
         fed_by[layer.name], named[layer.name] = root, actual
     return found
+
+
+def signature(config: Config) -> object:
+    """Equal for two configs whose models and losses imply the same about the data."""
+    targets = (config.data.target if config.data else []) or [""]
+    types = [implied_target_type(config, target, distinct) for target in targets for distinct in (2, 3)]
+    presets = {name: arguments.get("preset") for name, arguments in readers(config, "pretrained").items()}
+    return types, list(readers(config, "embedding")), presets, config.model is None

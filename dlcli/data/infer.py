@@ -15,7 +15,9 @@ from dlcli.data.sources.folders import IMAGE_SUFFIXES
 from dlcli.data.table import MISSING, Array, Column
 
 MAX_INTEGER_CLASSES = 20
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id[ _.-].*)|.*[a-z]I[Dd]")
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id[ _.-].*)|.*[a-z]I[Dd]"
+)
 
 
 def finite_numbers(pieces: list[Column]) -> Array:
@@ -25,6 +27,8 @@ def finite_numbers(pieces: list[Column]) -> Array:
 
 def infer_type(pieces: list[Column]) -> str:
     first = next((piece for piece in pieces if piece.is_array or piece.values.null_count < len(piece)), pieces[0])
+    if first.origin.is_folder and first.name in ("text", "image"):
+        return first.name
     if first.is_array:
         return "image" if first.values.dtype == np.uint8 and first.values.ndim in (3, 4) else "array"
     kind = first.values.type
@@ -97,5 +101,10 @@ def is_identifier(pieces: list[Column], kind: str, is_first: bool) -> bool:
     head, first = parse_numbers(pieces[0])[0], pieces[0]
     offsets = head - np.asarray(first.rows)
     counts_rows = bool((offsets == offsets[0]).all() and offsets[0] in (0, 1))
-    unnamed = bool(re.fullmatch(r"column_1", first.name)) and values.min() >= 0 and len(values) >= 20 and values.max() < 10 * first.rows[-1]
+    unnamed = (
+        bool(re.fullmatch(r"column_1", first.name))
+        and values.min() >= 0
+        and len(values) >= 20
+        and values.max() < 10 * first.rows[-1]
+    )
     return bool(_ID_NAME.fullmatch(first.name)) or (is_first and (counts_rows or unnamed))

@@ -66,7 +66,12 @@ class Input(BaseModel):
         """The shape and type of one row of each array."""
         if not self.is_packed:
             column = self.columns[0]
-            return {self.key: (column.shape, "int32" if self.id_count else "uint8" if isinstance(column, Image) else "float32")}
+            return {
+                self.key: (
+                    column.shape,
+                    "int32" if self.id_count else "uint8" if isinstance(column, Image) else "float32",
+                )
+            }
         widths = {self.key: sum(column.shape[0] for column in self.floats), self.ids_key: len(self.categories)}
         return {key: ((width,), "float32" if key == self.key else "int32") for key, width in widths.items() if width}
 
@@ -101,7 +106,9 @@ class Input(BaseModel):
         if isinstance(column, Image):
             return ops.cast(x, "float32") * _f32(1 / 255)
         if isinstance(column, NumberArray) and not column.ids:
-            return (ops.where(ops.isnan(x), _f32(column.mean), x) - _f32(column.shift)) * _f32(1 / np.array(column.spread))
+            return (ops.where(ops.isnan(x), _f32(column.mean), x) - _f32(column.shift)) * _f32(
+                1 / np.array(column.spread)
+            )
         if isinstance(column, Text) and column.buckets:
             first, second = x[..., :-1], x[..., 1:]
             pairs = (first % 30_011 * 31_337 + second * 97) % column.buckets + column.tokens
@@ -113,7 +120,11 @@ class Input(BaseModel):
             return []
         raw, slots = arrays[self.key], self.slots()
         starts = [slots[column.name][1].start for column in self.floats]
-        table = [(start + source, *rest) for column, start in zip(self.floats, starts, strict=True) for source, *rest in column.features()]
+        table = [
+            (start + source, *rest)
+            for column, start in zip(self.floats, starts, strict=True)
+            for source, *rest in column.features()
+        ]
         sources, shift, scale, low, high = zip(*table, strict=True)
         x = ops.where(ops.isnan(raw), _f32([fill for column in self.floats for fill in column.fills()]), raw)
         if len(sources) > raw.shape[-1]:
@@ -122,10 +133,14 @@ class Input(BaseModel):
         if min(high) < FLOAT32_MAX:
             x = ops.minimum(ops.maximum(x, _f32(low)), _f32(high))
         flagged = [start for column, start in zip(self.floats, starts, strict=True) if column.has_missing]
-        return [x, ops.cast(ops.isnan(ops.take(raw, np.array(flagged, np.int32), axis=-1)), "float32")] if flagged else [x]
+        return (
+            [x, ops.cast(ops.isnan(ops.take(raw, np.array(flagged, np.int32), axis=-1)), "float32")] if flagged else [x]
+        )
 
     def _one_hot(self, ops: Any, arrays: dict[str, Any]) -> list[Any]:
-        hot = [(index, len(column.values)) for index, column in enumerate(self.categories) if column.encoding == "one_hot"]
+        hot = [
+            (index, len(column.values)) for index, column in enumerate(self.categories) if column.encoding == "one_hot"
+        ]
         if not hot:
             return []
         sources = np.concatenate([np.full(count, index, np.int32) for index, count in hot])

@@ -36,14 +36,18 @@ class Splitter:
             elif stated is None and not (self.given == SPLITS.index(name)).any():
                 shares[name] = default
         if sum(shares.values()) >= 1:
-            raise self.config.error(("data", "split"), f"{listing(f'{k} {v}' for k, v in shares.items())} leave no rows to train on.")
+            raise self.config.error(
+                ("data", "split"), f"{listing(f'{k} {v}' for k, v in shares.items())} leave no rows to train on."
+            )
         return shares
 
     def assign(self) -> Array:
         assignment, shares = self.given.copy(), self.fractions()
         for name in shares:
             if (replaced := assignment == SPLITS.index(name)).any():
-                log.warning(f"data.split.{name} is set, so the source's own {replaced.sum():,} {name} rows are not used")
+                log.warning(
+                    f"data.split.{name} is set, so the source's own {replaced.sum():,} {name} rows are not used"
+                )
                 assignment[replaced] = UNUSED
         self._carve(assignment, shares.get("test", 0), shares.get("validation", 0))
         return assignment
@@ -56,14 +60,18 @@ class Splitter:
         units = self.times if self.times is not None else self.groups
         distinct = rows if units is None else np.unique(units[rows])
         if not 2 <= count <= len(distinct) - (self.times is not None):
-            raise self.config.error(("data", "split"), f"--folds must be at least 2, and the data has only {len(distinct)} rows or groups.")
+            raise self.config.error(
+                ("data", "split"), f"--folds must be at least 2, and the data has only {len(distinct)} rows or groups."
+            )
         if self.times is not None:
             pairs = selection.TimeSeriesSplit(count).split(distinct)
             parts = ([np.isin(self.times[rows], distinct[part]) for part in pair] for pair in pairs)
         else:
             strata = self.strata[rows] if np.bincount(self.strata[rows]).max() >= count else np.zeros(len(rows))
             kind = selection.StratifiedKFold if units is None else selection.StratifiedGroupKFold
-            parts = kind(count, shuffle=True, random_state=self.config.seed).split(rows, strata, None if units is None else units[rows])
+            parts = kind(count, shuffle=True, random_state=self.config.seed).split(
+                rows, strata, None if units is None else units[rows]
+            )
         for train, test in parts:
             assignment = np.full_like(self.given, UNUSED)
             assignment[rows[train]], assignment[rows[test]] = TRAIN, TEST
@@ -162,7 +170,9 @@ def group_codes(table: Table, name: str) -> Array:
     def convert(column: Column) -> Array:
         words, rows = column.distinct()
         if "" in words:
-            raise column.error(np.argmax(rows == words.index("")), "this cell says which group the row is in, but is empty.")
+            raise column.error(
+                np.argmax(rows == words.index("")), "this cell says which group the row is in, but is empty."
+            )
         return np.array([codes.setdefault(word, len(codes)) for word in words], np.int32)[rows]
 
     return table.map(name, convert)

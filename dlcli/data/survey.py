@@ -72,6 +72,7 @@ class Survey:
     dropped: dict[str, str] = field(default_factory=dict)  # column to the reason
     classes: dict[str, Category] = field(default_factory=dict)
     order_day_first: bool | None = None
+    suggested: dict[str, dict[str, Any]] = field(default_factory=dict)  # options, by column, from the default model
     labelled: Array = field(init=False)
     splitter: Splitter = field(init=False)
     assignment: Array = field(init=False)
@@ -84,8 +85,10 @@ class Survey:
         return self.data.columns.get(name) or schema.Column()
 
     def fitting(self, name: str, mask: Array, is_target: bool = False, **implied: Any) -> Fitting:
-        stated = self.options(name)
-        options = stated.model_copy(update={key: value for key, value in implied.items() if getattr(stated, key) is None})
+        stated, implied = self.options(name), self.suggested.get(name, {}) | implied
+        options = stated.model_copy(
+            update={key: value for key, value in implied.items() if getattr(stated, key) is None}
+        )
         return Fitting(name, options, lambda: self.table.column(name, mask), is_target)
 
     def sample(self, name: str, mask: Array) -> list[Column]:
@@ -116,14 +119,23 @@ def _find_targets(found: Survey) -> None:
     default = sources.default_target(data.path, found.table.chunks[0])
     found.targets = list(dict.fromkeys(data.target)) or ([default] if default else [])
     if not found.targets:
-        raise found.config.error(("data", "target"), f"name the column to predict. The columns are: {listing(names, 40)}.")
+        raise found.config.error(
+            ("data", "target"), f"name the column to predict. The columns are: {listing(names, 40)}."
+        )
     groups = data.inputs or {"features": []}
-    others = [name for name in names if name not in (*found.targets, *data.drop, default, data.id, data.weight, data.split.column)]
+    others = [
+        name
+        for name in names
+        if name not in (*found.targets, *data.drop, default, data.id, data.weight, data.split.column)
+    ]
     for name in found.targets:
         alone = not others and not data.inputs and not data.window and name in names
         if name in groups and (name not in names or groups[name] == [name]):
             found.reconstructed.append(name)
-        elif alone and (found.options(name).type or infer.infer_type([found.table.chunks[0][name]])) in ("image", "array"):
+        elif alone and (found.options(name).type or infer.infer_type([found.table.chunks[0][name]])) in (
+            "image",
+            "array",
+        ):
             found.reconstructed.append(name)
     if found.reconstructed and default and default not in (*found.targets, *data.columns) and not data.inputs:
         found.dropped[default] = "the labels"
@@ -133,11 +145,17 @@ def _check_names(found: Survey) -> None:
     problems, names = Problems(), set(found.table.names)
     for key, name in named_columns(found.data):
         if name not in names and name not in found.reconstructed:
-            headless = " The file has no header, so its columns are column_1, column_2, ..." if "column_2" in names else ""
+            headless = (
+                " The file has no header, so its columns are column_1, column_2, ..." if "column_2" in names else ""
+            )
             label = found.table.chunks[0].origin.label
-            problems.add(found.config.error(key, f"{label} has no column '{name}'. {suggest(name, found.table.names)}{headless}"))
+            problems.add(
+                found.config.error(key, f"{label} has no column '{name}'. {suggest(name, found.table.names)}{headless}")
+            )
         elif key[1] == "target" and name in (*found.data.drop, found.data.id, found.data.weight):
-            problems.add(found.config.error(key, f"'{name}' cannot be the target and also the id, the weight or dropped."))
+            problems.add(
+                found.config.error(key, f"'{name}' cannot be the target and also the id, the weight or dropped.")
+            )
         elif key[1] == "inputs" and name in (*found.data.drop, found.data.id):
             problems.add(found.config.error(key, f"'{name}' cannot be an input and also the id or dropped."))
         elif key[-1] == "known" and name in found.targets:
@@ -152,7 +170,10 @@ def _type_targets(found: Survey) -> None:
         kind = found.types[name] = found.options(name).type or _target_type(found, name, found.sample(name, some))
         if "target" not in TYPES[kind].roles or (found.data.window and kind != "number"):
             wanted = "a number" if found.data.window else "classes, tags, a number, an array, an image or a mask"
-            raise found.config.error(("data", "target"), f"'{name}' holds {kind}, but this target must be {wanted}. State its type under data.columns.")
+            raise found.config.error(
+                ("data", "target"),
+                f"'{name}' holds {kind}, but this target must be {wanted}. State its type under data.columns.",
+            )
         if kind == "category":
             found.classes[name] = Category.fit(found.fitting(name, own, is_target=True, encode="ids"))
         probe = found.classes.get(name) or (Number(name=name) if kind == "number" else TYPES[kind].model_construct())
@@ -169,12 +190,20 @@ def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
         return "mask"
     if sample[0].origin.is_folder and name == "label":
         return "category"
-    if kind == "array" and sample[0].is_array and sample[0].values.ndim == 2 and np.isin(sample[0].values, (0, 1)).all():
+    if (
+        kind == "array"
+        and sample[0].is_array
+        and sample[0].values.ndim == 2
+        and np.isin(sample[0].values, (0, 1)).all()
+    ):
         return "tags"
     if kind in ("category", "text"):
         words = {word for piece in sample for word in piece.distinct()[0]}
         if len(words) > max(50, sum(map(len, sample)) / 2):
-            raise found.config.error(("data", "target"), f"'{name}' has a different value in most rows, such as {sample[0].cell(0)}, so it is neither classes nor a number.")
+            raise found.config.error(
+                ("data", "target"),
+                f"'{name}' has a different value in most rows, such as {sample[0].cell(0)}, so it is neither classes nor a number.",
+            )
         return "category"
     if kind != "number" or found.data.window:
         return kind
@@ -186,9 +215,15 @@ def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
         return "number"
     implied = hints.implied_target_type(found.config, name, len(values))
     kind = implied or ("category" if len(values) <= infer.MAX_INTEGER_CLASSES else "number")
-    why = "as the loss or the last layer implies" if implied else f"set data.columns.{name} to {'number' if kind == 'category' else 'category'} to change that"
+    why = (
+        "as the loss or the last layer implies"
+        if implied
+        else f"set data.columns.{name} to {'number' if kind == 'category' else 'category'} to change that"
+    )
     if len(values) > 2 or kind == "number":
-        log.info(f"{name} has {len(values):,} different whole numbers: taken as {'classes' if kind == 'category' else 'a number'}; {why}")
+        log.info(
+            f"{name} has {len(values):,} different whole numbers: taken as {'classes' if kind == 'category' else 'a number'}; {why}"
+        )
     return kind
 
 
@@ -217,13 +252,17 @@ def _strata(found: Survey) -> Array:
     """The first target's classes, or ranges of its values."""
     if found.classes:
         name, classes = next(iter(found.classes.items()))
-        return found.table.map(name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values))))
+        return found.table.map(
+            name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values)))
+        )
     for name in (name for name in found.targets if found.types.get(name) == "number"):
         values = infer.finite_numbers(found.sample(name, thinned(found.labelled, SAMPLE_ROWS)))
         if not len(values):
             raise InputError(f"The target '{name}' is stated to be a number, but holds none.")
         edges = np.quantile(values, np.linspace(0, 1, min(10, len(values) // 20 + 1) + 1)[1:-1])
-        return found.table.map(name, lambda column: np.searchsorted(edges, infer.parse_numbers(column)[0]).astype(np.uint8))  # noqa: B023
+        return found.table.map(
+            name, lambda column: np.searchsorted(edges, infer.parse_numbers(column)[0]).astype(np.uint8)
+        )  # noqa: B023
     return np.zeros(len(found.table), np.uint8)
 
 
@@ -238,7 +277,9 @@ def _type_features(found: Survey) -> None:
         apart |= {PATH_COLUMN} if table.chunks[0].origin.is_folder else set()
         names = [name for name in table.names if name not in apart]
     is_wide = any(isinstance(values, np.ndarray) for values in table.chunks[0].columns.values())
-    some = thinned(found.assignment == TRAIN, 500 if is_wide else max(1000, min(SAMPLE_ROWS, 2_000_000 // max(len(names), 1))))
+    some = thinned(
+        found.assignment == TRAIN, 500 if is_wide else max(1000, min(SAMPLE_ROWS, 2_000_000 // max(len(names), 1)))
+    )
     sampled, problems = table.select(some), Problems()
     for name in names:
         chosen = bool(data.inputs) or name in (*data.columns, *found.targets, *known)

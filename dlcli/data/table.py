@@ -19,7 +19,24 @@ from dlcli.events import progress
 Array = NDArray[Any]
 Values = Any  # an Arrow array, or a NumPy array with more than one axis
 SPLITS = ("train", "validation", "test")
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "\\N", "?")
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NA",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NAN",
+    "NaT",
+    "NULL",
+    "null",
+    "Null",
+    "\\N",
+    "?",
+)
 
 
 class CellError(InputError):
@@ -142,7 +159,9 @@ class Chunk:
             return
         for start in range(0, len(self), size):
             part = slice(start, start + size)
-            yield replace(self, columns={name: values[part] for name, values in self.columns.items()}, rows=self.rows[part])
+            yield replace(
+                self, columns={name: values[part] for name, values in self.columns.items()}, rows=self.rows[part]
+            )
 
 
 @dataclass
@@ -208,7 +227,11 @@ class Table:
         """These rows, in this order."""
         wanted = list(self.names if names is None else names)
         masks = [(span, chunk, (rows >= span.start) & (rows < span.stop)) for span, chunk in self.spans()]
-        parts = [chunk.only(*[n for n in wanted if n in chunk.columns]).take(rows[mask] - span.start) for span, chunk, mask in masks if mask.any()]
+        parts = [
+            chunk.only(*[n for n in wanted if n in chunk.columns]).take(rows[mask] - span.start)
+            for span, chunk, mask in masks
+            if mask.any()
+        ]
         if len(parts) == 1:
             return parts[0]
         shared = [name for name in wanted if all(name in part.columns for part in parts)]
@@ -223,7 +246,9 @@ class Table:
 def _joined(parts: list[Values]) -> Values:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return pa.concat_arrays(parts if len({part.type for part in parts}) == 1 else [part.cast(pa.string()) for part in parts])
+    return pa.concat_arrays(
+        parts if len({part.type for part in parts}) == 1 else [part.cast(pa.string()) for part in parts]
+    )
 
 
 def thinned(mask: Array, limit: int) -> Array:

@@ -46,17 +46,23 @@ class Target(BaseModel):
         if isinstance(encoder, Category):
             classes = encoder.values
             if len(classes) < 2:
-                raise InputError(f"The target '{encoder.name}' needs at least two classes, but has only: {listing(classes)}.")
+                raise InputError(
+                    f"The target '{encoder.name}' needs at least two classes, but has only: {listing(classes)}."
+                )
             if len(classes) > 2:
                 if options.positive or options.threshold:
-                    raise InputError(f"'positive' and 'threshold' need two classes, but '{encoder.name}' has {len(classes)}.")
+                    raise InputError(
+                        f"'positive' and 'threshold' need two classes, but '{encoder.name}' has {len(classes)}."
+                    )
                 return cls(kind="multiclass", shape=[len(classes)], classes=classes, **fields)
             positive = _positive(encoder, options.positive, counts)
             return cls(kind="binary", shape=[1], classes=[classes[1 - positive], classes[positive]], **fields)
         if isinstance(encoder, Tags):
             return cls(kind="multilabel", shape=[len(encoder.values)], classes=encoder.values, **fields)
         if isinstance(encoder, Mask):
-            return cls(kind="mask", shape=[*encoder.shape, len(encoder.codes)], classes=list(map(str, encoder.codes)), **fields)
+            return cls(
+                kind="mask", shape=[*encoder.shape, len(encoder.codes)], classes=list(map(str, encoder.codes)), **fields
+            )
         if isinstance(encoder, Number | NumberArray):
             fields |= {"shift": np.ravel(encoder.shift).tolist(), "spread": np.ravel(encoder.spread).tolist()}
         return cls(kind="regression", shape=[horizon] if horizon else list(encoder.shape), **fields)
@@ -119,7 +125,9 @@ class Target(BaseModel):
 
     def trivial(self, rows: int) -> Array:
         prior = np.array(self.prior)
-        return np.broadcast_to(prior.reshape(self.shape) if prior.size == np.prod(self.shape) else prior, (rows, *self.shape))
+        return np.broadcast_to(
+            prior.reshape(self.shape) if prior.size == np.prod(self.shape) else prior, (rows, *self.shape)
+        )
 
     def decide(self, predicted: Array, cutoff: float | None = None) -> Array:
         """Class numbers, or multi-hot tags."""
@@ -147,7 +155,11 @@ def is_labelled(column: Column, encoder: Any) -> Array:
 def _positive(encoder: Category, stated: str | None, counts: Array | None) -> int:
     if stated is not None:
         if not encoder.id_of(stated):
-            raise InputError(f"data.columns.{encoder.name}.positive: there is no class '{stated}'. {suggest(stated, encoder.values)}")
+            raise InputError(
+                f"data.columns.{encoder.name}.positive: there is no class '{stated}'. {suggest(stated, encoder.values)}"
+            )
         return encoder.id_of(stated) - 1
-    truths = [index for index, word in enumerate(encoder.values) if meaning(word) == "1" and word.lower() not in ("t", "on")]
+    truths = [
+        index for index, word in enumerate(encoder.values) if meaning(word) == "1" and word.lower() not in ("t", "on")
+    ]
     return truths[0] if truths else int(counts is None or counts[1] <= counts[0])

@@ -29,7 +29,9 @@ def read_times(table: Table, name: str, day_first: bool | None, pattern: str | N
         values, _ = parse_dates(column, pattern, day_first) if dated else parse_numbers(column)
         if (unknown := np.isnan(values)).any():
             index = np.argmax(unknown)
-            raise column.error(index, f"this column orders the rows, so it needs a date or a number, but found {column.cell(index)}.")
+            raise column.error(
+                index, f"this column orders the rows, so it needs a date or a number, but found {column.cell(index)}."
+            )
         return values
 
     times = table.map(name, convert)
@@ -55,7 +57,9 @@ class Timeline:
         timeline = cls(window, np.lexsort((times, series)), series, times, holds_dates(table, column))
         if len(repeats := np.flatnonzero(timeline._steps() == 0)):
             row = int(timeline.order[repeats[0] + 1])
-            raise table.cell_error(column, row, "this time appears twice. If there are several series, set data.window.series.")
+            raise table.cell_error(
+                column, row, "this time appears twice. If there are several series, set data.window.series."
+            )
         return timeline
 
     @cached_property
@@ -71,7 +75,9 @@ class Timeline:
         usual = np.nanmedian(steps)
         if len(gaps := np.flatnonzero(steps > 1.5 * usual)):
             first = self.spell(self.times[self.order[gaps[:1]]])[0]
-            log.warning(f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach across them")
+            log.warning(
+                f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach across them"
+            )
 
     def history(self, rows: Array) -> Array:
         return self.order[self.place[rows][..., None] + np.arange(-self.window.length, 0)]
@@ -85,7 +91,9 @@ class Timeline:
         starts = np.arange(length, len(self.order) - horizon + 1)
         series = self.series[self.order]
         usable = np.concatenate([[0], np.cumsum((in_split & labelled)[self.order])])
-        whole = (series[starts - length] == series[starts + horizon - 1]) & (usable[starts + horizon] - usable[starts] == horizon)
+        whole = (series[starts - length] == series[starts + horizon - 1]) & (
+            usable[starts + horizon] - usable[starts] == horizon
+        )
         return self.order[starts[whole]]
 
     def last_known(self, rows: Array, values: Array, otherwise: float) -> Array:
@@ -104,7 +112,9 @@ class Timeline:
             if end < length:
                 raise InputError(f"{which} has {end} rows with a target, but a forecast needs the last {length}.")
             if self.window.known and len(future) < horizon:
-                raise InputError(f"{which} needs {horizon} more rows, with the target empty, that give {', '.join(self.window.known)}.")
+                raise InputError(
+                    f"{which} needs {horizon} more rows, with the target empty, that give {', '.join(self.window.known)}."
+                )
             histories.append(rows[end - length : end])
             futures.append(np.resize(future, horizon) if len(future) else np.zeros(horizon, int))
             times.append(self.times[future] if len(future) == horizon else self._continue(self.times[rows[:end]]))
@@ -119,7 +129,11 @@ class Timeline:
             stamps = pd.to_datetime(times[-30:], unit="s")  # months, quarters and working days differ in length
             months = pd.DateOffset(months=round(step / DAY / 30.44)) if step >= 28 * DAY else None
             if frequency := pd.infer_freq(stamps) or months:
-                return pd.date_range(stamps[-1], periods=len(count) + 1, freq=frequency)[1:].as_unit("s").asi8.astype(float)
+                return (
+                    pd.date_range(stamps[-1], periods=len(count) + 1, freq=frequency)[1:]
+                    .as_unit("s")
+                    .asi8.astype(float)
+                )
         return times[-1] + step * count
 
     def spell(self, times: Array) -> Any:

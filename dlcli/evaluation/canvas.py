@@ -58,20 +58,32 @@ class Canvas:
     def label(self, text: str, number: int | None = None, width: int = 24) -> str:
         """Shortened; or, where no font has its letters, its number in the report's table."""
         if self.lacking.intersection(map(ord, text)):
-            return f"#{number + 1}" if number is not None else "".join("?" if ord(letter) in self.lacking else letter for letter in text)
+            return (
+                f"#{number + 1}"
+                if number is not None
+                else "".join("?" if ord(letter) in self.lacking else letter for letter in text)
+            )
         text = " ".join(text.split())
         return text if len(text) <= width else f"{text[: width // 2]}…{text[-(width // 2 - 1) :]}"
 
 
 @contextmanager
-def drawing(panels: int, labels: Sequence[str] = (), size: tuple[float, float] = (3.6, 3.0), margins: tuple[float, float] = (0.75, 0.5)) -> Iterator[tuple[Canvas, list[Any]]]:
+def drawing(
+    panels: int,
+    labels: Sequence[str] = (),
+    size: tuple[float, float] = (3.6, 3.0),
+    margins: tuple[float, float] = (0.75, 0.5),
+) -> Iterator[tuple[Canvas, list[Any]]]:
     """`size` is each panel's, and `margins` its left and bottom ones, in inches. The canvas gets its `png` at the end."""
     canvas = Canvas(labels)
     with mpl.rc_context(_STYLE | {"font.family": canvas.families}), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         figure = Figure((size[0] * panels, size[1]), DPI)
         left, bottom = margins[0] / size[0], margins[1] / size[1]
-        axes = [figure.add_axes(((index + left) / panels, bottom, (0.97 - left) / panels, 1 - bottom - 0.32 / size[1])) for index in range(panels)]
+        axes = [
+            figure.add_axes(((index + left) / panels, bottom, (0.97 - left) / panels, 1 - bottom - 0.32 / size[1]))
+            for index in range(panels)
+        ]
         for panel in axes:
             panel.locator_params(nbins=5)
         yield canvas, axes
@@ -82,4 +94,6 @@ def drawing(panels: int, labels: Sequence[str] = (), size: tuple[float, float] =
 
 def legend(panel: Any, labels: Sequence[str], place: str = "best") -> None:
     """For the panel's first lines. Given like this, a label that starts with an underscore is not hidden."""
-    panel.legend(panel.lines[: len(labels)], [f"\u200b{label}" if label[:1] == "_" else label for label in labels], loc=place)
+    panel.legend(
+        panel.lines[: len(labels)], [f"\u200b{label}" if label[:1] == "_" else label for label in labels], loc=place
+    )

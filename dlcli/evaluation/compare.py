@@ -25,7 +25,10 @@ def _flat(value: Any, path: str) -> Iterator[tuple[str, Any]]:
             spec = dict(item) if isinstance(item, dict) else {"type": item}
             yield from _flat(spec, f"{path}.{spec.pop('name', index)}")
     else:
-        yield path + ".type" * (path == "optimizer"), [scalar(str(item)) for item in value] if isinstance(value, list) else scalar(value)
+        yield (
+            path + ".type" * (path == "optimizer"),
+            [scalar(str(item)) for item in value] if isinstance(value, list) else scalar(value),
+        )
 
 
 def _entry(run: RunDir) -> dict[str, Any]:
@@ -58,12 +61,19 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
     keys = dict.fromkeys(key for entry in entries for key in entry["settings"])
     differing = [key for key in keys if len({repr(entry["settings"].get(key)) for entry in entries}) > 1]
     if len({entry["scored_on"] for entry in entries if entry["split"]}) > 1:
-        log.warning("These runs were scored on different rows (other data, splits or seeds), so their results do not compare directly")
+        log.warning(
+            "These runs were scored on different rows (other data, splits or seeds), so their results do not compare directly"
+        )
     for entry in entries:
         entry["settings"] = {key: entry["settings"].get(key) for key in differing}
         if sort and sort.startswith("val_"):
             found = entry["metrics"].get("validation", {})
-            entry["results"] |= {sort: scores[name] for target, scores in found.items() for name in scores if sort[4:] in (name, f"{target}_{name}")}
+            entry["results"] |= {
+                sort: scores[name]
+                for target, scores in found.items()
+                for name in scores
+                if sort[4:] in (name, f"{target}_{name}")
+            }
     if sort:
         known = {name for entry in entries for name in entry["results"]}
         if sort not in known:
@@ -83,8 +93,13 @@ def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> Non
     if not histories:
         raise InputError("None of these runs has finished an epoch, so there are no curves to plot.")
     shown = dict(list(histories.items())[: len(canvas.COLOURS)])
-    columns = [name for history in shown.values() for name in history[0] if name not in ("epoch", "seconds", "learning_rate")]
+    columns = [
+        name for history in shown.values() for name in history[0] if name not in ("epoch", "seconds", "learning_rate")
+    ]
     watched = [name for name in columns if name.startswith("val_")] or columns
-    second = next((name for name in watched if name.removeprefix("val_") == (metric or "").removeprefix("val_")), watched[min(1, len(watched) - 1)])
+    second = next(
+        (name for name in watched if name.removeprefix("val_") == (metric or "").removeprefix("val_")),
+        watched[min(1, len(watched) - 1)],
+    )
     write_bytes(path, plots.overlay(shown, list(dict.fromkeys([watched[0], second]))))
     log.info(f"Wrote {path}" + f", with the first {len(shown)} runs" * (len(shown) < len(histories)))

@@ -18,8 +18,12 @@ def lay_out(layers: list[dict[str, Any]]) -> dict[str, Any]:
     centres: dict[str, float] = {}
     sources = {layer["name"]: layer["from"] for layer in shown}
     for rank in sorted(rows):
-        names = sorted(rows[rank], key=lambda name: sum(centres[source] for source in sources[name]) / max(len(sources[name]), 1))
-        centres |= {name: width / 2 + (index - (len(names) - 1) / 2) * (WIDTH + GAP_X) for index, name in enumerate(names)}
+        names = sorted(
+            rows[rank], key=lambda name: sum(centres[source] for source in sources[name]) / max(len(sources[name]), 1)
+        )
+        centres |= {
+            name: width / 2 + (index - (len(names) - 1) / 2) * (WIDTH + GAP_X) for index, name in enumerate(names)
+        }
     edges, skips = [], 0
     for layer in shown:
         x2, y2 = centres[layer["name"]], ranks[layer["name"]] * (HEIGHT + GAP_Y)
@@ -35,7 +39,10 @@ def lay_out(layers: list[dict[str, Any]]) -> dict[str, Any]:
             edges.append(f"M{start},{y1 - HEIGHT / 2} C{bend},{y1} {bend},{y2} {end},{y2 + HEIGHT / 2}")
     margin = 4 + 96 * skips
     return {
-        "nodes": [layer | {"x": centres[layer["name"]] - WIDTH / 2, "y": ranks[layer["name"]] * (HEIGHT + GAP_Y)} for layer in shown],
+        "nodes": [
+            layer | {"x": centres[layer["name"]] - WIDTH / 2, "y": ranks[layer["name"]] * (HEIGHT + GAP_Y)}
+            for layer in shown
+        ],
         "edges": edges,
         "box": (-margin, -2, width + 2 * margin, len(rows) * (HEIGHT + GAP_Y) - GAP_Y + 4),
         "size": (WIDTH, HEIGHT),

@@ -28,7 +28,13 @@ class Explainer:
 
     @property
     def measure(self) -> str:
-        return "rmse" if not self.target.has_classes else "error rate" if self.target.kind == "mask" or self.target.output == "scores" else "log_loss"
+        return (
+            "rmse"
+            if not self.target.has_classes
+            else "error rate"
+            if self.target.kind == "mask" or self.target.output == "scores"
+            else "log_loss"
+        )
 
     def _error(self) -> float:
         mean = float(row_errors(self.target, self.truth, self.forward(self.arrays)[self.target.key]).mean())
@@ -49,7 +55,9 @@ class Explainer:
                     for view, original in zip(views, originals, strict=True):
                         view[:] = original if order is None else original[order]
                     rises += [] if order is None else [self._error() - base]
-                found.append({"column": name, "importance": float(np.mean(rises)), "spread": float(np.std(rises, ddof=1))})
+                found.append(
+                    {"column": name, "importance": float(np.mean(rises)), "spread": float(np.std(rises, ddof=1))}
+                )
                 advance(1)
         return sorted(found, key=lambda row: -row["importance"])
 
@@ -60,16 +68,26 @@ class Explainer:
         predicted, target = self.forward(batch)[self.target.key].astype(float), self.target
         if target.kind not in ("binary", "multiclass", "multilabel"):
             changes = (predicted[0] - predicted[1:]).reshape(len(variants), -1)
-            return (f"{predicted[0, 0]:.6g}", changes[:, 0]) if target.is_number else (target.name, np.abs(changes).mean(1))
+            return (
+                (f"{predicted[0, 0]:.6g}", changes[:, 0])
+                if target.is_number
+                else (target.name, np.abs(changes).mean(1))
+            )
         chosen = int(target.decide(predicted[:1])[0]) if target.kind == "binary" else int(predicted[0].argmax())
         support = predicted[:, 0 if target.kind == "binary" else chosen]
         if target.output != "scores":  # log-odds still move when the probability is near 1
             support = np.log(np.clip(support, 1e-7, None) / np.clip(1 - support, 1e-7, None))
-        return target.classes[chosen], (support[0] - support[1:]) * (-1 if target.kind == "binary" and not chosen else 1)
+        return target.classes[chosen], (support[0] - support[1:]) * (
+            -1 if target.kind == "binary" and not chosen else 1
+        )
 
     def _samples(self, kind: str) -> list[tuple[Input, int]]:
         items = [item for item in self.encoding.inputs if item.columns[0].type == kind and not item.steps]
-        return [(item, int(row)) for item in items for row in np.unique(np.linspace(0, len(self.truth) - 1, SAMPLES).astype(int))]
+        return [
+            (item, int(row))
+            for item in items
+            for row in np.unique(np.linspace(0, len(self.truth) - 1, SAMPLES).astype(int))
+        ]
 
     def words(self) -> list[dict[str, Any]]:
         """Each word's weight, from -1 to 1: what leaving it out takes from the prediction."""
@@ -87,7 +105,13 @@ class Explainer:
                 variants = [np.append(np.delete(ids, places), [text.pad_id] * len(places)) for _, places in spans]
                 said, effects = self._effects(row, item, np.array(variants))
                 weights = (effects / (np.abs(effects).max() or 1)).round(3).tolist()
-                found.append({"column": text.name, "predicted": said, "words": [[word, weight] for (word, _), weight in zip(spans, weights, strict=True)]})
+                found.append(
+                    {
+                        "column": text.name,
+                        "predicted": said,
+                        "words": [[word, weight] for (word, _), weight in zip(spans, weights, strict=True)],
+                    }
+                )
         return found
 
     def pixels(self) -> list[tuple[Array, Array, str]]:

@@ -22,7 +22,11 @@ def about_scores(scorer: Scorer) -> Iterator[str]:
                 yield (
                     f"{target.name}: no better than the baseline of always saying the commonest class "
                     f"(accuracy {result['accuracy']:.3f} against {baseline['accuracy']:.3f}, auc {result['auc']:.3f}). "
-                    + ("Train longer, change the learning rate, or check that the inputs bear on the target." if guesses else "It ranks rows better than chance, so try class weights or another threshold.")
+                    + (
+                        "Train longer, change the learning rate, or check that the inputs bear on the target."
+                        if guesses
+                        else "It ranks rows better than chance, so try class weights or another threshold."
+                    )
                 )
             if never := [f"'{row['class']}'" for row in score.by_class() if row["rows"] and not row["predicted"]]:
                 yield f"{target.name}: never predicted, though present: {listing(never, 6)}. More rows of these, or training.class_weight: balanced, may help."
@@ -40,8 +44,17 @@ def about_history(history: Sequence[dict[str, float]], kept_epoch: int) -> Itera
         return
     lowest = losses.index(min(losses))
     earlier = min(losses[: -max(1, len(losses) // 5)])
-    if column == "val_loss" and statistics.median(losses[-3:]) > losses[lowest] + 0.05 * abs(losses[lowest]) and lowest < len(losses) - 2 and history[-1]["loss"] < history[lowest]["loss"]:
-        remedy = "The kept weights are from before that." if kept_epoch <= lowest + 1 else f"The kept weights are from epoch {kept_epoch}."
+    if (
+        column == "val_loss"
+        and statistics.median(losses[-3:]) > losses[lowest] + 0.05 * abs(losses[lowest])
+        and lowest < len(losses) - 2
+        and history[-1]["loss"] < history[lowest]["loss"]
+    ):
+        remedy = (
+            "The kept weights are from before that."
+            if kept_epoch <= lowest + 1
+            else f"The kept weights are from epoch {kept_epoch}."
+        )
         yield f"Overfitting after epoch {lowest + 1}: the validation loss rose while the training loss fell. {remedy} Dropout, weight decay or more data may go further."
     elif lowest == len(losses) - 1 and losses[-1] < earlier - 0.02 * abs(earlier):
         yield f"Still improving at the last epoch. Train longer: dlcli resume --epochs {2 * len(losses)}"

@@ -9,7 +9,9 @@ from dlcli.config.schema import Config, KerasObject
 from dlcli.data.targets import Target
 
 FOR_CLASSES = {
-    **dict.fromkeys(["accuracy", "acc", "binaryaccuracy", "categoricalaccuracy", "sparsecategoricalaccuracy"], "accuracy"),
+    **dict.fromkeys(
+        ["accuracy", "acc", "binaryaccuracy", "categoricalaccuracy", "sparsecategoricalaccuracy"], "accuracy"
+    ),
     **dict.fromkeys(["f1", "f1score"], "f1"),
     **dict.fromkeys(["auc", "rocauc"], "auc"),
     **dict.fromkeys(["logloss", "crossentropy", "ce"], "log_loss"),
@@ -36,7 +38,9 @@ class Metric:
 
 
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.replace("IoU", "Iou")).lower()
+    return re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", name.replace("IoU", "Iou").replace("ReLU", "Relu")
+    ).lower()
 
 
 def standard(target: Target) -> list[Metric]:
@@ -59,13 +63,20 @@ def stated(config: Config, target: Target) -> list[Metric]:
             if isinstance(config.metrics, list) and config.data and len(config.data.target) > 1:
                 continue  # one list for several targets: each takes the metrics that suit it
             choices = ", ".join(dict.fromkeys(own.values()))
-            raise config.error(key, f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}.")
+            raise config.error(
+                key,
+                f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}.",
+            )
         if formula == "log_loss" and target.output == "scores":
             raise config.error(key, "log_loss needs probabilities, but with this loss the model gives scores.")
         stem = name = str(given or snake_case(spec.type.rpartition(":")[2]))
-        reserved = {metric.name: metric.formula for metric in standard(target)} | dict.fromkeys(["loss", "epoch", "rows", "baseline", "seconds", "learning_rate"], "")
+        reserved = {metric.name: metric.formula for metric in standard(target)} | dict.fromkeys(
+            ["loss", "epoch", "rows", "baseline", "seconds", "learning_rate"], ""
+        )
         number = 1
-        while reserved.get(name, formula) != formula or (name in metrics and (not formula or metrics[name].formula != formula)):
+        while reserved.get(name, formula) != formula or (
+            name in metrics and (not formula or metrics[name].formula != formula)
+        ):
             if given:
                 raise config.error(key, f"another metric is already called '{name}'. Give this one another name.")
             number += 1

@@ -22,13 +22,19 @@ def _by_epoch(panel: Any, title: str) -> None:
 
 
 def learning_curves(history: History, kept_epoch: int) -> bytes:
-    names = [name for name in history[0] if name not in ("epoch", "seconds", "learning_rate") and not name.startswith("val_")][:3]
+    names = [
+        name for name in history[0] if name not in ("epoch", "seconds", "learning_rate") and not name.startswith("val_")
+    ][:3]
     if len(names) < 3 and len({row["learning_rate"] for row in history}) > 1:
         names.append("learning_rate")
     epochs = [row["epoch"] for row in history]
     with drawing(len(names), names) as (canvas, panels):
         for panel, name in zip(panels, names, strict=True):
-            columns = {label: column for label, column in (("training", name), ("validation", f"val_{name}")) if column in history[0]}
+            columns = {
+                label: column
+                for label, column in (("training", name), ("validation", f"val_{name}"))
+                if column in history[0]
+            }
             for column in columns.values():
                 panel.plot(epochs, [row[column] for row in history], marker="." if len(epochs) < 15 else None)
             panel.axvline(kept_epoch, color=GREY, linestyle="--", linewidth=1)
@@ -42,7 +48,10 @@ def confusion(score: TargetScore) -> bytes:
     matrix, classes = score.tally.sums["confusion"], score.target.classes
     mistakes = matrix.sum(0) + matrix.sum(1) - 2 * np.diag(matrix)
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MATRIX_CLASSES])
-    counts, shares = matrix[np.ix_(shown, shown)], (matrix / np.maximum(matrix.sum(1, keepdims=True), 1))[np.ix_(shown, shown)]
+    counts, shares = (
+        matrix[np.ix_(shown, shown)],
+        (matrix / np.maximum(matrix.sum(1, keepdims=True), 1))[np.ix_(shown, shown)],
+    )
     longest = min(24, max(len(classes[index]) + sum(letter > "\u2e80" for letter in classes[index]) for index in shown))
     side, margin = max(2.2, 0.36 * len(shown)), 0.55 + 0.075 * longest
     slanted = longest * 0.08 > side / len(shown)
@@ -50,13 +59,29 @@ def confusion(score: TargetScore) -> bytes:
     with drawing(1, classes, (side + margin + 0.3, side + margins[1] + 0.32), margins) as (canvas, (panel,)):
         labels = [canvas.label(classes[index], index) for index in shown]
         panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-        panel.set_xticks(range(len(shown)), labels, **({"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}))
+        panel.set_xticks(
+            range(len(shown)), labels, **({"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {})
+        )
         panel.set_yticks(range(len(shown)), labels)
         panel.tick_params(length=0)
         for row, column in np.argwhere(counts):
             text = str(counts[row, column]) if counts[row, column] < 10_000 else f"{counts[row, column] / 1000:.0f}k"
-            panel.text(column, row, text, ha="center", va="center", fontsize=8, color="white" if shares[row, column] > 0.55 else "black")
-        panel.set(xlabel="predicted", ylabel="actual", title="Confusion" if len(shown) == len(classes) else f"The {len(shown)} most confused of {len(classes)} classes")
+            panel.text(
+                column,
+                row,
+                text,
+                ha="center",
+                va="center",
+                fontsize=8,
+                color="white" if shares[row, column] > 0.55 else "black",
+            )
+        panel.set(
+            xlabel="predicted",
+            ylabel="actual",
+            title="Confusion"
+            if len(shown) == len(classes)
+            else f"The {len(shown)} most confused of {len(classes)} classes",
+        )
     return canvas.png
 
 
@@ -80,24 +105,40 @@ def class_curves(score: TargetScore) -> bytes:
                 labels.append(canvas.label(target.classes[index], index))
         legend(panels[0], labels, "lower right")
         panels[0].plot([0, 1], [0, 1], ":", color=GREY)
-        panels[0].set(title="ROC" + f" of the {CURVES} weakest classes" * (len(present) > CURVES), xlabel="false positive rate", ylabel="true positive rate")
+        panels[0].set(
+            title="ROC" + f" of the {CURVES} weakest classes" * (len(present) > CURVES),
+            xlabel="false positive rate",
+            ylabel="true positive rate",
+        )
         panels[1].set(title="Precision and recall", xlabel="recall", ylabel="precision", ylim=(-0.03, 1.03))
         if len(panels) == 3:
             one_of = target.kind in ("multiclass", "mask")
-            said, right = (predicted.max(1), predicted.argmax(1) == truth) if one_of else (predicted.ravel(), truth.ravel() == 1)
+            said, right = (
+                (predicted.max(1), predicted.argmax(1) == truth) if one_of else (predicted.ravel(), truth.ravel() == 1)
+            )
             bins = np.minimum((said * 10).astype(int), 9)
             counts = np.bincount(bins)
             means = [np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (said, right)]
             panels[2].plot([0, 1], [0, 1], ":", color=GREY)
             panels[2].plot(*means, linewidth=0.8)
             panels[2].scatter(*means, s=6 + 70 * np.sqrt(counts[counts > 0] / counts.max()))
-            panels[2].set(title="Calibration (larger dots: more rows)", xlabel="confidence" if one_of else "predicted probability", ylabel="share right" if one_of else "share positive")
+            panels[2].set(
+                title="Calibration (larger dots: more rows)",
+                xlabel="confidence" if one_of else "predicted probability",
+                ylabel="share right" if one_of else "share positive",
+            )
     return canvas.png
 
 
 def residuals(score: TargetScore) -> bytes:
     _, actual, predicted = score.points.T
-    dots = {"marker": ".", "linestyle": "", "markersize": 4, "markeredgewidth": 0, "alpha": 0.9 if len(actual) < 300 else 0.35}
+    dots = {
+        "marker": ".",
+        "linestyle": "",
+        "markersize": 4,
+        "markeredgewidth": 0,
+        "alpha": 0.9 if len(actual) < 300 else 0.35,
+    }
     with drawing(3, margins=(0.9, 0.5)) as (canvas, (left, middle, right)):
         left.plot(actual, predicted, **dots)
         left.plot(*[[actual.min(), actual.max()]] * 2, ":", color=GREY)
@@ -124,11 +165,18 @@ def series(score: TargetScore) -> bytes:
 def diagnostics(rows: Sequence[Mapping[str, Any]]) -> bytes:
     layers = list(dict.fromkeys(row["layer"] for row in rows))
     shown = [layers[index] for index in np.unique(np.linspace(0, len(layers) - 1, len(COLOURS)).round().astype(int))]
-    titles = {"gradient_norm": "Gradient norm", "update_ratio": "Update-to-weight ratio", "dead_units": "Share of dead units"}
+    titles = {
+        "gradient_norm": "Gradient norm",
+        "update_ratio": "Update-to-weight ratio",
+        "dead_units": "Share of dead units",
+    }
     with drawing(3, shown) as (canvas, panels):
         for panel, (column, title) in zip(panels, titles.items(), strict=True):
             for layer in shown:
-                panel.plot(*zip(*((row["epoch"], row[column]) for row in rows if row["layer"] == layer), strict=True), marker=".")
+                panel.plot(
+                    *zip(*((row["epoch"], row[column]) for row in rows if row["layer"] == layer), strict=True),
+                    marker=".",
+                )
             panel.set(**({"ylim": (-0.03, 1.03)} if column == "dead_units" else {"yscale": "log"}))
             _by_epoch(panel, title)
         panels[1].axhline(UPDATE_RATIO_LIMIT, linestyle=":", color=GREY)
@@ -150,9 +198,15 @@ def importance(rows: Sequence[Mapping[str, Any]], measure: str) -> bytes:
     rows = rows[:25]
     names = [row["column"] for row in rows]
     with drawing(1, names, (7.2, 1.0 + 0.24 * len(rows)), (2.3, 0.5)) as (canvas, (panel,)):
-        panel.barh(range(len(rows)), [row["importance"] for row in rows], xerr=[row["spread"] for row in rows], ecolor=GREY)
+        panel.barh(
+            range(len(rows)), [row["importance"] for row in rows], xerr=[row["spread"] for row in rows], ecolor=GREY
+        )
         panel.set_yticks(range(len(rows)), [canvas.label(name, index, 30) for index, name in enumerate(names)])
-        panel.set(ylim=(len(rows) - 0.4, -0.6), title="Permutation importance", xlabel=f"rise in {measure} when the column is shuffled")
+        panel.set(
+            ylim=(len(rows) - 0.4, -0.6),
+            title="Permutation importance",
+            xlabel=f"rise in {measure} when the column is shuffled",
+        )
     return canvas.png
 
 
@@ -181,6 +235,11 @@ def search(trials: Sequence[Mapping[str, Any]], measure: str, lower_is_better: b
         for panel, key in zip(panels[1:], keys, strict=True):
             settings = [trial["settings"][key] for trial in trials]
             numeric = all(type(setting) in (int, float) for setting in settings)
-            panel.plot(settings if numeric else [canvas.label(str(setting), width=12) for setting in settings], values, "o", markersize=4)
+            panel.plot(
+                settings if numeric else [canvas.label(str(setting), width=12) for setting in settings],
+                values,
+                "o",
+                markersize=4,
+            )
             panel.set(xlabel=canvas.label(key, width=40), **({"xscale": "log"} if key in log_keys else {}))
     return canvas.png

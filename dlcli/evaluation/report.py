@@ -35,8 +35,12 @@ def _thumbnail(pixels: Array) -> str:
 
 @cache
 def template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("dlcli.evaluation"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(png=_png, thumbnail=_thumbnail, figure=text.figure, shape=text.shape, records=text.records)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dlcli.evaluation"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(
+        png=_png, thumbnail=_thumbnail, figure=text.figure, shape=text.shape, records=text.records
+    )
     return environment.get_template(name)
 
 
@@ -77,7 +81,10 @@ def write_report(
         sections=sections,
         graph=lay_out(summary["layers"]),
         totals=text.totals(summary),
-        columns=[["column", "input", "read as"], *([column.name, item.name, column.describe()] for item in encoding.inputs for column in item.columns)],
+        columns=[
+            ["column", "input", "read as"],
+            *([column.name, item.name, column.describe()] for item in encoding.inputs for column in item.columns),
+        ],
         config=run.config.read_text("utf-8"),
         is_forecast=bool(encoding.window),
     )

@@ -47,18 +47,29 @@ class TargetScore:
             return []
         wrong, classes = matrix - np.diag(np.diag(matrix)), self.target.classes
         top = zip(*np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:count], wrong.shape), strict=True)
-        return [(classes[actual], classes[chosen], int(wrong[actual, chosen])) for actual, chosen in top if wrong[actual, chosen]]
+        return [
+            (classes[actual], classes[chosen], int(wrong[actual, chosen]))
+            for actual, chosen in top
+            if wrong[actual, chosen]
+        ]
 
 
 class Scorer:
-    def __init__(self, config: Config, targets: list[Target], outside: OutsideMetrics, with_examples: bool = False) -> None:
+    def __init__(
+        self, config: Config, targets: list[Target], outside: OutsideMetrics, with_examples: bool = False
+    ) -> None:
         self.with_examples, self.rng = with_examples, np.random.default_rng(0)
         self.scores: list[TargetScore] = []
         self._result: dict[str, Any] = {}
         for target in targets:
             metrics = names.reported(config, target)
             plain = target.model_copy(update={"threshold": 0.5})  # the trivial predictor says the commonest class
-            self.scores.append(TargetScore(Tally(target, metrics, outside(target, metrics), True), Tally(plain, metrics, outside(plain, metrics))))
+            self.scores.append(
+                TargetScore(
+                    Tally(target, metrics, outside(target, metrics), True),
+                    Tally(plain, metrics, outside(plain, metrics)),
+                )
+            )
 
     def add(self, dataset: Dataset, rows: Array, predicted: Mapping[str, Array]) -> None:
         for score in self.scores:
@@ -79,18 +90,30 @@ class Scorer:
         bar = score.worst[-1].badness if len(score.worst) == CASES else -np.inf
         candidates = np.flatnonzero(wrong & (badness > bar))
         if len(candidates):
-            score.worst = sorted(score.worst + pick(candidates[np.argsort(-badness[candidates])[:CASES]]), key=lambda case: -case.badness)[:CASES]
+            score.worst = sorted(
+                score.worst + pick(candidates[np.argsort(-badness[candidates])[:CASES]]), key=lambda case: -case.badness
+            )[:CASES]
         if not target.has_classes and not target.source and not target.is_picture:
-            points = np.vstack([score.points, np.column_stack([self.rng.random(truth.size), truth.ravel(), predicted.ravel()])])
+            points = np.vstack(
+                [score.points, np.column_stack([self.rng.random(truth.size), truth.ravel(), predicted.ravel()])]
+            )
             score.points = points[np.argsort(points[:, 0])[:POINTS]]
         if (timeline := dataset.timeline) and not score.series:
             first = np.flatnonzero(timeline.series[rows] == timeline.series[rows[0]])[:SERIES_STEPS]
             times = timeline.times[rows[first]]
-            score.series = {"times": times.astype("datetime64[s]") if timeline.dated else times, "actual": truth[first, 0], "predicted": predicted[first, 0]}
+            score.series = {
+                "times": times.astype("datetime64[s]") if timeline.dated else times,
+                "actual": truth[first, 0],
+                "predicted": predicted[first, 0],
+            }
 
     def result(self) -> dict[str, Any]:
         self._result = self._result or {
-            score.target.name: {"rows": int(score.tally.sums["rows"]), **score.tally.result(), "baseline": score.baseline.result()}
+            score.target.name: {
+                "rows": int(score.tally.sums["rows"]),
+                **score.tally.result(),
+                "baseline": score.baseline.result(),
+            }
             for score in self.scores
         }
         return self._result

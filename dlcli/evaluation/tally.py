@@ -28,7 +28,13 @@ class Outside(Protocol):
 
 
 class Tally:
-    def __init__(self, target: Target, metrics: Sequence[Metric], outside: Mapping[str, Outside] | None = None, detailed: bool = False) -> None:
+    def __init__(
+        self,
+        target: Target,
+        metrics: Sequence[Metric],
+        outside: Mapping[str, Outside] | None = None,
+        detailed: bool = False,
+    ) -> None:
         self.target, self.metrics, self.outside, self.detailed = target, metrics, outside or {}, detailed
         self.formulas = {metric.formula for metric in metrics}
         self.reset()
@@ -74,7 +80,11 @@ class Tally:
             self._sum(count=len(truth), right=right.sum(), hits=np.bincount(truth[right], minlength=classes))
             self._sum(actual=np.bincount(truth, minlength=classes), chosen=np.bincount(chosen, minlength=classes))
             if self.detailed and classes <= DENSE_CLASSES:
-                self._sum(confusion=np.bincount(truth.astype(int) * classes + chosen, minlength=classes**2).reshape(classes, classes))
+                self._sum(
+                    confusion=np.bincount(truth.astype(int) * classes + chosen, minlength=classes**2).reshape(
+                        classes, classes
+                    )
+                )
         if "log_loss" in self.formulas:
             self._sum(surprise=surprise(target, truth, predicted).sum())
         if self.formulas & {"auc", "pr_auc"}:
@@ -82,7 +92,9 @@ class Tally:
 
     def _keep(self, truth: Array, predicted: Array) -> None:
         seen, stride = int(self.sums["seen"]), int(self.sums["stride"])
-        self.ranked.append((truth[-seen % stride :: stride].astype(np.int32), predicted[-seen % stride :: stride].astype(np.float32)))
+        self.ranked.append(
+            (truth[-seen % stride :: stride].astype(np.int32), predicted[-seen % stride :: stride].astype(np.float32))
+        )
         self._sum(seen=len(truth))
         if self.sums["seen"] // stride * predicted.shape[-1] > RANKED_SCORES:
             truth, predicted = self.scores()
@@ -97,7 +109,11 @@ class Tally:
         """The mean over the classes that have both positive and negative rows."""
         truth, predicted = self.scores()
         sides = (one_class(self.target, truth, predicted, index) for index in range(predicted.shape[-1]))
-        values = [measure(np.sort(scores[positive]), np.sort(scores[~positive])) for positive, scores in sides if 0 < positive.sum() < len(truth)]
+        values = [
+            measure(np.sort(scores[positive]), np.sort(scores[~positive]))
+            for positive, scores in sides
+            if 0 < positive.sum() < len(truth)
+        ]
         return float(np.mean(values)) if values else np.nan
 
     def by_class(self) -> dict[str, Array]:
@@ -117,11 +133,15 @@ class Tally:
             each = self.by_class()[formula]
             if self.target.kind == "binary" and formula in ("precision", "recall"):
                 return float(each[1])
-            return float(each.mean() if self.target.kind == "multilabel" else each[sums["actual"] + sums["chosen"] > 0].mean())
+            return float(
+                each.mean() if self.target.kind == "multilabel" else each[sums["actual"] + sums["chosen"] > 0].mean()
+            )
         if formula == "r2":
             spread = sums["second"] - np.square(sums["first"]).sum() / sums["rows"]
             return float(1 - sums["squared"] / spread) if spread > 0 else np.nan
-        total = {"accuracy": "right", "log_loss": "surprise", "mae": "absolute", "mape": "relative"}.get(formula, "squared")
+        total = {"accuracy": "right", "log_loss": "surprise", "mae": "absolute", "mape": "relative"}.get(
+            formula, "squared"
+        )
         mean = float(sums[total] / sums["count"])
         return mean**0.5 if formula == "rmse" else 100 * mean if formula == "mape" else mean
 
@@ -132,7 +152,11 @@ class Tally:
 
     def state(self) -> dict[str, Array]:
         ranked = dict(zip(("ranked/truth", "ranked/scores"), self.scores(), strict=True)) if self.ranked else {}
-        outside = {f"{name}/{index}": array for name, metric in self.outside.items() for index, array in enumerate(metric.state())}
+        outside = {
+            f"{name}/{index}": array
+            for name, metric in self.outside.items()
+            for index, array in enumerate(metric.state())
+        }
         return self.sums | ranked | outside
 
     def restore(self, state: Mapping[str, Array]) -> None:
@@ -144,7 +168,9 @@ class Tally:
 
 def one_class(target: Target, truth: Array, predicted: Array, index: int) -> tuple[Array, Array]:
     """Which rows belong to the class in this column of the predictions, and their scores."""
-    positive = truth[:, index] == 1 if target.kind == "multilabel" else truth == (1 if target.kind == "binary" else index)
+    positive = (
+        truth[:, index] == 1 if target.kind == "multilabel" else truth == (1 if target.kind == "binary" else index)
+    )
     return positive, np.ascontiguousarray(predicted[:, index])
 
 

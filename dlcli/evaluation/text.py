@@ -12,7 +12,13 @@ def figure(value: object) -> str:
         return "–"
     if not isinstance(value, float):
         return f"{value:,}" if type(value) is int else str(value)
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4f}" if 0.01 <= abs(value) < 10 or not value else f"{value:.4g}"
+    return (
+        f"{value:,.0f}"
+        if 1e4 <= abs(value) < 1e12
+        else f"{value:.4f}"
+        if 0.01 <= abs(value) < 10 or not value
+        else f"{value:.4g}"
+    )
 
 
 def shape(sizes: Sequence[int | None]) -> str:
@@ -24,8 +30,16 @@ def results(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, Rows]:
     tables = {}
     for target, last in (list(metrics.values())[-1] if metrics else {}).items():
         names = [name for name in last if name != "baseline"]
-        baseline = [f"baseline ({list(metrics)[-1]})" if len(metrics) > 1 else "baseline", "", *(figure(last["baseline"][name]) for name in names[1:])]
-        tables[target] = [[target, *names], *([split, *(figure(scores[target][name]) for name in names)] for split, scores in metrics.items()), baseline]
+        baseline = [
+            f"baseline ({list(metrics)[-1]})" if len(metrics) > 1 else "baseline",
+            "",
+            *(figure(last["baseline"][name]) for name in names[1:]),
+        ]
+        tables[target] = [
+            [target, *names],
+            *([split, *(figure(scores[target][name]) for name in names)] for split, scores in metrics.items()),
+            baseline,
+        ]
     return tables
 
 
@@ -40,7 +54,11 @@ def layers(summary: Mapping[str, Any]) -> Rows:
 
 def totals(summary: Mapping[str, Any]) -> str:
     frozen, encoding = summary["parameters"] - summary["trainable_parameters"], summary["encoding_parameters"]
-    return f"{summary['kind']} model, {summary['parameters']:,} parameters" + f", {frozen:,} of them not trained" * bool(frozen) + f"; {encoding:,} more embed the categories" * bool(encoding)
+    return (
+        f"{summary['kind']} model, {summary['parameters']:,} parameters"
+        + f", {frozen:,} of them not trained" * bool(frozen)
+        + f"; {encoding:,} more embed the categories" * bool(encoding)
+    )
 
 
 def records(rows: Sequence[Mapping[str, Any]]) -> Rows:
@@ -50,4 +68,6 @@ def records(rows: Sequence[Mapping[str, Any]]) -> Rows:
 
 def aligned(rows: Rows) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    )

@@ -11,6 +11,7 @@ from dlcli.data.targets import Target
 from dlcli.errors import JobError
 from dlcli.inference.predictor import Arrays, onnx_forward
 from dlcli.inference.traced import Traced
+from dlcli.model.build import Built
 from dlcli.model.objects import reason
 
 OPSET = 18
@@ -25,19 +26,29 @@ def _erfc(graph: Any, node: Any, name: str, args: Any) -> None:
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
-def to_onnx(traced: Traced) -> Any:
+def make_portable(built: Built, unroll: bool = False) -> None:
+    """Recurrent layers would be traced with cuDNN's operations where a GPU is visible, and LiteRT has no loops over lists."""
+    for layer in built.layers.values():
+        for part in (layer, *(getattr(layer, name, None) for name in ("layer", "forward_layer", "backward_layer"))):
+            if hasattr(part, "unroll") and hasattr(part, "cell"):
+                vars(part).update(unroll=unroll or vars(part)["unroll"], use_cudnn=False)
+
+
+def to_onnx(function: Any, signature: list[Any]) -> Any:
     try:
         with backend.quiet():
             import tf2onnx
 
-            model, _ = tf2onnx.convert.from_function(traced.function, traced.signature, opset=OPSET, custom_op_handlers={"Erfc": (_erfc, [])})
+            model, _ = tf2onnx.convert.from_function(
+                function, signature, opset=OPSET, custom_op_handlers={"Erfc": (_erfc, [])}
+            )
     except Exception as error:  # the converter raises whatever its passes do
         raise JobError(f"it does not convert to ONNX: {reason(error)}") from error
     return model
 
 
 def checked_onnx(traced: Traced, targets: list[Target], sample: Arrays) -> bytes:
-    content = to_onnx(traced).SerializeToString()
+    content = to_onnx(traced.function, traced.signature).SerializeToString()
     try:
         forward = onnx_forward(content, traced.keys)
         found = [forward(sample), forward({key: array[:1] for key, array in sample.items()})]
@@ -51,7 +62,13 @@ def checked_onnx(traced: Traced, targets: list[Target], sample: Arrays) -> bytes
 
 def difference(target: Target, expected: Array, found: Array) -> Array:
     """For each row, the largest difference as a share of the target's scale."""
-    scale = 1.0 if target.has_classes else float(np.max(target.spread)) if target.spread != [1] else (target.high - target.low) or 1.0
+    scale = (
+        1.0
+        if target.has_classes
+        else float(np.max(target.spread))
+        if target.spread != [1]
+        else (target.high - target.low) or 1.0
+    )
     beyond_rounding = np.maximum(np.abs(found - expected) - 1e-6 * np.abs(expected), 0)
     return np.nan_to_num(beyond_rounding.reshape(len(expected), -1).max(1), nan=np.inf) / scale
 
@@ -59,6 +76,10 @@ def difference(target: Target, expected: Array, found: Array) -> Array:
 def require_agreement(targets: list[Target], expected: Mapping[str, Array], found: Mapping[str, Array]) -> None:
     for target in targets:
         if found[target.key].shape != expected[target.key].shape:
-            raise JobError(f"it gives '{target.name}' the shape {found[target.key].shape}, and Keras {expected[target.key].shape}")
+            raise JobError(
+                f"it gives '{target.name}' the shape {found[target.key].shape}, and Keras {expected[target.key].shape}"
+            )
         if (worst := difference(target, expected[target.key], found[target.key]).max()) > TOLERANCE:
-            raise JobError(f"its predictions of '{target.name}' differ from Keras's by {worst:.2g} of the target's scale")
+            raise JobError(
+                f"its predictions of '{target.name}' differ from Keras's by {worst:.2g} of the target's scale"
+            )

@@ -40,7 +40,13 @@ class Selection:
 
     @property
     def label(self) -> str:
-        return self.split or "test" if self.data is None else str(self.data) if isinstance(self.data, str | os.PathLike) else "the data"
+        return (
+            self.split or "test"
+            if self.data is None
+            else str(self.data)
+            if isinstance(self.data, str | os.PathLike)
+            else "the data"
+        )
 
 
 def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
@@ -68,7 +74,11 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     try:
         with hushed():
             for chunk in map(fingerprint.add, sources.read_data(data, reading)):
-                kept = [*kept, chunk] if kept is not None and sum(part.nbytes for part in kept) < reading.budget / 4 else None
+                kept = (
+                    [*kept, chunk]
+                    if kept is not None and sum(part.nbytes for part in kept) < reading.budget / 4
+                    else None
+                )
     except InputError as error:
         raise InputError(f"Cannot read the run's data for its splits. {advice}", *error.problems) from error
     fingerprint.require(predictor.run, data.path, advice)
@@ -78,7 +88,9 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
 def _split_code(predictor: Predictor, selection: Selection) -> int:
     name, sizes = selection.split or "test", predictor.record["data"]["splits"]
     if name not in sizes:
-        raise InputError(f"{predictor.run} has no {name} split. Give new rows with --data, or choose with --split: {', '.join(sizes)}.")
+        raise InputError(
+            f"{predictor.run} has no {name} split. Give new rows with --data, or choose with --split: {', '.join(sizes)}."
+        )
     return SPLITS.index(name)
 
 
@@ -88,7 +100,9 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
     if encoding.window:
         dataset = series(predictor, selection)
         if not len(rows := dataset.splits.get(selection.label if selection.data is None else "test", [])):
-            raise InputError(f"{selection.label}: scoring needs a series of at least {encoding.window.length + encoding.window.horizon} rows.")
+            raise InputError(
+                f"{selection.label}: scoring needs a series of at least {encoding.window.length + encoding.window.horizon} rows."
+            )
         yield from ((dataset, piece) for piece in dataset.pieces(np.asarray(rows)))
         return
     chunks = new_chunks(predictor, selection) if selection.data is not None else _split_chunks(predictor, selection)
@@ -98,7 +112,12 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
             kept = piece.where(encoding.labelled(piece)) if with_labels else piece
             used, unlabelled = used + len(kept), unlabelled + len(piece) - len(kept)
             if len(kept):
-                yield Dataset(encoding, Table([kept]), encoding.encode(kept), encoding.labels(kept) if with_labels else {}), np.arange(len(kept))
+                yield (
+                    Dataset(
+                        encoding, Table([kept]), encoding.encode(kept), encoding.labels(kept) if with_labels else {}
+                    ),
+                    np.arange(len(kept)),
+                )
             advance(len(piece))
     if not used:
         raise InputError(f"{selection.label}: no row has a value for the target, so there is nothing to score.")
@@ -119,6 +138,8 @@ def series(predictor: Predictor, selection: Selection) -> Dataset:
     budget = predictor.config.runtime.memory_bytes // 2
     if selection.data is None:
         _split_code(predictor, selection)
-        return encode_table(predictor.encoding, Table.collect(_own_chunks(predictor), budget), load_splits(predictor.run), budget)
+        return encode_table(
+            predictor.encoding, Table.collect(_own_chunks(predictor), budget), load_splits(predictor.run), budget
+        )
     table = Table.collect(new_chunks(predictor, selection), budget)
     return encode_table(predictor.encoding, table, np.full(len(table), TEST, np.int8), budget)

@@ -24,6 +24,7 @@ class Options:
     columns: Sequence[str] | None = None
     layer: str | None = None
     threshold: float | None = None
+    with_actual: bool = False  # add each target's own column, as NAME_actual
 
 
 @dataclass
@@ -34,19 +35,34 @@ class Predictions:
     whole: dict[str, Array] = field(default_factory=dict)  # pictures and reconstructions, which no table should hold
     truths: set[str] = field(default_factory=set)  # the columns whose words are true and false
 
+    def pictures(self) -> dict[str, Array]:
+        """Predicted masks and images. A reconstruction is told by its error, unless it was asked for."""
+        return {
+            name: values
+            for name, values in self.whole.items()
+            if name in self.columns or f"{name}_error" not in self.columns
+        }
+
     def typed(self) -> dict[str, Values]:
         """The columns, for the formats that have booleans."""
-        return {name: values.cast(pa.bool_()) if name in self.truths else values for name, values in self.columns.items()}
+        return {
+            name: values.cast(pa.bool_()) if name in self.truths else values for name, values in self.columns.items()
+        }
 
-    def records(self) -> list[dict[str, Any]]:
-        lists = {name: _python(values) for name, values in self.typed().items()}
+    def records(self, with_pictures: bool = False) -> list[dict[str, Any]]:
+        lists = {
+            name: _python(values)
+            for name, values in (self.typed() | (self.pictures() if with_pictures else {})).items()
+        }
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def _python(values: Values) -> list[Any]:
     if not isinstance(values, np.ndarray):
         return values.to_pylist()
-    return (values.astype(str).astype(float) if values.dtype == np.float32 else values).tolist()  # 0.1, not 0.10000000149
+    return (
+        values.astype(str).astype(float) if values.dtype == np.float32 else values
+    ).tolist()  # 0.1, not 0.10000000149
 
 
 def class_values(target: Target) -> Any:
@@ -56,7 +72,9 @@ def class_values(target: Target) -> Any:
 
 def _add_target(into: Predictions, target: Target, predicted: Array, threshold: float | None) -> None:
     if not np.isfinite(predicted).all():
-        raise JobError(f"The model's prediction of '{target.name}' is not a number. Look for inputs far outside the training data's range.")
+        raise JobError(
+            f"The model's prediction of '{target.name}' is not a number. Look for inputs far outside the training data's range."
+        )
     name, columns = target.name, into.columns
     if not target.has_classes:
         if target.is_picture:
@@ -68,26 +86,46 @@ def _add_target(into: Predictions, target: Target, predicted: Array, threshold: 
     if isinstance(target.encoder, Mask):
         (into.whole if target.is_picture else columns)[name] = np.array(target.encoder.codes, np.int32)[chosen]
         flat = chosen.reshape(len(chosen), -1)
-        columns |= {f"{name}_share_{word}": (flat == index).mean(1, np.float32) for index, word in enumerate(target.classes)}
+        columns |= {
+            f"{name}_share_{word}": (flat == index).mean(1, np.float32) for index, word in enumerate(target.classes)
+        }
         return
     if isinstance(target.encoder, Tags):
-        columns[name] = pa.array([target.encoder.separator.join(target.classes[index] for index in np.flatnonzero(row)) for row in chosen], pa.string())
+        columns[name] = pa.array(
+            [target.encoder.separator.join(target.classes[index] for index in np.flatnonzero(row)) for row in chosen],
+            pa.string(),
+        )
     else:
         columns[name] = class_values(target).take(chosen)
         into.truths |= {name} if {word.lower() for word in target.classes} == {"true", "false"} else set()
     kind = "score" if target.output == "scores" else "prob"
-    each = np.hstack([-predicted if kind == "score" else 1 - predicted, predicted]) if target.kind == "binary" else predicted
+    each = (
+        np.hstack([-predicted if kind == "score" else 1 - predicted, predicted])
+        if target.kind == "binary"
+        else predicted
+    )
     columns |= {f"{name}_{kind}_{word}": values for word, values in zip(target.classes, each.T.copy(), strict=True)}
 
 
-def _pick(found: Predictions, raw: Chunk, wanted: Sequence[str] | None) -> Predictions:
+def _pick(found: Predictions, raw: Chunk, options: Options) -> Predictions:
     """A name means the prediction where there is one; the input's column is then NAME_actual."""
-    if wanted:
+    if options.with_actual:
+        found.columns |= {
+            f"{name}_actual": raw.columns[name] for name in list(found.columns)[1:] if name in raw.columns
+        }
+    if wanted := options.columns:
         made = found.columns | found.whole
-        available = {(f"{name}_actual" if name in made else name): values for name, values in raw.columns.items()} | made
+        available = {
+            (f"{name}_actual" if name in made else name): values for name, values in raw.columns.items()
+        } | made
         if absent := [name for name in wanted if name not in available]:
-            raise InputError(*(f"--columns: there is no column '{name}'. {suggest(name, available)}" for name in absent))
-        found.columns, found.whole = {name: available[name] for name in wanted}, {name: found.whole[name] for name in wanted if name in found.whole}
+            raise InputError(
+                *(f"--columns: there is no column '{name}'. {suggest(name, available)}" for name in absent)
+            )
+        found.columns, found.whole = (
+            {name: available[name] for name in wanted},
+            {name: found.whole[name] for name in wanted if name in found.whole},
+        )
     return found
 
 
@@ -96,16 +134,32 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
     if options.threshold is not None:
         decided = [target for target in encoding.targets if target.kind in ("binary", "multilabel")]
         if not decided or (decided[0].output != "scores" and not 0 <= options.threshold <= 1):
-            raise InputError("--threshold is a probability from 0 to 1, and needs a target with two classes or with tags.")
+            raise InputError(
+                "--threshold is a probability from 0 to 1, and needs a target with two classes or with tags."
+            )
     forward = predictor.layer_forward(options.layer) if options.layer else predictor.forward
     if encoding.window and selection.data is not None:
         dataset = series(predictor, selection)
         history, future, times = next_windows(dataset, selection.label)
-        yield _forecast(dataset, forward(dataset.windows(history, future)), np.repeat(history[:, -1:], times.shape[1], 1), times, options, False)
+        yield _forecast(
+            dataset,
+            forward(dataset.windows(history, future)),
+            np.repeat(history[:, -1:], times.shape[1], 1),
+            times,
+            options,
+            False,
+        )
         return
     for dataset, rows in parts(predictor, selection, with_labels=False):
         if timeline := dataset.timeline:
-            yield _forecast(dataset, forward(dataset.inputs(rows)), timeline.ahead(rows), timeline.times[timeline.ahead(rows)], options, True)
+            yield _forecast(
+                dataset,
+                forward(dataset.inputs(rows)),
+                timeline.ahead(rows),
+                timeline.times[timeline.ahead(rows)],
+                options,
+                True,
+            )
             continue
         raw, outputs = dataset.table.chunks[0], forward(dataset.arrays)
         id_column = encoding.id_column(raw)
@@ -115,8 +169,10 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
         for target in [] if options.layer else encoding.targets:
             _add_target(found, target, outputs[target.key], options.threshold)
             if target.source:
-                found.columns[f"{target.name}_error"] = row_errors(target, dataset.truth(target, rows), outputs[target.key]).astype(np.float32)
-        yield _pick(found, raw, options.columns)
+                found.columns[f"{target.name}_error"] = row_errors(
+                    target, dataset.truth(target, rows), outputs[target.key]
+                ).astype(np.float32)
+        yield _pick(found, raw, options)
 
 
 def model_inputs(predictor: Predictor, selection: Selection) -> dict[str, Array]:
@@ -129,20 +185,24 @@ def model_inputs(predictor: Predictor, selection: Selection) -> dict[str, Array]
 
 def next_windows(dataset: Dataset, label: str) -> tuple[Array, Array, Array]:
     assert dataset.timeline
-    return dataset.timeline.frontier(np.logical_or.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()]), label)
+    return dataset.timeline.frontier(
+        np.logical_or.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()]), label
+    )
 
 
-def _forecast(dataset: Dataset, outputs: Arrays, rows: Array, times: Array, options: Options, observed: bool) -> Predictions:
+def _forecast(
+    dataset: Dataset, outputs: Arrays, rows: Array, times: Array, options: Options, observed: bool
+) -> Predictions:
     """A row for each window and step. `rows` name each one's series; if `observed`, they are the rows forecast."""
     encoding, timeline = dataset.encoding, dataset.timeline
     assert timeline and encoding.order
     if options.layer:
         rows, times = rows[:, :1], times[:, :1]
     group = [timeline.window.series] if timeline.window.series else []
-    raw = dataset.table.take(rows.ravel(), None if observed and options.columns else group)
+    raw = dataset.table.take(rows.ravel(), None if observed and (options.columns or options.with_actual) else group)
     found = Predictions({name: raw.columns[name] for name in group})
     found.columns[encoding.order] = pa.array(timeline.spell(times.ravel()))
     found.columns |= outputs if options.layer else {"step": np.tile(np.arange(1, times.shape[1] + 1), len(times))}
     for target in [] if options.layer else encoding.targets:
         _add_target(found, target, outputs[target.key], None)
-    return _pick(found, raw, options.columns)
+    return _pick(found, raw, options)

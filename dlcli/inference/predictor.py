@@ -36,13 +36,17 @@ def digest(path: Path) -> str | None:
 
 
 def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config:
-    run.refuse_links()
     run.record()
+    run.refuse_links()
     with run.reading(run.config) as file:
         config = load_config(file, standalone=True)
+        if not (config.data and config.model):
+            raise ValueError("it has no data or no model")
     if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
         names = listing(name.replace(f"{run.path}/", "") for name in code)
-        raise InputError(f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them, then pass --trust-code.")
+        raise InputError(
+            f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them, then pass --trust-code."
+        )
     return config
 
 
@@ -63,7 +67,10 @@ def in_batches(forward: Forward, size: int) -> Forward:
         rows = len(next(iter(arrays.values())))
         if rows <= size:
             return forward(arrays)
-        parts = [forward({key: array[start : start + size] for key, array in arrays.items()}) for start in range(0, rows, size)]
+        parts = [
+            forward({key: array[start : start + size] for key, array in arrays.items()})
+            for start in range(0, rows, size)
+        ]
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     return run
@@ -74,7 +81,9 @@ class Predictor:
         self.run, self.config = run, open_config(run, trust_code)
         self.record = run.record()
         if not run.weights.exists() and self.record["status"] != "finished":
-            raise InputError(f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume {run}")
+            raise InputError(
+                f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume {run}"
+            )
         self.encoding = Encoding.load(run)
         with run.reading(run.record_file):
             self.batch_rows = max(int(self.record.get("prediction_rows", 32)), 1)
@@ -87,16 +96,15 @@ class Predictor:
 
         return Objects(self.config)
 
-    def rebuild(self, config: Config | None = None) -> "Built":
+    def rebuild(self) -> "Built":
         """The float32 model, from the config and the weights alone."""
         from dlcli.model.build import build
-        from dlcli.model.objects import Objects
         from dlcli.rundir.tensors import read_weights
 
         weights = read_weights(self.run)
         with hushed():
             presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
-            built = build(Objects(config) if config else self.objects, self.encoding, presets=presets)
+            built = build(self.objects, self.encoding, presets=presets)
         with self.run.reading(self.run.weights):
             if differing := weights.keys() ^ built.variables.keys():
                 raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
@@ -111,15 +119,22 @@ class Predictor:
     def keras_forward(self) -> Forward:
         from dlcli.inference.traced import Traced
 
-        return in_batches(Traced(self.built.model, [target.key for target in self.encoding.targets], self.config), self.batch_rows)
+        return in_batches(
+            Traced(self.built.model, [target.key for target in self.encoding.targets], self.config), self.batch_rows
+        )
 
     @cached_property
     def forward(self) -> Forward:
         """Packed arrays to each target's probabilities or values, by the target's key."""
         checked = self.record.get("onnx", {})
-        if checked.get("used") and checked.get("digests") == [digest(file) for file in (self.run.onnx, self.run.weights)]:
+        if checked.get("used") and checked.get("digests") == [
+            digest(file) for file in (self.run.onnx, self.run.weights)
+        ]:
             try:
-                return in_batches(onnx_forward(self.run.onnx.read_bytes(), [target.key for target in self.encoding.targets]), self.batch_rows)
+                return in_batches(
+                    onnx_forward(self.run.onnx.read_bytes(), [target.key for target in self.encoding.targets]),
+                    self.batch_rows,
+                )
             except Exception as error:  # ONNX Runtime's errors share no base class
                 log.info(f"Using Keras, as this ONNX Runtime cannot load the cached model: {error}")
         return self.keras_forward

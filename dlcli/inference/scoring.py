@@ -18,7 +18,9 @@ EXPLAINED_ROWS = 2000
 EXPLAINED_CELLS = 1e9  # rows × width × columns, so that a wide table takes no longer
 
 
-def score(predictor: Predictor, rows: Iterable[Part], forward: Forward | None = None, with_examples: bool = False) -> Scorer:
+def score(
+    predictor: Predictor, rows: Iterable[Part], forward: Forward | None = None, with_examples: bool = False
+) -> Scorer:
     scorer = Scorer(predictor.config, predictor.encoding.targets, predictor.outside_metrics, with_examples)
     for dataset, piece in rows:
         scorer.add(dataset, piece, (forward or predictor.forward)(dataset.inputs(piece)))
@@ -30,7 +32,14 @@ def evaluate(predictor: Predictor, selection: Selection, report: Path | None) ->
     if report:
         from dlcli.evaluation.report import write_report
 
-        write_report(predictor.run, predictor.encoding, scorer, {selection.label: scorer.result()}, list(about_scores(scorer)), path=report)
+        write_report(
+            predictor.run,
+            predictor.encoding,
+            scorer,
+            {selection.label: scorer.result()},
+            list(about_scores(scorer)),
+            path=report,
+        )
         log.info(f"Report: {report}")
     return scorer
 
@@ -41,7 +50,13 @@ def explain(predictor: Predictor, selection: Selection, target: str | None) -> d
 
     found = _explainer(predictor, selection, target)
     columns, pixels = found.columns(), found.pixels()
-    result = {"target": found.target.name, "measure": found.measure, "rows": len(found.truth), "columns": columns, "words": found.words()}
+    result = {
+        "target": found.target.name,
+        "measure": found.measure,
+        "rows": len(found.truth),
+        "columns": columns,
+        "words": found.words(),
+    }
     result["pixels"] = [{"predicted": said, "patches": heat.round(4).tolist()} for _, heat, said in pixels]
     pictures = {"importance": plots.importance(columns, found.measure)} if len(columns) > 1 else {}
     try:

@@ -51,12 +51,27 @@ def write_csv(pieces: Pieces, file: IO[bytes], exact: bool = False, delimiter: s
             columns[name] = _as_text(values) if pa.types.is_string(values.type) and not exact else values
         if not index:
             header = io.StringIO()
-            csv.writer(header, delimiter=delimiter).writerow(columns if exact else _as_text(pa.array(list(columns))).to_pylist())
+            csv.writer(header, delimiter=delimiter).writerow(
+                columns if exact else _as_text(pa.array(list(columns))).to_pylist()
+            )
             file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
         words = [values for values in columns.values() if pa.types.is_string(values.type)]
-        quoted = any(pc.any(pc.match_substring_regex(values, f'^$|["\r\n{delimiter}]' if len(columns) == 1 else f'["\r\n{delimiter}]')).as_py() for values in words)
+        quoted = any(
+            pc.any(
+                pc.match_substring_regex(
+                    values, f'^$|["\r\n{delimiter}]' if len(columns) == 1 else f'["\r\n{delimiter}]'
+                )
+            ).as_py()
+            for values in words
+        )
         sink = pa.BufferOutputStream()
-        arrow_csv.write_csv(pa.table(columns), sink, arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"))
+        arrow_csv.write_csv(
+            pa.table(columns),
+            sink,
+            arrow_csv.WriteOptions(
+                include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
+            ),
+        )
         file.write(sink.getvalue())
 
 
@@ -67,7 +82,9 @@ def _write_jsonl(pieces: Pieces, file: IO[bytes]) -> None:
 
 def write_json(pieces: Pieces, file: IO[bytes]) -> None:
     for index, piece in enumerate(pieces):
-        file.write((b",\n" if index else b"[") + ",\n".join(to_json(record, None) for record in piece.records()).encode())
+        file.write(
+            (b",\n" if index else b"[") + ",\n".join(to_json(record, None) for record in piece.records()).encode()
+        )
     file.write(b"]\n")
 
 
@@ -77,8 +94,11 @@ def to_frame(pieces: Pieces) -> Any:
     frames = []
     for piece in pieces:
         columns = flat_columns({name: values for name, values in piece.typed().items() if name not in piece.whole})
-        cells = {name: values if isinstance(values, np.ndarray) else values.to_numpy(zero_copy_only=False) for name, values in columns.items()}
-        pictures = {name: list(values) for name, values in piece.whole.items() if name in piece.columns or f"{name}_error" not in piece.columns}
+        cells = {
+            name: values if isinstance(values, np.ndarray) else values.to_numpy(zero_copy_only=False)
+            for name, values in columns.items()
+        }
+        pictures = {name: list(values) for name, values in piece.pictures().items()}
         frames.append(pd.DataFrame(cells | pictures, copy=False))
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
@@ -115,7 +135,9 @@ def _write_npz(pieces: Pieces, file: IO[bytes]) -> None:
         for name, places in stored.items():
             empty = np.concatenate([sample for _, sample in places])
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_2_0(member, {"descr": empty.dtype.str, "fortran_order": False, "shape": (rows, *empty.shape[1:])})
+                np.lib.format.write_array_header_2_0(
+                    member, {"descr": empty.dtype.str, "fortran_order": False, "shape": (rows, *empty.shape[1:])}
+                )
                 for offset, _ in places:
                     waiting.seek(offset)
                     member.write(np.load(waiting).astype(empty.dtype).tobytes())
@@ -164,7 +186,9 @@ WRITERS: dict[str, Callable[[Pieces, IO[bytes], bool], None]] = {
 def write(pieces: Pieces, path: Path, exact: bool, has_pictures: bool) -> None:
     writer = WRITERS.get(path.suffix.lower()) or (write_csv if path.is_char_device() or path.is_fifo() else None)
     if not writer and (path.suffix or not has_pictures):
-        raise InputError(f"{path}: expected a name that ends in {listing(WRITERS)}" + (", or a folder." if has_pictures else "."))
+        raise InputError(
+            f"{path}: expected a name that ends in {listing(WRITERS)}" + (", or a folder." if has_pictures else ".")
+        )
     if path.is_dir() and (writer or any(path.iterdir())) or (path.is_file() and not writer):
         raise occupied(path)
     with atomic(path) as draft:

@@ -39,7 +39,10 @@ class Built:
         fed, seen = {}, []
         for node in sources:
             if node.kind == "input" and node.origin:
-                arrays = {key: keras.Input(shape, dtype=dtype, name=key) for key, (shape, dtype) in node.origin.specs().items()}
+                arrays = {
+                    key: keras.Input(shape, dtype=dtype, name=key)
+                    for key, (shape, dtype) in node.origin.specs().items()
+                }
                 seen.append(self._encode(node.origin, arrays))
             else:
                 arrays = {ready_key(node): keras.Input(node.tensor.shape[1:], name=ready_key(node))}
@@ -53,7 +56,9 @@ class Built:
             return plain
         starts = np.cumsum([0, *embedded.values()], dtype=np.int32)
         ids = ops.take(arrays[item.ids_key], np.array(list(embedded), np.int32), axis=-1) + starts[:-1]
-        vectors = ops.reshape(self.layers[embedding_path(item)](ids), (-1, *item.shape[:-1], len(embedded) * EMBEDDING_WIDTH))
+        vectors = ops.reshape(
+            self.layers[embedding_path(item)](ids), (-1, *item.shape[:-1], len(embedded) * EMBEDDING_WIDTH)
+        )
         return vectors if plain is None else ops.concatenate([plain, vectors], axis=-1)
 
     @cached_property
@@ -62,7 +67,9 @@ class Built:
         assert self.encoding
         fed, raw = self.around(self.network, self.inputs)
         decoded = {
-            target.key: keras.layers.Identity(name=target.key, dtype="float32")(decode(target, output, is_ensemble(self.outputs[target.key])))
+            target.key: keras.layers.Identity(name=target.key, dtype="float32")(
+                decode(target, output, is_ensemble(self.outputs[target.key]))
+            )
             for target, output in zip(self.encoding.targets, raw, strict=True)
         }
         return keras.Model(fed, decoded if len(decoded) > 1 else next(iter(decoded.values())), name="model")
@@ -89,7 +96,11 @@ class Built:
             varies = node.layer and (node.layer.variables or not type(node.layer).__module__.startswith("keras."))
             return not varies and all(map(is_fixed, node.sources))
 
-        return [node for node in self.nodes if node.kind == "Pretrained" and not node.layer.trainable_weights and all(map(is_fixed, node.sources))]
+        return [
+            node
+            for node in self.nodes
+            if node.kind == "Pretrained" and not node.layer.trainable_weights and all(map(is_fixed, node.sources))
+        ]
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -148,7 +159,13 @@ def _policy(precision: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def build(objects: Objects, encoding: Encoding | None, precision: str = "float32", replicas: int = 1, presets: Presets | None = None) -> Built:
+def build(
+    objects: Objects,
+    encoding: Encoding | None,
+    precision: str = "float32",
+    replicas: int = 1,
+    presets: Presets | None = None,
+) -> Built:
     """With `presets`, backbones are rebuilt from them and nothing is downloaded."""
     config = objects.config
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 3 * MAX_LAYERS))  # Keras walks a graph recursively
@@ -157,18 +174,30 @@ def build(objects: Objects, encoding: Encoding | None, precision: str = "float32
     inputs = _input_nodes(objects, encoding)
     with _policy(precision), wirer.budget.watching():
         for item in (item for item in (encoding.inputs if encoding else []) if item.embedded()):
-            table = keras.layers.Embedding(sum(item.embedded().values()), EMBEDDING_WIDTH, dtype="float32", name=f"{item.key}_categories")
+            table = keras.layers.Embedding(
+                sum(item.embedded().values()), EMBEDDING_WIDTH, dtype="float32", name=f"{item.key}_categories"
+            )
             table.build()
             wirer.layers[embedding_path(item)] = table
         nodes = wirer.wire(top_layers(config), inputs)
         outputs = _outputs(wirer, nodes) if encoding else {node.name: node for node in nodes if not node.consumed}
         if unused := [node.name for node in inputs if not node.consumed]:
             log.warning(f"No layer reads these inputs: {listing(unused)}")
-        is_plain = len(inputs) == 1 and all(
-            node.spec and node.spec.source is None and node.layer and not node.shared and node.piece and not node.piece.options
-            and len(node.outputs) == 1 and not node.kind.endswith("Attention")
-            for node in nodes
-        ) and len(outputs) == 1
+        is_plain = (
+            len(inputs) == 1
+            and all(
+                node.spec
+                and node.spec.source is None
+                and node.layer
+                and not node.shared
+                and node.piece
+                and not node.piece.options
+                and len(node.outputs) == 1
+                and not node.kind.endswith("Attention")
+                for node in nodes
+            )
+            and len(outputs) == 1
+        )
         if is_plain:
             source = keras.Input(inputs[0].tensor.shape[1:], dtype=inputs[0].tensor.dtype)
             network = keras.Sequential([source, *(node.layer for node in nodes)], name="the-network")
@@ -187,10 +216,22 @@ def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
         return [Node(name, "input", [keras.Input(tuple(shape), name=names(name))]) for name, shape in declared.items()]
     shapes = {item.name: item.shape for item in encoding.inputs}
     for name, shape in declared.items():
-        if name not in shapes or len(shape) != len(shapes[name]) or any(a not in (None, b) for a, b in zip(shape, shapes[name], strict=True)):
-            raise config.error(("model", "inputs", name), f"declared as {tuple(shape)}, but the data gives {shapes}. With data, model.inputs can be left out.")
+        if (
+            name not in shapes
+            or len(shape) != len(shapes[name])
+            or any(a not in (None, b) for a, b in zip(shape, shapes[name], strict=True))
+        ):
+            raise config.error(
+                ("model", "inputs", name),
+                f"declared as {tuple(shape)}, but the data gives {shapes}. With data, model.inputs can be left out.",
+            )
     return [
-        Node(item.name, "input", [keras.Input(item.shape, dtype="int32" if item.id_count else "float32", name=item.key)], origin=item)
+        Node(
+            item.name,
+            "input",
+            [keras.Input(item.shape, dtype="int32" if item.id_count else "float32", name=item.key)],
+            origin=item,
+        )
         for item in encoding.inputs
     ]
 
@@ -198,14 +239,22 @@ def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
 def _outputs(wirer: Wirer, nodes: list[Node]) -> dict[str, Node]:
     config, found = wirer.objects.config, dict[str, Node]()
     for node in nodes:
-        is_marked = node.spec and node.spec.target and node.name == (node.spec.name or node.name) and node.spec.repeat == 1
+        is_marked = (
+            node.spec and node.spec.target and node.name == (node.spec.name or node.name) and node.spec.repeat == 1
+        )
         if node.consumed and not is_marked:
             continue
         target = wirer.target_of(node)
         if target.key in found:
             first = found[target.key]
-            raise config.error(first.key, f"nothing reads '{first.name}', so both it and '{node.name}' would predict '{target.name}'. Check the 'from' keys.")
+            raise config.error(
+                first.key,
+                f"nothing reads '{first.name}', so both it and '{node.name}' would predict '{target.name}'. Check the 'from' keys.",
+            )
         found[target.key] = node
     if absent := [target.name for target in wirer.targets if target.key not in found]:
-        raise config.error(("model", "layers"), f"no layer predicts '{absent[0]}'. Add {{type: Head, from: LAYER, target: {absent[0]}}}.")
+        raise config.error(
+            ("model", "layers"),
+            f"no layer predicts '{absent[0]}'. Add {{type: Head, from: LAYER, target: {absent[0]}}}.",
+        )
     return {target.key: found[target.key] for target in wirer.targets}

@@ -19,7 +19,13 @@ _REPLACED = {
 _HOOKS = [f"on{stage}_batch_{edge}" for stage in ("", "_train") for edge in ("begin", "end")]
 
 
-def make_callbacks(objects: Objects, folder: Path | None, monitors: dict[str, str] | None = None, default_monitor: str = "val_loss", resuming: bool = False) -> list[Any]:
+def make_callbacks(
+    objects: Objects,
+    folder: Path | None,
+    monitors: dict[str, str] | None = None,
+    default_monitor: str = "val_loss",
+    resuming: bool = False,
+) -> list[Any]:
     """Files go under `folder`; with none, the callbacks that write files are left out.
 
     `monitors` has each figure that can be watched, and whether 'min' or 'max' is better.
@@ -32,7 +38,9 @@ def make_callbacks(objects: Objects, folder: Path | None, monitors: dict[str, st
         if kind in _REPLACED:
             raise config.error(key, f"remove {kind}: {_REPLACED[kind]}.")
         if kind in ("ReduceLROnPlateau", "LearningRateScheduler") and has_schedule(objects):
-            raise config.error(key, f"{kind} sets the learning rate, but so does the optimizer's schedule. Keep one of the two.")
+            raise config.error(
+                key, f"{kind} sets the learning rate, but so does the optimizer's schedule. Keep one of the two."
+            )
         if kind == "TensorBoard":
             require_extra("tensorboard", "The TensorBoard callback", "tensorboard")
             arguments = {"log_dir": "tensorboard", "write_graph": False} | arguments
@@ -61,6 +69,8 @@ def watches_batches(objects: Objects) -> bool:
             by_step = arguments.get("update_freq", arguments.get("save_freq", "epoch")) != "epoch"
             if by_step or arguments.get("profile_batch") or arguments.get("write_steps_per_second"):
                 return True
-        elif any(getattr(maker, hook) is not getattr(keras.callbacks.Callback, hook) or hook in arguments for hook in _HOOKS):
+        elif any(
+            getattr(maker, hook) is not getattr(keras.callbacks.Callback, hook) or hook in arguments for hook in _HOOKS
+        ):
             return True
     return False

@@ -45,10 +45,16 @@ _NOT_OBJECTS = {"get", "serialize", "deserialize"}
 def entries(kind: str) -> dict[str, tuple[str, Any]]:
     """Folded name to Keras's spelling and the object. A class wins over a function of the same name."""
     module, base = KINDS[kind]
-    public = {name: value for name, value in vars(module).items() if not name.startswith("_") and name not in _NOT_OBJECTS}
+    public = {
+        name: value for name, value in vars(module).items() if not name.startswith("_") and name not in _NOT_OBJECTS
+    }
     takes_functions = kind in ("loss", "metric", "activation")
     functions = {name: value for name, value in public.items() if takes_functions and inspect.isfunction(value)}
-    classes = {name: value for name, value in public.items() if inspect.isclass(value) and issubclass(value, base) and value is not base}
+    classes = {
+        name: value
+        for name, value in public.items()
+        if inspect.isclass(value) and issubclass(value, base) and value is not base
+    }
     ranked = [*functions.items(), *sorted(classes.items(), reverse=True)]
     found = {fold(name): (name, value) for name, value in ranked}
     for short, names in SHORT_FORMS.items():
@@ -68,7 +74,11 @@ def operation(name: str) -> Any:
 @cache
 def parameters(maker: Any) -> tuple[dict[str, inspect.Parameter], bool]:
     """The named parameters, through each `**kwargs` up the classes, and whether any other name may be taken too."""
-    functions = [vars(base)["__init__"] for base in maker.__mro__[:-1] if "__init__" in vars(base)] if inspect.isclass(maker) else [maker]
+    functions = (
+        [vars(base)["__init__"] for base in maker.__mro__[:-1] if "__init__" in vars(base)]
+        if inspect.isclass(maker)
+        else [maker]
+    )
     named: dict[str, inspect.Parameter] = {}
     is_open = False
     for depth, function in enumerate(functions):
@@ -76,7 +86,10 @@ def parameters(maker: Any) -> tuple[dict[str, inspect.Parameter], bool]:
         for parameter in found:
             if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
                 inherited = depth and parameter.default is parameter.empty
-                named.setdefault(parameter.name, parameter.replace(default=None, kind=parameter.KEYWORD_ONLY) if inherited else parameter)
+                named.setdefault(
+                    parameter.name,
+                    parameter.replace(default=None, kind=parameter.KEYWORD_ONLY) if inherited else parameter,
+                )
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in found):
             break
         is_open = is_open or not function.__module__.startswith("keras.")

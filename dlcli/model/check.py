@@ -46,7 +46,14 @@ def _check_layer(objects: Objects, spec: Layer, key: Key) -> None:
     elif fold(spec.type) != "positionembedding":
         if wrapped_block(objects.config, spec):
             spec = spec.model_copy(update={"layer": keras.layers.Dense(1)})
-        make_piece(objects, spec, key, "layer", dict.fromkeys(["units", "filters", "input_dim"], 2), {"input_dim": 2, "value_range": [0, 1]})
+        make_piece(
+            objects,
+            spec,
+            key,
+            "layer",
+            dict.fromkeys(["units", "filters", "input_dim"], 2),
+            {"input_dim": 2, "value_range": [0, 1]},
+        )
 
 
 def _check_metric(objects: Objects, spec: KerasObject, key: Key) -> None:

@@ -73,7 +73,9 @@ class Wirer:
         counts: dict[str, int] = {}
         for index, (spec, key) in enumerate(placed):
             if spec.name in known:
-                raise self.objects.config.error((*key, "name"), f"'{spec.name}' is the name of an input. Call the layer something else.")
+                raise self.objects.config.error(
+                    (*key, "name"), f"'{spec.name}' is the name of an input. Call the layer something else."
+                )
             stem = spec.name or spec.reuse or snake_case(re.split("[:.]", spec.type)[-1])
             before = self.budget.parameters
             for copy in range(int(spec.repeat)):
@@ -84,7 +86,9 @@ class Wirer:
                     name = f"{stem}_{counts[stem]}"
                 sources, fed = self._feed(spec if not copy else Layer(type="copy"), key, known, nodes[-1:] or inputs)
                 node = Node(name, spec.type, [], spec, key, sources=sources, fed=fed)
-                self._call(node, known.get(spec.reuse or ""), prefix + name, keras_name(name), index in endings and is_final)
+                self._call(
+                    node, known.get(spec.reuse or ""), prefix + name, keras_name(name), index in endings and is_final
+                )
                 known[name] = node
                 nodes.append(node)
                 with self.objects.blaming(key, "too big"):
@@ -99,15 +103,21 @@ class Wirer:
             match = None if reference in known else re.fullmatch(r"(.*)\[(\d{1,4})\]", reference)
             name, index = (match[1], int(match[2])) if match else (reference, 0)
             if name not in known:
-                raise self.objects.config.error((*key, "from"), f"no input or earlier layer is called '{name}'. {suggest(name, known)}")
+                raise self.objects.config.error(
+                    (*key, "from"), f"no input or earlier layer is called '{name}'. {suggest(name, known)}"
+                )
             if index >= len(known[name].outputs):
-                raise self.objects.config.error((*key, "from"), f"'{name}' has {len(known[name].outputs)} output(s), counted from 0.")
+                raise self.objects.config.error(
+                    (*key, "from"), f"'{name}' has {len(known[name].outputs)} output(s), counted from 0."
+                )
             known[name].consumed = True
             sources.append(known[name])
             return known[name].outputs[index]
 
         if spec.source is None and len(previous) > 1:
-            raise self.objects.config.error(key, f"there are several inputs, so say which this layer reads with 'from': {listing(known)}.")
+            raise self.objects.config.error(
+                key, f"there are several inputs, so say which this layer reads with 'from': {listing(known)}."
+            )
         if spec.source is None and previous[0].kind == "input" and len(previous[0].outputs) > 1:
             return [previous[0]], list(previous[0].outputs)
         fed = keras.tree.map_structure(pick, previous[0].name if spec.source is None else spec.source)
@@ -130,10 +140,14 @@ class Wirer:
                 raise self.objects.config.error(node.key, problem)
             node.outputs = keras.tree.flatten(node.piece(node.fed))
             if any(size is not None and size <= 0 for tensor in node.outputs for size in tensor.shape):
-                raise ValueError(f"its output would be {tuple(node.tensor.shape[1:])}. Use padding: same, or fewer layers that shrink")
+                raise ValueError(
+                    f"its output would be {tuple(node.tensor.shape[1:])}. Use padding: same, or fewer layers that shrink"
+                )
         if not node.activation:
             node.activation = ranges.activation_after(node.piece, [source.activation for source in node.sources])
-        keeps_values = not (node.layer and node.layer.weights) and ("int" in node.tensor.dtype) == bool(origin and origin.id_count)
+        keeps_values = not (node.layer and node.layer.weights) and ("int" in node.tensor.dtype) == bool(
+            origin and origin.id_count
+        )
         node.origin = origin if keeps_values and not node.kind.startswith("ops.cast") else None
 
     def _make(self, node: Node, origin: Input | None, path: str, name: str, is_output: bool) -> None:
@@ -151,39 +165,76 @@ class Wirer:
         elif fold(spec.type) == "pretrained":
             preset, trainable = preset_arguments(config, spec.arguments, key)
             with self.objects.blaming(key, f"cannot use {preset}"):
-                layer = make_pretrained(preset, trainable, self.presets, self.download, node.fed, column if isinstance(column, Text) else None, name)
+                layer = make_pretrained(
+                    preset,
+                    trainable,
+                    self.presets,
+                    self.download,
+                    node.fed,
+                    column if isinstance(column, Text) else None,
+                    name,
+                )
             node.kind, node.piece, node.activation = "Pretrained", Piece(layer), "linear"
         elif fold(spec.type) == "positionembedding":
             node.kind, node.piece, node.activation = "PositionEmbedding", self._positions(node, path, name), "linear"
             return
         else:
             if wrapped := wrapped_block(config, spec):
-                step = keras.KerasTensor((None, *node.fed.shape[1 + (fold(spec.type) == "timedistributed") :]), node.fed.dtype)
-                spec = spec.model_copy(update={"layer": self._block(node, *wrapped, step, path, f"{name}_block", is_output)})
-            auto = {"input_dim": lambda: self._id_count(node, origin), **dict.fromkeys(["units", "filters"], lambda: self._units(node))}
-            defaults = {"value_range": [0, 1], "synchronized": self.synchronized, "input_dim": "auto", "mask_zero": isinstance(column, Text)}
-            if is_output or (fold(spec.type) in _BEFORE_WEIGHTS and all(t.dtype == "float32" for t in keras.tree.flatten(node.fed))):
+                step = keras.KerasTensor(
+                    (None, *node.fed.shape[1 + (fold(spec.type) == "timedistributed") :]), node.fed.dtype
+                )
+                spec = spec.model_copy(
+                    update={"layer": self._block(node, *wrapped, step, path, f"{name}_block", is_output)}
+                )
+            auto = {
+                "input_dim": lambda: self._id_count(node, origin),
+                **dict.fromkeys(["units", "filters"], lambda: self._units(node)),
+            }
+            defaults = {
+                "value_range": [0, 1],
+                "synchronized": self.synchronized,
+                "input_dim": "auto",
+                "mask_zero": isinstance(column, Text),
+            }
+            if is_output or (
+                fold(spec.type) in _BEFORE_WEIGHTS and all(t.dtype == "float32" for t in keras.tree.flatten(node.fed))
+            ):
                 defaults["dtype"] = "float32"
             node.piece = make_piece(self.objects, spec, key, name, auto, defaults)
             node.kind = type(node.layer).__name__ if node.layer else spec.type
         if node.layer:
             self.layers[path] = node.layer
 
-    def _block(self, node: Node, block: str, arguments: dict[str, Any], fed: Any, path: str, name: str, is_output: bool) -> Any:
+    def _block(
+        self, node: Node, block: str, arguments: dict[str, Any], fed: Any, path: str, name: str, is_output: bool
+    ) -> Any:
         outer = list(fed.values()) if isinstance(fed, dict) else keras.tree.flatten(fed)
-        tensors = [keras.Input(tensor.shape[1:], dtype=tensor.dtype, name=f"input_{index}") for index, tensor in enumerate(outer)]
-        groups = {part: [tensor] for part, tensor in zip(fed, tensors, strict=True)} if isinstance(fed, dict) else {"input": tensors}
+        tensors = [
+            keras.Input(tensor.shape[1:], dtype=tensor.dtype, name=f"input_{index}")
+            for index, tensor in enumerate(outer)
+        ]
+        groups = (
+            {part: [tensor] for part, tensor in zip(fed, tensors, strict=True)}
+            if isinstance(fed, dict)
+            else {"input": tensors}
+        )
         inputs = [
-            replace(source, name=part, kind="input", outputs=outputs, piece=None, sources=[], inner=[], fed=outer[index])
+            replace(
+                source, name=part, kind="input", outputs=outputs, piece=None, sources=[], inner=[], fed=outer[index]
+            )
             for index, ((part, outputs), source) in enumerate(zip(groups.items(), node.sources, strict=False))
         ]
         placed = block_layers(self.objects.config, block, arguments, node.key)
         target = node.spec and node.spec.target
-        node.inner = self.wire([(spec.model_copy(update={"target": target}), key) for spec, key in placed], inputs, f"{path}/", is_output)
+        node.inner = self.wire(
+            [(spec.model_copy(update={"target": target}), key) for spec, key in placed], inputs, f"{path}/", is_output
+        )
         ends = [inner for inner in node.inner if not inner.consumed]
         node.kind, node.activation = block, ends[0].activation
         outputs = [end.tensor for end in ends]
-        model = keras.Model(tensors if len(tensors) > 1 else tensors[0], outputs if len(outputs) > 1 else outputs[0], name=name)
+        model = keras.Model(
+            tensors if len(tensors) > 1 else tensors[0], outputs if len(outputs) > 1 else outputs[0], name=name
+        )
         if arguments.get("trainable") is False:
             model.trainable = False
         return model
@@ -195,7 +246,9 @@ class Wirer:
         source = node.sources[0]
         if source.kind == "input" and getattr(source.fed, "_keras_mask", None) is not None:
             raise ValueError("inside this block it would drop the padding mask. Put it right after the Embedding")
-        values = self.objects.arguments(keras.layers.Embedding, node.spec.arguments | {"input_dim": 1, "output_dim": 1}, node.key)
+        values = self.objects.arguments(
+            keras.layers.Embedding, node.spec.arguments | {"input_dim": 1, "output_dim": 1}, node.key
+        )
         options = {part: values[part] for part in node.spec.arguments}
 
         def table(steps: int, width: int, mask_zero: bool) -> Any:
@@ -209,22 +262,33 @@ class Wirer:
         by_name = {target.name: target for target in self.targets}
         wanted = node.spec.target if node.spec else None
         if not by_name:
-            raise self.objects.config.error(node.key, "this layer takes its size from the target, so the config needs a 'data' section.")
+            raise self.objects.config.error(
+                node.key, "this layer takes its size from the target, so the config needs a 'data' section."
+            )
         if wanted and wanted not in by_name:
-            raise self.objects.config.error((*node.key, "target"), f"'{wanted}' is no target. {suggest(wanted, by_name)}")
+            raise self.objects.config.error(
+                (*node.key, "target"), f"'{wanted}' is no target. {suggest(wanted, by_name)}"
+            )
         if not wanted and len(by_name) > 1 and node.name not in by_name:
-            raise self.objects.config.error(node.key, f"there are several targets, so say which '{node.name}' predicts with 'target': {listing(by_name)}.")
+            raise self.objects.config.error(
+                node.key,
+                f"there are several targets, so say which '{node.name}' predicts with 'target': {listing(by_name)}.",
+            )
         return by_name.get(wanted or node.name, self.targets[0])
 
     def _units(self, node: Node) -> int:
         target = self.target_of(node)
         is_softmax = node.spec and fold(node.spec.arguments.get("activation")) == "softmax"
-        return max(ideal_output(target, loss_of(self.objects, target))[0], 2 if is_softmax and target.has_classes else 1)
+        return max(
+            ideal_output(target, loss_of(self.objects, target))[0], 2 if is_softmax and target.has_classes else 1
+        )
 
     def _id_count(self, node: Node, origin: Input | None) -> int:
         if origin:
             return origin.id_count or 1  # if these are no ids, the guard says so
-        raise self.objects.config.error(node.key, "input_dim: auto needs this layer to read an input of ids or text. Give a number.")
+        raise self.objects.config.error(
+            node.key, "input_dim: auto needs this layer to read an input of ids or text. Give a number."
+        )
 
 
 def _endings(placed: Placed) -> set[int]:
@@ -234,7 +298,11 @@ def _endings(placed: Placed) -> set[int]:
     for index in reversed(range(len(placed))):
         spec, following = placed[index][0], placed[index + 1][0] if index + 1 < len(placed) else None
         chained = following is not None and following.source is None
-        finishes = following and index + 1 in endings and fold(following.type) in ("activation", "softmax", "reshape", "flatten")
+        finishes = (
+            following
+            and index + 1 in endings
+            and fold(following.type) in ("activation", "softmax", "reshape", "flatten")
+        )
         if (not chained and spec.name not in read) or (chained and finishes):
             endings.add(index)
     return endings

@@ -21,16 +21,27 @@ def objection(layer: Any, origin: Input | None, targets: list[Target]) -> str | 
         return "dlcli tokenizes text itself. Remove this layer, and start with {type: Embedding, input_dim: auto}."
     if getattr(layer, "stateful", False):
         return "a stateful layer would carry its state between shuffled batches. Remove 'stateful', and use a longer window."
-    if kind in ("Discretization", "IntegerLookup", "StringLookup") and not any(layer.get_config().get(key) for key in ("bin_boundaries", "vocabulary")):
+    if kind in ("Discretization", "IntegerLookup", "StringLookup") and not any(
+        layer.get_config().get(key) for key in ("bin_boundaries", "vocabulary")
+    ):
         return f"{kind} has nothing to go by. Give its values, or use data.columns: 'scale: bins' or 'encode: ids'."
     if not origin:
         return None
-    if kind == "Rescaling" and origin.columns[0].type == "image" and isinstance(layer.scale, float) and layer.scale < 0.01:
+    if (
+        kind == "Rescaling"
+        and origin.columns[0].type == "image"
+        and isinstance(layer.scale, float)
+        and layer.scale < 0.01
+    ):
         return "images already arrive as floats from 0 to 1, so this would shrink them to nothing. Remove it."
     if kind == "Embedding" and not ids:
         return f"an Embedding needs ids, but '{origin.name}' holds scaled numbers. Give the column 'encode: ids', and name it in 'from'."
     if kind == "Embedding" and ids and layer.input_dim < ids:
         return f"input_dim is {layer.input_dim}, but '{origin.name}' has {ids} ids, with 0 for unseen values. Use input_dim: auto."
-    if ids and (hasattr(layer, "units") or hasattr(layer, "filters") or kind == "Bidirectional") and type(layer).__module__.startswith("keras."):
+    if (
+        ids
+        and (hasattr(layer, "units") or hasattr(layer, "filters") or kind == "Bidirectional")
+        and type(layer).__module__.startswith("keras.")
+    ):
         return f"'{origin.name}' holds ids, which are no quantities. Put {{type: Embedding, input_dim: auto, output_dim: 16}} first."
     return None

@@ -17,7 +17,9 @@ def head_arguments(objects: Objects, arguments: dict[str, Any], key: Key) -> tup
     """Whether it is an ensemble's head, and the arguments of its Dense layer."""
     for name in FROM_THE_TARGET:
         if name in arguments:
-            raise objects.config.error((*key, name), f"Head takes its {name} from the target. To set it yourself, use Dense.")
+            raise objects.config.error(
+                (*key, name), f"Head takes its {name} from the target. To set it yourself, use Dense."
+            )
     ensemble = arguments.pop("ensemble", False)
     if not isinstance(ensemble, bool):
         raise objects.config.error((*key, "ensemble"), f"expected true or false, found {ensemble!r}.")
@@ -25,7 +27,9 @@ def head_arguments(objects: Objects, arguments: dict[str, Any], key: Key) -> tup
     return ensemble, {name: value for name, value in values.items() if name != "units"}
 
 
-def make_head(objects: Objects, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key) -> tuple[Any, str]:
+def make_head(
+    objects: Objects, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key
+) -> tuple[Any, str]:
     """The layer, and its activation."""
     ensemble, values = head_arguments(objects, arguments, key)
     units, activation = ideal_output(target, loss_of(objects, target))
@@ -36,12 +40,25 @@ def make_head(objects: Objects, target: Target, x: Any, name: str, arguments: di
         values.setdefault("kernel_initializer", "zeros")
     if ensemble:
         if len(found) != 2 or outer:
-            raise objects.config.error(key, f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and {tuple(target.shape)}.")
-        return keras.layers.EinsumDense("bkd,kdc->bkc", (found[0], units), activation, bias_axes="kc", name=name, **values), activation
+            raise objects.config.error(
+                key,
+                f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and {tuple(target.shape)}.",
+            )
+        # With one unit the equation has no axis for it, which LiteRT's converter would mishandle.
+        axes, shape = ("kc", (found[0], units)) if units > 1 else ("k", found[:1])
+        steps = [keras.layers.EinsumDense(f"bkd,kd{axes[1:]}->b{axes}", shape, bias_axes=axes, **values)]
+        steps += [
+            keras.layers.Reshape((found[0], units), dtype="float32"),
+            keras.layers.Activation(activation, dtype="float32"),
+        ]
+        return keras.Sequential(steps, name=name), activation
     if found and found[:-1] == outer:
         return keras.layers.Dense(units, activation, name=name, **values), activation
     if outer and len(found) == len(outer) + 1:
-        raise objects.config.error(key, f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and upsampling.")
+        raise objects.config.error(
+            key,
+            f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and upsampling.",
+        )
     steps = [keras.layers.Flatten(dtype="float32"), keras.layers.Dense(math.prod(outer) * units, **values)]
     steps += [keras.layers.Reshape((*outer, units), dtype="float32")] if outer else []
     return keras.Sequential([*steps, keras.layers.Activation(activation, dtype="float32")], name=name), activation

@@ -42,7 +42,9 @@ class Piece:
         return self.callee(tensors, **self.options)
 
 
-def make_piece(objects: Objects, spec: Layer, key: Key, name: str, auto: Mapping[str, Any], defaults: Mapping[str, Any]) -> Piece:
+def make_piece(
+    objects: Objects, spec: Layer, key: Key, name: str, auto: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> Piece:
     """`defaults` apply where the layer has such an argument and the config does not state it."""
     maker = objects.find("layer", spec.type, (*key, "type"))
     if not inspect.isclass(maker):
@@ -56,7 +58,9 @@ def make_piece(objects: Objects, spec: Layer, key: Key, name: str, auto: Mapping
         raise objects.config.error(key, f"{spec.type} is no layer: it must derive from keras.layers.Layer.")
     named, is_open = catalog.parameters(maker)
     in_call = dict(list(catalog.call_parameters(maker).items())[1:])
-    common = {name: parameter for name, parameter in catalog.parameters(keras.Layer)[0].items() if name in _SET_AFTERWARDS}
+    common = {
+        name: parameter for name, parameter in catalog.parameters(keras.Layer)[0].items() if name in _SET_AFTERWARDS
+    }
     given = {name: value for name, value in defaults.items() if name in named or name in common} | spec.arguments
     values = objects.arguments(maker, given, key, auto, also=in_call | common)
     options = {name: values.pop(name) for name in list(values) if name in in_call and name not in named}

@@ -80,7 +80,10 @@ def ideal_output(target: Target, choice: LossChoice) -> tuple[int, str]:
     if not target.has_classes:
         if family in ENTROPIES:
             return units, "linear" if choice.from_logits else "sigmoid" if family == "binary" else "softmax"
-        return units, "sigmoid" if target.is_picture else "exponential" if family == "raw" and target.low >= 0 else "linear"
+        return (
+            units,
+            "sigmoid" if target.is_picture else "exponential" if family == "raw" and target.low >= 0 else "linear",
+        )
     if len(target.classes) == 2 and target.kind != "multilabel":
         units = 2 if family in ("sparse", "categorical", "margin") else 1
     if choice.from_logits or family in ("hinge", "margin"):

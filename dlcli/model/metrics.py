@@ -12,7 +12,20 @@ from dlcli.evaluation.names import Metric
 from dlcli.model import catalog
 from dlcli.model.objects import Objects
 
-_NEEDS_CLASSES = ("Accuracy", "IoU", "Crossentropy", "Hinge", "AUC", "Precision", "Recall", "Positives", "Negatives", "Sensitivity", "F1", "FBeta")
+_NEEDS_CLASSES = (
+    "Accuracy",
+    "IoU",
+    "Crossentropy",
+    "Hinge",
+    "AUC",
+    "Precision",
+    "Recall",
+    "Positives",
+    "Negatives",
+    "Sensitivity",
+    "F1",
+    "FBeta",
+)
 
 
 class KerasMetric:
@@ -26,7 +39,9 @@ class KerasMetric:
         wrong |= kind.startswith("Binary") and target.kind not in ("binary", "multilabel", "regression")
         wrong |= "Categorical" in kind and target.kind == "multilabel"
         if own and wrong:
-            raise objects.config.error(metric.key, f"{kind} does not suit '{target.name}', which is {target.describe()}.")
+            raise objects.config.error(
+                metric.key, f"{kind} does not suit '{target.name}', which is {target.describe()}."
+            )
         named, arguments = catalog.parameters(maker)[0], metric.spec.arguments
         arguments.pop("name", None)
         defaults = {"average": "macro", "num_classes": len(target.classes), "threshold": target.cutoff}
@@ -39,7 +54,9 @@ class KerasMetric:
         self.metric = made if isinstance(made, keras.Metric) else keras.metrics.MeanMetricWrapper(made, name="metric")
         with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'"):
             flat = target.trivial(2).reshape(-1, target.shape[-1])[:2] if target.has_classes else target.trivial(2)
-            self.add(np.zeros(len(flat), np.int32) if target.kind in ("binary", "multiclass", "mask") else flat.round(), flat)
+            self.add(
+                np.zeros(len(flat), np.int32) if target.kind in ("binary", "multiclass", "mask") else flat.round(), flat
+            )
             self.result()
         self.restore(None)
 
@@ -56,7 +73,9 @@ class KerasMetric:
             if not any(word in kind for word in ("Categorical", "OneHot", "F1", "FBeta")):
                 return truth[:, None], predicted
             positive = target.decide(predicted)[:, None] if kind.startswith("F") else predicted
-            predicted = np.hstack([-positive if target.output == "scores" and kind[0] != "F" else 1 - positive, positive])
+            predicted = np.hstack(
+                [-positive if target.output == "scores" and kind[0] != "F" else 1 - positive, positive]
+            )
         return truth if "Sparse" in kind else truth[:, None] == np.arange(predicted.shape[-1]), predicted
 
     def result(self) -> float:

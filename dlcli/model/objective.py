@@ -28,7 +28,11 @@ def decode(target: Target, raw: Any, ensemble: bool) -> Any:
     if x.ndim == 1:
         x = ops.expand_dims(x, -1)
     if target.output == "logits":
-        x = ops.sigmoid(x) if x.shape[-1] == 1 or target.kind == "multilabel" or not target.has_classes else ops.softmax(x)
+        x = (
+            ops.sigmoid(x)
+            if x.shape[-1] == 1 or target.kind == "multilabel" or not target.has_classes
+            else ops.softmax(x)
+        )
     if ensemble:
         x = ops.mean(x, axis=1)
     if target.kind == "binary" and x.shape[-1] == 2:
@@ -54,7 +58,10 @@ class Objective:
         if raw.ndim == 1:
             raw = ops.expand_dims(raw, -1)
         if not target.has_classes:
-            labels = ops.cast((truth - np.array(target.shift, truth.dtype.name)) / np.array(target.spread, truth.dtype.name), "float32")
+            labels = ops.cast(
+                (truth - np.array(target.shift, truth.dtype.name)) / np.array(target.spread, truth.dtype.name),
+                "float32",
+            )
         elif target.kind == "multilabel":
             labels = truth
         else:
@@ -66,7 +73,9 @@ class Objective:
                 by_class = ops.take(self.class_weights, labels)
                 weights = by_class if weights is None else weights * by_class
             if family != "sparse":
-                labels = ops.one_hot(labels, raw.shape[-1]) if raw.shape[-1] > 1 else ops.cast(labels, "float32")[..., None]
+                labels = (
+                    ops.one_hot(labels, raw.shape[-1]) if raw.shape[-1] > 1 else ops.cast(labels, "float32")[..., None]
+                )
             if family == "overlap":  # one figure for the whole batch, which weights cannot reach into
                 labels, raw, weights = labels * known[..., None], raw * known[..., None], None
         if family == "hinge":
@@ -93,34 +102,59 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
     if shape[:-1] != tuple(target.shape[:-1]) or shape[-1] not in ((1, 2) if two_ways else (target.shape[-1],)):
         needed = (*target.shape[:-1], units)
         pooling = "Flatten or pool before it. " if len(shape) > len(needed) else ""
-        raise config.error(node.key, f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}. {pooling}{fix}")
+        raise config.error(
+            node.key,
+            f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}. {pooling}{fix}",
+        )
     activation = _activation(objects, node)
     if activation == "softmax" and shape[-1] == 1:
         raise config.error(node.key, f"softmax over one unit is always 1, so the model could learn nothing. {fix}")
     if problem := _loss_mismatch(target, choice, shape[-1]):
         raise config.error(choice.key, f"{choice.spec.type} {problem}")
     if choice.family in (*ENTROPIES, "overlap"):
-        wanted = "sigmoid" if shape[-1] == 1 or target.kind == "multilabel" or (choice.family == "binary" and not two_ways) else "softmax"
+        wanted = (
+            "sigmoid"
+            if shape[-1] == 1 or target.kind == "multilabel" or (choice.family == "binary" and not two_ways)
+            else "softmax"
+        )
         takes_logits = hasattr(choice.loss, "from_logits") and (target.has_classes or wanted == "sigmoid")
         if activation == "linear" and choice.from_logits is None and takes_logits:
             log.info(f"The output '{node.name}' has no activation, so the loss takes it as logits")
             choice = make_loss(objects, choice.spec.model_copy(update={"from_logits": True}), choice.key)
-        if choice.from_logits and (activation in ("sigmoid", "softmax") or (activation == "relu" and shape[-1] == 1) or not takes_logits):
-            raise config.error(node.key, f"the loss has from_logits: true, so '{node.name}' must have no activation, but it has {activation}. Remove one of the two.")
+        if choice.from_logits and (
+            activation in ("sigmoid", "softmax") or (activation == "relu" and shape[-1] == 1) or not takes_logits
+        ):
+            raise config.error(
+                node.key,
+                f"the loss has from_logits: true, so '{node.name}' must have no activation, but it has {activation}. Remove one of the two.",
+            )
         if not choice.from_logits and activation != wanted:
             what = "no sigmoid or softmax" if activation in ("linear", "other") else f"the activation {activation}"
-            raise config.error(node.key, f"the output '{node.name}' has {what}, but {choice.spec.type} needs probabilities here, from {wanted}. {fix}")
+            raise config.error(
+                node.key,
+                f"the output '{node.name}' has {what}, but {choice.spec.type} needs probabilities here, from {wanted}. {fix}",
+            )
         target.output = "logits" if choice.from_logits else "probabilities" if target.has_classes else "values"
     elif target.has_classes:
         if choice.family in ("hinge", "margin") and activation in ("sigmoid", "relu") and shape[-1] == 1:
-            raise config.error(node.key, f"a hinge loss needs scores on both sides of 0, but '{node.name}' has the activation {activation}. {fix}")
+            raise config.error(
+                node.key,
+                f"a hinge loss needs scores on both sides of 0, but '{node.name}' has the activation {activation}. {fix}",
+            )
         fits = activation == ("sigmoid" if shape[-1] == 1 or target.kind == "multilabel" else "softmax")
         target.output = "probabilities" if fits and choice.family not in ("hinge", "margin") else "scores"
-        if target.output == "scores" and choice.family in ("distance", "raw") and target.threshold is None and shape[-1] != 2:
+        if (
+            target.output == "scores"
+            and choice.family in ("distance", "raw")
+            and target.threshold is None
+            and shape[-1] != 2
+        ):
             target.threshold = 0.5
     if not target.has_classes:
         _scale(config, target, choice, activation, node)
-    return Objective(target, choice, ensemble, config.training.loss_weights.get(target.name, 1.0), _class_weights(config, target))
+    return Objective(
+        target, choice, ensemble, config.training.loss_weights.get(target.name, 1.0), _class_weights(config, target)
+    )
 
 
 def _activation(objects: Objects, node: Node) -> str:
@@ -139,7 +173,11 @@ def _loss_mismatch(target: Target, choice: LossChoice, units: int) -> str | None
     if fold(choice.spec.type) in ("ctc", "circle"):
         return f"needs a kind of target that dlcli does not have; {about}."
     if not target.has_classes:
-        if family in ("sparse", "hinge", "margin") or (is_one_of and units == 1) or (family in ENTROPIES and (target.low < 0 or target.high > 1)):
+        if (
+            family in ("sparse", "hinge", "margin")
+            or (is_one_of and units == 1)
+            or (family in ENTROPIES and (target.low < 0 or target.high > 1))
+        ):
             return f"is for classes, but {about}. Use mse, or state data.columns.{target.name}: category."
         if family == "raw" and target.low < 0 and "Percentage" not in type(choice.loss).__name__:
             return f"needs values from 0, but {about}. Use mse."
@@ -157,7 +195,10 @@ def _scale(config: Config, target: Target, choice: LossChoice, activation: str, 
     if needs_raw or (activation != "linear" and not (stated and stated.scale)):
         target.shift, target.spread = [0.0], [1.0]
     low, high = ranges.BOUNDS.get(activation, (-np.inf, np.inf))
-    least, most = np.max((target.low - np.array(target.shift)) / target.spread), np.min((target.high - np.array(target.shift)) / target.spread)
+    least, most = (
+        np.max((target.low - np.array(target.shift)) / target.spread),
+        np.min((target.high - np.array(target.shift)) / target.spread),
+    )
     if least < low - 1e-6 or most > high + 1e-6:
         raise config.error(
             node.key,
@@ -177,13 +218,18 @@ def _class_weights(config: Config, target: Target) -> Array | None:
     if stated is None:
         return None
     if target.kind in ("regression", "multilabel"):
-        raise config.error(key, f"class weights need one class a row, but '{target.name}' is {target.describe()}. Use data.weight.")
+        raise config.error(
+            key, f"class weights need one class a row, but '{target.name}' is {target.describe()}. Use data.weight."
+        )
     if stated == "balanced":
         shares = np.array([1 - target.prior[0], target.prior[0]] if target.kind == "binary" else target.prior)
         return np.where(shares > 0, 1 / np.maximum(shares * np.count_nonzero(shares), 1e-12), 1).astype(np.float32)
     weights, folded = np.ones(len(target.classes), np.float32), [name.casefold() for name in target.classes]
     for name, weight in stated.items():
         if name.casefold() not in folded or not isinstance(weight, float):
-            raise config.error((*key, name), f"expected a class of '{target.name}' and its weight, found '{name}'. {suggest(name, target.classes)}")
+            raise config.error(
+                (*key, name),
+                f"expected a class of '{target.name}' and its weight, found '{name}'. {suggest(name, target.classes)}",
+            )
         weights[target.classes.index(name) if name in target.classes else folded.index(name.casefold())] = weight
     return weights

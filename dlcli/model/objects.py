@@ -69,7 +69,9 @@ class Objects:
         names += [*OWN_LAYERS, *(self.config.model.blocks if self.config.model else [])] if kind == "layer" else []
         raise self.config.error(key, f"there is no {kind} called '{name}'. {suggest(name, names)}")
 
-    def make(self, kind: str, name: Any, arguments: Mapping[str, Any], key: Key, auto: Mapping[str, Any] | None = None) -> Any:
+    def make(
+        self, kind: str, name: Any, arguments: Mapping[str, Any], key: Key, auto: Mapping[str, Any] | None = None
+    ) -> Any:
         """An instance of a class, or a function with its arguments bound."""
         if kind == "activation" and arguments and (entry := catalog.entries("layer").get(fold(name))):
             maker = entry[1]  # a layer can be saved with its arguments
@@ -83,17 +85,30 @@ class Objects:
         with self.blaming(key, f"{maker.__name__} refuses these arguments"):
             return maker(**values)
 
-    def arguments(self, maker: Any, given: Mapping[str, Any], key: Key, auto: Mapping[str, Any] | None = None, also: Mapping[str, inspect.Parameter] | None = None) -> dict[str, Any]:
+    def arguments(
+        self,
+        maker: Any,
+        given: Mapping[str, Any],
+        key: Key,
+        auto: Mapping[str, Any] | None = None,
+        also: Mapping[str, inspect.Parameter] | None = None,
+    ) -> dict[str, Any]:
         named, is_open = catalog.parameters(maker)
         known, problems, values = {**(also or {}), **named}, Problems(), {}
         for name, value in given.items():
             with problems.collect():
                 if name not in known and not is_open:
-                    fix = "dlcli knows the shapes: remove it." if name in ("input_shape", "input_dim", "input_length") else suggest(name, known)
+                    fix = (
+                        "dlcli knows the shapes: remove it."
+                        if name in ("input_shape", "input_dim", "input_length")
+                        else suggest(name, known)
+                    )
                     raise self.config.error((*key, name), f"{maker.__name__} has no argument '{name}'. {fix}")
                 default = known[name].default if name in known else inspect.Parameter.empty
                 values[name] = self._value(name, value, default, (*key, name), auto or {})
-        required = [name for name, parameter in named.items() if parameter.default is parameter.empty and name not in given]
+        required = [
+            name for name, parameter in named.items() if parameter.default is parameter.empty and name not in given
+        ]
         if inspect.isclass(maker) and required and not problems.found:
             raise self.config.error(key, f"{maker.__name__} needs the argument '{required[0]}'.")
         problems.raise_any()
@@ -102,7 +117,9 @@ class Objects:
     def _value(self, name: str, value: Any, default: Any, key: Key, auto: Mapping[str, Any]) -> Any:
         if isinstance(value, str) and value == "auto" and name in auto:
             return auto[name]() if callable(auto[name]) else auto[name]
-        kind = _KIND_OF_ARGUMENT.get(name) or next((kind for kind in catalog.KINDS if name.endswith(kind) and kind != "loss"), None)
+        kind = _KIND_OF_ARGUMENT.get(name) or next(
+            (kind for kind in catalog.KINDS if name.endswith(kind) and kind != "loss"), None
+        )
         if isinstance(value, list):
             items = [self._value(name, item, None, (*key, index), auto) for index, item in enumerate(value)]
             return items if kind == "layer" or any(isinstance(item, str) for item in items) else tuple(items)
@@ -111,11 +128,25 @@ class Objects:
                 raise self.config.error(key, "write a Keras object as {type: Name, argument: value}.")
             if "type" not in value:
                 return {part: self._value(part, item, None, (*key, part), auto) for part, item in value.items()}
-            kind = kind or next((kind for kind in catalog.KINDS if fold(value["type"]) in catalog.entries(kind)), "layer")
-            return self.make(kind, value["type"], {part: item for part, item in value.items() if part != "type"}, key, auto)
-        if isinstance(value, str) and not isinstance(document.scalar(value), str) and name != "name" and not isinstance(default, str) and key[-1] == name:
-            raise self.config.error(key, f"expected a number or true or false, found the text '{value}'. Remove the quotes.")
-        if isinstance(value, str) and ((kind and isinstance(default, str | float | None | type)) or (is_code(value) and name != "name")):
+            kind = kind or next(
+                (kind for kind in catalog.KINDS if fold(value["type"]) in catalog.entries(kind)), "layer"
+            )
+            return self.make(
+                kind, value["type"], {part: item for part, item in value.items() if part != "type"}, key, auto
+            )
+        if (
+            isinstance(value, str)
+            and not isinstance(document.scalar(value), str)
+            and name != "name"
+            and not isinstance(default, str)
+            and key[-1] == name
+        ):
+            raise self.config.error(
+                key, f"expected a number or true or false, found the text '{value}'. Remove the quotes."
+            )
+        if isinstance(value, str) and (
+            (kind and isinstance(default, str | float | None | type)) or (is_code(value) and name != "name")
+        ):
             return self.make(kind or "layer", value, {}, key, auto)
         return self._scalar(name, value, default, key)
 

@@ -17,14 +17,22 @@ def make_optimizer(objects: Objects, total_steps: int, precision: str = "float32
         arguments["learning_rate"] = {"initial_learning_rate": 1e-3, "decay_steps": "auto"} | schedule
     warmup = schedule.get("warmup_steps") if schedule.get("warmup_target") is not None else 0
     steps = max(total_steps - (warmup if isinstance(warmup, int) else 0), 1)
-    optimizer = objects.make("optimizer", spec.type, arguments, ("optimizer",), {"decay_steps": steps, "first_decay_steps": steps})
+    optimizer = objects.make(
+        "optimizer", spec.type, arguments, ("optimizer",), {"decay_steps": steps, "first_decay_steps": steps}
+    )
     if not isinstance(optimizer, keras.Optimizer):
-        raise objects.config.error(("optimizer",), f"{spec.type} is no optimizer: it must derive from keras.optimizers.Optimizer.")
+        raise objects.config.error(
+            ("optimizer",), f"{spec.type} is no optimizer: it must derive from keras.optimizers.Optimizer."
+        )
     with objects.blaming(("optimizer", "learning_rate"), "this learning rate fails"):
-        float(optimizer.learning_rate)
+        learning_rate(optimizer)
     if precision == "mixed_float16" and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         return keras.optimizers.LossScaleOptimizer(optimizer)
     return optimizer
+
+
+def learning_rate(optimizer: Any) -> float:
+    return float(keras.ops.convert_to_numpy(optimizer.learning_rate))
 
 
 def inner(optimizer: Any) -> Any:

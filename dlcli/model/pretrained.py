@@ -19,7 +19,9 @@ Presets = dict[str, dict[str, Any]]  # what rebuilds each backbone with no netwo
 
 def preset_arguments(config: Config, arguments: dict[str, Any], key: Key) -> tuple[str, bool]:
     for name in sorted(arguments.keys() - {"preset", "trainable"}):
-        raise config.error((*key, name), f"Pretrained has no argument '{name}'. {suggest(name, ['preset', 'trainable'])}")
+        raise config.error(
+            (*key, name), f"Pretrained has no argument '{name}'. {suggest(name, ['preset', 'trainable'])}"
+        )
     preset, trainable = arguments.get("preset"), arguments.get("trainable", False)
     if not isinstance(preset, str) or not isinstance(trainable, bool):
         raise config.error(key, "expected {type: Pretrained, preset: hf://OWNER/NAME, trainable: true or false}.")
@@ -50,14 +52,18 @@ def _backbone(preset: str, presets: Presets, download: bool) -> Any:
     return backbone
 
 
-def make_pretrained(preset: str, trainable: bool, presets: Presets, download: bool, x: Any, text: Text | None, name: str) -> Any:
+def make_pretrained(
+    preset: str, trainable: bool, presets: Presets, download: bool, x: Any, text: Text | None, name: str
+) -> Any:
     backbone = _backbone(preset, presets, download)
     backbone.trainable = trainable
     mode = {} if trainable else {"training": False}  # a frozen backbone's dropout stays off
     source = keras.Input(x.shape[1:], dtype=x.dtype)
     wanted = backbone.input if isinstance(backbone.input, dict) else {}
     if ("token_ids" in wanted) != bool(text):
-        raise ValueError(f"{preset} reads {'text' if 'token_ids' in wanted else 'images'}, and this input is something else")
+        raise ValueError(
+            f"{preset} reads {'text' if 'token_ids' in wanted else 'images'}, and this input is something else"
+        )
     if text:
         if text.tokenizer != preset or text.bigrams:
             raise ValueError(f"the column '{text.name}' must use the preset's own tokenizer, and no bigrams")
@@ -67,7 +73,9 @@ def make_pretrained(preset: str, trainable: bool, presets: Presets, download: bo
         states = ops.cast(states["sequence_output"] if isinstance(states, dict) else states, "float32")
         weights = ops.expand_dims(ops.cast(present, "float32"), -1)
         return keras.Model(source, ops.sum(states * weights, axis=1) / ops.sum(weights, axis=1), name=name)
-    pixels = source * np.float32(np.broadcast_to(presets[preset]["scale"], 3)) + np.float32(np.broadcast_to(presets[preset]["offset"], 3))
+    pixels = source * np.float32(np.broadcast_to(presets[preset]["scale"], 3)) + np.float32(
+        np.broadcast_to(presets[preset]["offset"], 3)
+    )
     states = keras.tree.flatten(backbone(dict.fromkeys(wanted, pixels) or pixels, **mode))[0]
     pooled = ops.mean(states, axis=(1, 2)) if states.ndim == 4 else states[:, 0] if states.ndim == 3 else states
     return keras.Model(source, pooled, name=name)

@@ -11,7 +11,20 @@ from dlcli.model.layers import Piece
 BOUNDS = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1), "relu6": (0, 6), "softsign": (-1, 1)}
 BOUNDS |= dict.fromkeys(["relu", "softplus", "exponential", "abs"], (0, np.inf))  # type: ignore[arg-type]
 _UNBOUNDED = ("linear", "leakyrelu", "prelu", "logsoftmax")
-_PASSING = ("Dropout", "Reshape", "Flatten", "Identity", "Permute", "Average", "Pooling", "UpSampling", "Cropping", "reshape", "squeeze", "mean")
+_PASSING = (
+    "Dropout",
+    "Reshape",
+    "Flatten",
+    "Identity",
+    "Permute",
+    "Average",
+    "Pooling",
+    "UpSampling",
+    "Cropping",
+    "reshape",
+    "squeeze",
+    "mean",
+)
 
 
 def activation_after(piece: Piece, before: list[str]) -> str:
@@ -36,9 +49,16 @@ def probed(piece: Piece, tensors: Any) -> str:
     """Try the user's own layer on large random values, to see what it can give."""
     rng = np.random.default_rng(0)
     inputs = keras.tree.map_structure(
-        lambda x: keras.ops.cast(rng.normal(0, 10, (64, *(size or 4 for size in x.shape[1:]))) * ("float" in x.dtype), x.dtype), tensors
+        lambda x: keras.ops.cast(
+            rng.normal(0, 10, (64, *(size or 4 for size in x.shape[1:]))) * ("float" in x.dtype), x.dtype
+        ),
+        tensors,
     )
     values = keras.ops.convert_to_numpy(keras.tree.flatten(piece(inputs))[0])
     if values.min() >= 0 and values.max() <= 1 and values.max() > values.min():
         return "softmax" if values.shape[-1] > 1 and np.allclose(values.sum(-1), 1, atol=1e-3) else "sigmoid"
-    return "linear" if values.min() < 0 and np.abs(values).max() > 1 or "int" in keras.tree.flatten(tensors)[0].dtype else "other"
+    return (
+        "linear"
+        if values.min() < 0 and np.abs(values).max() > 1 or "int" in keras.tree.flatten(tensors)[0].dtype
+        else "other"
+    )

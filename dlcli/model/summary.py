@@ -6,6 +6,7 @@ from typing import Any
 
 from dlcli.model.build import Built
 from dlcli.model.graph import Node
+from dlcli.model.objective import is_ensemble
 
 
 def _count(weights: Any) -> int:
@@ -60,11 +61,13 @@ def cost(nodes: list[Node]) -> dict[str, int]:
         convolutional = any(weight.ndim > 2 and ("conv" in weight.path or "Conv" in node.kind) for weight in weights)
         if node.kind == "Pretrained":
             positions = positions // 300 + 1 if convolutional or len(fed) > 1 else node.sources[0].tensor.shape[-1]
-        elif node.kind in ("EinsumDense", "Head") and len(shape) == 2 and weights and weights[0].ndim == 3:
+        elif is_ensemble(node) or (node.kind == "EinsumDense" and len(node.layer.partial_output_shape) == len(shape)):
             positions = 1
         totals["layers"] += max(1, len(weights) // 2)
         totals["multiplies"] += positions * _count(weights)
         totals["activations"] += math.prod(shape)
         totals["recurrent_steps"] += positions if recurrent else 0
-        totals["convolutions"] += convolutional or node.kind.endswith(("Pooling2D", "Pooling3D")) or node.kind.startswith("Random")
+        totals["convolutions"] += (
+            convolutional or node.kind.endswith(("Pooling2D", "Pooling3D")) or node.kind.startswith("Random")
+        )
     return totals

@@ -23,7 +23,9 @@ def adapt(objects: Objects, built: Built, dataset: Dataset) -> None:
         if not isinstance(layer, keras.layers.Normalization) or not layer.weights or node.shared:
             continue
         if not any(node is top for top in built.nodes):
-            raise objects.config.error(node.key, "inside a block, Normalization needs its mean and variance. Or move it out of the block.")
+            raise objects.config.error(
+                node.key, "inside a block, Normalization needs its mean and variance. Or move it out of the block."
+            )
         before, moments = built.up_to(node.sources[0]), Moments()
         kept = sorted(axis % node.tensor.ndim for axis in layer.axis)
         for rows in dataset.pieces(dataset.splits["train"]):
@@ -41,7 +43,9 @@ def carry_over(built: Built, weights: Mapping[str, Array], earlier: Encoding, la
     before = {target.name: target for target in earlier.targets}
     stale: set[int] = set()
     for target in built.encoding.targets:
-        other = before.get(target.name) or (earlier.targets[0] if len(before) == len(built.encoding.targets) == 1 else None)
+        other = before.get(target.name) or (
+            earlier.targets[0] if len(before) == len(built.encoding.targets) == 1 else None
+        )
         if other is None or (other.kind, other.classes) != (target.kind, target.classes):
             node = built.outputs[target.key]
             while node.sources and (node.inner or not (node.layer and node.layer.weights)):
@@ -62,4 +66,6 @@ def carry_over(built: Built, weights: Mapping[str, Array], earlier: Encoding, la
             built.assign({name: weights[name] for name in names})
     log.info(f"Took the weights of {len(by_layer) - len(left)} of {len(by_layer)} layers from {label}")
     if left:
-        log.warning(f"Not carried over, so trained afresh: {listing((f'{path} ({why})' for path, why in left.items()), 30)}")
+        log.warning(
+            f"Not carried over, so trained afresh: {listing((f'{path} ({why})' for path, why in left.items()), 30)}"
+        )

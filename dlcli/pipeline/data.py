@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
 from dlcli.data.audit import audit
 from dlcli.data.dataset import Dataset, encode_table, fit_priors
@@ -38,39 +37,60 @@ class Data:
     findings: list[str] = field(default_factory=list)
 
 
-def describe_data(config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None) -> Described:
+def describe_data(
+    config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None
+) -> Described:
     found = survey(config, table or read_table(config), assignment)
     if not config.model:
-        found.config = with_defaults(config, {"data": {"columns": column_defaults(found)}})
+        found.suggested = column_defaults(found)
     encoding = fit_encoding(found, earlier)
     _check_target_names(config, found.targets)
     columns = {name: encoder.settings() for name, encoder in encoding.columns.items()}
     for target in encoding.targets:
         if target.encoder and target.name not in columns:
-            columns[target.name] = {"type": target.encoder.type} | ({"positive": target.classes[1]} if target.kind == "binary" else {})
-    defaults: dict[str, Any] = {"data": {"target": found.targets, "columns": columns, "split": found.splitter.fractions()}}
+            columns[target.name] = {"type": target.encoder.type} | (
+                {"positive": target.classes[1]} if target.kind == "binary" else {}
+            )
+    defaults: dict[str, Any] = {
+        "data": {"target": found.targets, "columns": columns, "split": found.splitter.fractions()}
+    }
     if config.model:
         return Described(found, encoding, defaults)
     rows = int((found.assignment == TRAIN).sum())
     recipe = choose(config, encoding, rows)
-    return Described(found, encoding, defaults | recipe.config(config, rows, bool((found.assignment == VALIDATION).any())), recipe.about)
+    return Described(
+        found,
+        encoding,
+        defaults | recipe.config(config, rows, bool((found.assignment == VALIDATION).any())),
+        recipe.about,
+    )
 
 
 def _check_target_names(config: Config, targets: list[str]) -> None:
     problems = Problems()
-    for key, stated in ((("loss",), config.loss), (("metrics",), config.metrics), (("training", "loss_weights"), config.training.loss_weights)):
+    for key, stated in (
+        (("loss",), config.loss),
+        (("metrics",), config.metrics),
+        (("training", "loss_weights"), config.training.loss_weights),
+    ):
         for name in (name for name in stated if name not in targets) if isinstance(stated, dict) else ():
             problems.add(config.error((*key, name), f"'{name}' is no target. {suggest(name, targets)}"))
     problems.raise_any()
 
 
-def load_data(config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None) -> Data:
+def load_data(
+    config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None
+) -> Data:
     described = describe_data(config, table, assignment, earlier)
     found, encoding = described.survey, described.encoding
     dataset = _encoded(config, encoding, found.table, found.assignment)
     for name in SPLITS:
         if name not in dataset.splits and (name == "train" or getattr(found.data.split, name)):
-            why = "Each needs more rows than the window's length and horizon." if encoding.window else "There are too few rows with a target."
+            why = (
+                "Each needs more rows than the window's length and horizon."
+                if encoding.window
+                else "There are too few rows with a target."
+            )
             raise config.error(("data", "split", name), f"the {name} split is empty. {why}")
     fit_priors(dataset)
     _announce(dataset, described.about)
@@ -90,7 +110,9 @@ def reload_data(config: Config, run: RunDir) -> Data:
         if getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1":
             target.threshold = None  # it is chosen again once training ends
     assignment = load_splits(run)
-    return Data(_encoded(config, encoding, table, assignment), assignment, digest, findings=run.record()["data"]["findings"])
+    return Data(
+        _encoded(config, encoding, table, assignment), assignment, digest, findings=run.record()["data"]["findings"]
+    )
 
 
 def _encoded(config: Config, encoding: Encoding, table: Table, assignment: Array) -> Dataset:
@@ -104,7 +126,11 @@ def _announce(dataset: Dataset, about: str) -> None:
         kinds: dict[str, list[str]] = {}
         for column in item.columns:
             kinds.setdefault(column.type, []).append(column.name)
-        what = "; ".join(f"{kind}: {listing(names, 8)}" for kind, names in kinds.items()) if item.is_packed else item.columns[0].describe()
+        what = (
+            "; ".join(f"{kind}: {listing(names, 8)}" for kind, names in kinds.items())
+            if item.is_packed
+            else item.columns[0].describe()
+        )
         log.info(f"Input {item.name}: {what}")
     for target in dataset.encoding.targets:
         log.info(f"Target {target.name}: {target.describe()}")

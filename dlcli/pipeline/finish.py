@@ -13,8 +13,8 @@ from dlcli.evaluation import findings, text
 from dlcli.evaluation.scorer import Scorer
 from dlcli.evaluation.tally import best_f1_cutoff
 from dlcli.events import hushed, log
-from dlcli.inference.conversion import checked_onnx
-from dlcli.inference.predictor import digest, in_batches
+from dlcli.inference.conversion import checked_onnx, make_portable
+from dlcli.inference.predictor import Forward, digest, in_batches
 from dlcli.inference.traced import Traced
 from dlcli.model import summary
 from dlcli.model.build import Built, build
@@ -31,8 +31,11 @@ GPU_MULTIPLIES = 5e7  # in one row; past this, a GPU predicts faster than ONNX R
 Predict = Callable[[Array], dict[str, Array]]
 
 
-def finish(job: Job, run: RunDir, extras: bool = True) -> None:
-    """`extras` are the ONNX model and the report. Neither can cost the trained model: it is saved first."""
+def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
+    """Returns the kept model as a function.
+
+    `extras` are the ONNX model and the report. Neither can cost the trained model: it is saved first.
+    """
     trained, position, encoding = time.perf_counter(), job.outcome.state.position, job.data.dataset.encoding
     weights = job.built.weights()
     write_tensors(run.weights, weights)
@@ -50,16 +53,39 @@ def finish(job: Job, run: RunDir, extras: bool = True) -> None:
     if position.diagnostics:
         write_rows(run.diagnostics, position.diagnostics)
     kept = position.best_epoch if job.monitor.keep == "best" else position.epoch
-    found = [*findings.about_scores(last), *findings.about_history(position.history, kept), *findings.about_diagnostics(position.diagnostics)]
+    found = [
+        *findings.about_scores(last),
+        *findings.about_history(position.history, kept),
+        *findings.about_diagnostics(position.diagnostics),
+    ]
     described = summary.describe(built)
-    write_text(run.summary, "\n\n".join([text.aligned(text.layers(described)), text.totals(described), *map(text.aligned, text.results(metrics).values()), *found]) + "\n")
+    write_text(
+        run.summary,
+        "\n\n".join(
+            [
+                text.aligned(text.layers(described)),
+                text.totals(described),
+                *map(text.aligned, text.results(metrics).values()),
+                *found,
+            ]
+        )
+        + "\n",
+    )
     run.update(kept_epoch=kept, findings=found, prediction_rows=rows)
-    onnx = _convert(job, run, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
+    onnx = (
+        _convert(job, run, built, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
+    )
     converted = time.perf_counter()
     if extras:
         _report(job, run, last, metrics, found)
-    timings = {"training": sum(row["seconds"] for row in position.history), "finishing": converted - trained, "report": time.perf_counter() - converted, "total": time.perf_counter() - job.start.time}
+    timings = {
+        "training": sum(row["seconds"] for row in position.history),
+        "finishing": converted - trained,
+        "report": time.perf_counter() - converted,
+        "total": time.perf_counter() - job.start.time,
+    }
     run.update(status="finished", onnx=onnx, timings={name: round(seconds, 3) for name, seconds in timings.items()})
+    return in_batches(traced, rows)
 
 
 def _in_float32(job: Job, weights: dict[str, Array]) -> Built:
@@ -93,7 +119,12 @@ def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]
     dataset, scorers = job.data.dataset, {}
     names = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
     for name in names:
-        scorers[name] = Scorer(job.config, dataset.encoding.targets, partial(keras_metrics, job.objects), with_examples and name == names[-1])
+        scorers[name] = Scorer(
+            job.config,
+            dataset.encoding.targets,
+            partial(keras_metrics, job.objects),
+            with_examples and name == names[-1],
+        )
         for piece in dataset.pieces(dataset.splits[name]):
             scorers[name].add(dataset, piece, predict(piece))
     return scorers
@@ -104,13 +135,18 @@ def _save_keras(built: Built, run: RunDir) -> None:
         with atomic(run.model) as draft:
             built.model.save(draft)
     except (TypeError, ValueError, NotImplementedError) as error:
-        log.warning(f"Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it: {reason(error)}")
+        log.warning(
+            f"Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it: {reason(error)}"
+        )
 
 
-def _convert(job: Job, run: RunDir, traced: Traced, rows: int, cost: dict[str, int]) -> dict[str, object]:
+def _convert(job: Job, run: RunDir, built: Built, traced: Traced, rows: int, cost: dict[str, int]) -> dict[str, object]:
     dataset = job.data.dataset
     if job.start.devices.kind == "gpu" and cost["multiplies"] > GPU_MULTIPLIES:
         return {"used": False, "reason": "this model predicts faster on a GPU"}
+    if job.start.devices.kind == "gpu":
+        make_portable(built)
+        traced = Traced(built.model, traced.keys, job.config)
     held = list(dataset.splits.values())[-1]
     sample = dataset.inputs(held[np.linspace(0, len(held) - 1, min(CHECKED_ROWS, rows, len(held))).astype(int)])
     try:
@@ -125,7 +161,14 @@ def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, object], f
     try:
         from dlcli.evaluation.report import write_report
 
-        write_report(run, job.data.dataset.encoding, scorer, metrics, [*found, *job.data.findings], job.outcome.state.position.diagnostics)
+        write_report(
+            run,
+            job.data.dataset.encoding,
+            scorer,
+            metrics,
+            [*found, *job.data.findings],
+            job.outcome.state.position.diagnostics,
+        )
     except Stopped:
         raise
     except Exception as error:

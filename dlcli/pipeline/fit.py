@@ -18,7 +18,7 @@ from dlcli.model import summary
 from dlcli.model.build import ready_key
 from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.graph import Node
-from dlcli.model.optimizer import has_schedule, make_optimizer
+from dlcli.model.optimizer import has_schedule, learning_rate, make_optimizer
 from dlcli.pipeline.setup import Job
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.tensors import write_tensors
@@ -35,14 +35,32 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
     """`run` is where it writes; None writes nothing."""
     dataset, devices, config = job.data.dataset, job.start.devices, job.config
     feed = Feed(dataset, list(job.model.input), {ready_key(node): _backbone_results(job, node) for node in job.ready})
-    engine = Engine(job.model, job.objectives, job.optimizer, job.plan, devices, feed.batch(dataset.splits["train"][:1]), bool(outside_references(config)))
+    engine = Engine(
+        job.model,
+        job.objectives,
+        job.optimizer,
+        job.plan,
+        devices,
+        feed.batch(dataset.splits["train"][:1]),
+        bool(outside_references(config)),
+    )
     devices.separate_seeds(job.model)
-    state = State(engine, job.tallies, make_callbacks(job.objects, run and run.path, job.monitor.modes, job.monitor.name, bool(job.start.resumed)))
+    state = State(
+        engine,
+        job.tallies,
+        make_callbacks(job.objects, run and run.path, job.monitor.modes, job.monitor.name, bool(job.start.resumed)),
+    )
     written = [0.0]
 
     def after_epoch(row: dict[str, float]) -> None:
-        figures = "  ".join(f"{name} {figure(value)}" for name, value in row.items() if name not in ("epoch", "seconds", "learning_rate"))
-        log.info(f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures}  ({row['seconds']:.2f} s)")
+        figures = "  ".join(
+            f"{name} {figure(value)}"
+            for name, value in row.items()
+            if name not in ("epoch", "seconds", "learning_rate")
+        )
+        log.info(
+            f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures}  ({row['seconds']:.2f} s)"
+        )
         if run and time.monotonic() - written[0] > 2:
             write_rows(run.history_file, state.position.history)
             written[0] = time.monotonic()
@@ -53,11 +71,19 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
         if run:
             _checkpoint(job, loop, run)
 
-    loop = Loop(config, state, feed, job.monitor, job.built.layers, watches_batches(job.objects), checkpoint, after_epoch)
+    loop = Loop(
+        config, state, feed, job.monitor, job.built.layers, watches_batches(job.objects), checkpoint, after_epoch
+    )
     return loop
 
 
-def fit(job: Job, run: RunDir | None, resumed: RunDir | None = None, planned_epochs: int | None = None, on_epoch: OnEpoch | None = None) -> None:
+def fit(
+    job: Job,
+    run: RunDir | None,
+    resumed: RunDir | None = None,
+    planned_epochs: int | None = None,
+    on_epoch: OnEpoch | None = None,
+) -> None:
     devices = job.start.devices
     with devices.explaining(job.config.training.batch_size):
         job.outcome = loop = make_loop(job, run, on_epoch)
@@ -67,7 +93,17 @@ def fit(job: Job, run: RunDir | None, resumed: RunDir | None = None, planned_epo
             if planned_epochs and planned_epochs != job.config.training.epochs:
                 _extend(job, loop, planned_epochs)
         position = loop.state.position
-        devices.require_same("data, batch size and checkpoint", (job.data.fingerprint, job.config.seed, job.config.training.batch_size, job.plan.block_steps, position.epoch, position.step))
+        devices.require_same(
+            "data, batch size and checkpoint",
+            (
+                job.data.fingerprint,
+                job.config.seed,
+                job.config.training.batch_size,
+                job.plan.block_steps,
+                position.epoch,
+                position.step,
+            ),
+        )
         loop.run()
 
 
@@ -79,8 +115,12 @@ def _extend(job: Job, loop: Loop, planned_epochs: int) -> None:
     if has_schedule(job.objects):
         before = make_optimizer(job.objects, planned_epochs * loop.steps)
         before.variables[0].assign(position.epoch * loop.steps + position.step)
-        old, new = float(before.learning_rate), float(job.optimizer.learning_rate)
-        effect = f"is stretched over {job.config.training.epochs} epochs, so the rate goes from {old:.3g} to {new:.3g}" if old != new else f"keeps its steps, and goes on from {new:.3g}"
+        old, new = learning_rate(before), learning_rate(job.optimizer)
+        effect = (
+            f"is stretched over {job.config.training.epochs} epochs, so the rate goes from {old:.3g} to {new:.3g}"
+            if old != new
+            else f"keeps its steps, and goes on from {new:.3g}"
+        )
         log.info(f"The learning rate schedule {effect}")
 
 
@@ -90,7 +130,10 @@ def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     state.save(run)
     best = dict(zip(map(id, job.model.weights), state.best_weights, strict=False))
     with loop.averaged():
-        weights = {name: best[id(weight)] if id(weight) in best else np.asarray(weight.numpy()) for name, weight in job.built.variables.items()}
+        weights = {
+            name: best[id(weight)] if id(weight) in best else np.asarray(weight.numpy())
+            for name, weight in job.built.variables.items()
+        }
     for outdated in (run.metrics_file, run.model, run.report):
         outdated.unlink(missing_ok=True)
     write_tensors(run.weights, weights)
@@ -106,7 +149,10 @@ def _backbone_results(job: Job, node: Node) -> Array:
     results = Allocator(job.config.runtime.memory_bytes / 4)((len(dataset.table), node.tensor.shape[-1]), np.float32)
 
     def compute() -> Array:
-        forward = in_batches(Traced(job.built.up_to(node), ["vector"], job.config), scoring_rows(job.start.devices.kind, summary.cost([node])))
+        forward = in_batches(
+            Traced(job.built.up_to(node), ["vector"], job.config),
+            scoring_rows(job.start.devices.kind, summary.cost([node])),
+        )
         with progress(f"Running {node.name} once", len(rows)) as advance:
             for piece in np.array_split(rows, len(rows) // 64 + 1):
                 results[piece] = forward(dataset.inputs(piece))["vector"]
@@ -118,4 +164,6 @@ def _backbone_results(job: Job, node: Node) -> Array:
     digest = hashlib.sha256(repr((job.plan.precision, job.built.presets)).encode())
     for array in (rows, dataset.arrays[node.sources[0].origin.key], *(weight.numpy() for weight in node.layer.weights)):
         digest.update(np.ascontiguousarray(array))
-    return np.load(cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, compute())), mmap_mode="r").view(np.ndarray)
+    return np.load(cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, compute())), mmap_mode="r").view(
+        np.ndarray
+    )

@@ -55,7 +55,10 @@ class Journal(logging.Handler):
     def note(self, message: str) -> None:
         self.lines.append(f"{datetime.datetime.now():%H:%M:%S} {message}")
         if self.path:
-            with suppress(OSError), self.path.open("a", encoding="utf-8") as file:  # a full disk is reported by the next write that matters
+            with (
+                suppress(OSError),
+                self.path.open("a", encoding="utf-8") as file,
+            ):  # a full disk is reported by the next write that matters
                 file.writelines(f"{line}\n" for line in (*backend.captured(), *self.lines))
             self.lines.clear()
 
@@ -70,7 +73,9 @@ class Journal(logging.Handler):
             self.note(str(error) or type(error).__name__)
             with suppress(DlcliError):
                 if run.record_file.exists():
-                    run.update(status="interrupted" if stopped or isinstance(error, LostWorker) else "failed", error=str(error))
+                    run.update(
+                        status="interrupted" if stopped or isinstance(error, LostWorker) else "failed", error=str(error)
+                    )
             advice = f"Continue with: dlcli resume {shlex.quote(str(run))}"
             if stopped:
                 raise Stopped(f"Stopped. {advice}", getattr(error, "status", 130) - 128) from None
@@ -89,9 +94,17 @@ def exclusively(run: RunDir) -> Any:
 def resolved_config(job: Job) -> dict[str, Any]:
     """Everything in force, so that it trains the same again."""
     several = len(job.objectives) > 1
-    losses = {o.target.name: {"type": o.choice.spec.type, **o.choice.spec.arguments} if o.choice.spec.arguments else o.choice.spec.type for o in job.objectives}
+    losses = {
+        o.target.name: {"type": o.choice.spec.type, **o.choice.spec.arguments}
+        if o.choice.spec.arguments
+        else o.choice.spec.type
+        for o in job.objectives
+    }
     metrics = {name: [metric.name for metric in metrics] for name, metrics in job.monitor.metrics.items()}
-    defaults = {"metrics": metrics if several else next(iter(metrics.values())), "training": {"monitor": job.monitor.name, "keep": job.monitor.keep}}
+    defaults = {
+        "metrics": metrics if several else next(iter(metrics.values())),
+        "training": {"monitor": job.monitor.name, "keep": job.monitor.keep},
+    }
     full = written_out(with_defaults(job.config, defaults))
     full["loss"] = losses if several else next(iter(losses.values()))
     full["data"]["drop"] = list(dict.fromkeys(full["data"]["drop"] + job.data.dropped))
@@ -133,7 +146,10 @@ def write_setup(run: RunDir, job: Job) -> None:
             "fingerprint": job.data.fingerprint,
             "rows": len(dataset.table),
             "splits": {name: len(rows) for name, rows in dataset.splits.items()},
-            "digests": {name: hashlib.sha256(job.data.fingerprint.encode() + rows.tobytes()).hexdigest()[:16] for name, rows in dataset.splits.items()},
+            "digests": {
+                name: hashlib.sha256(job.data.fingerprint.encode() + rows.tobytes()).hexdigest()[:16]
+                for name, rows in dataset.splits.items()
+            },
             "findings": job.data.findings,
         },
     )

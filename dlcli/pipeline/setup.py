@@ -70,12 +70,19 @@ def begin(config: Config, resumed: RunDir | None = None) -> Start:
     objects = Objects(config)
     check_objects(objects)
     if config.training.init_from and not (resumed and resumed.checkpoint.exists()):
-        parent = Predictor(find_run(config.training.init_from), trust_code=True)  # only its encoders and weights are read
+        parent = Predictor(
+            find_run(config.training.init_from), trust_code=True
+        )  # only its encoders and weights are read
     return Start(objects, devices, resumed, parent, started)
 
 
 def set_up(start: Start, data: Data) -> Job:
-    config, dataset, devices, run = with_defaults(start.objects.config, data.defaults), data.dataset, start.devices, start.resumed
+    config, dataset, devices, run = (
+        with_defaults(start.objects.config, data.defaults),
+        data.dataset,
+        start.devices,
+        start.resumed,
+    )
     objects, encoding, rows = start.objects.with_config(config), dataset.encoding, len(dataset.splits["train"])
     saved = Plan(**run.record()["plan"]) if run else None
     precision = saved.precision if saved else _precision(objects, encoding, devices)
@@ -84,7 +91,9 @@ def set_up(start: Start, data: Data) -> Job:
         built = build(objects, encoding, precision, devices.replicas, presets)
         ready = [] if encoding.window else built.frozen_backbones()
         model = built.trainable(ready)
-        optimizer = make_optimizer(objects, config.training.epochs * math.ceil(rows / config.training.batch_size), precision)
+        optimizer = make_optimizer(
+            objects, config.training.epochs * math.ceil(rows / config.training.batch_size), precision
+        )
         if not model.trainable_weights:
             raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
         optimizer.build(model.trainable_weights)
@@ -93,17 +102,31 @@ def set_up(start: Start, data: Data) -> Job:
         with problems.collect():
             objectives.append(make_objective(objects, target, built.outputs[target.key]))
             keras_metrics(objects, target, reported(config, target))
-            if getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1" and "validation" not in dataset.splits:
+            if (
+                getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1"
+                and "validation" not in dataset.splits
+            ):
                 raise config.error(("data", "columns", target.name, "threshold"), "best_f1 needs a validation split.")
     problems.raise_any()
     monitor = make_monitor(config, encoding.targets, "validation" in dataset.splits)
     make_callbacks(objects, None, monitor.modes, monitor.name)
-    tallies = [Tally(target, monitor.metrics[target.name], keras_metrics(objects, target, monitor.metrics[target.name])) for target in encoding.targets]
-    plan = make_plan(config, _workload(objects, data, built, ready, model, objectives, devices), precision, devices.name, devices.threads)
+    tallies = [
+        Tally(target, monitor.metrics[target.name], keras_metrics(objects, target, monitor.metrics[target.name]))
+        for target in encoding.targets
+    ]
+    plan = make_plan(
+        config,
+        _workload(objects, data, built, ready, model, objectives, devices),
+        precision,
+        devices.name,
+        devices.threads,
+    )
     if saved and saved.replicas == devices.replicas:
         plan = saved
     elif saved:
-        log.warning(f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding will differ")
+        log.warning(
+            f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding will differ"
+        )
         plan = replace(plan, block_steps=saved.block_steps)
     if presets is not None and run:
         built.assign(read_weights(run))
@@ -113,7 +136,9 @@ def set_up(start: Start, data: Data) -> Job:
     job = Job(start, config, objects, data, built, ready, model, objectives, optimizer, monitor, tallies, plan)
     if outside_references(config) and not ready:
         _try_custom_code(job)
-    log.info(f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}: {plan.describe()}")
+    log.info(
+        f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}: {plan.describe()}"
+    )
     return job
 
 
@@ -125,16 +150,28 @@ def _precision(objects: Objects, encoding: Encoding, devices: hardware.Devices) 
         draft = build(objects, encoding)
     frozen = set(map(id, draft.frozen_backbones()))
     cost = summary.cost([node for node in draft.nodes if id(node) not in frozen])
-    return automatic_precision(devices.kind, hardware.gpu_capability() if devices.kind == "gpu" else (0, 0), config.training.batch_size, cost)
+    return automatic_precision(
+        devices.kind, hardware.gpu_capability() if devices.kind == "gpu" else (0, 0), config.training.batch_size, cost
+    )
 
 
-def _workload(objects: Objects, data: Data, built: Built, ready: list[Node], model: Any, objectives: list[Objective], devices: hardware.Devices) -> Workload:
+def _workload(
+    objects: Objects,
+    data: Data,
+    built: Built,
+    ready: list[Node],
+    model: Any,
+    objectives: list[Objective],
+    devices: hardware.Devices,
+) -> Workload:
     config, rows = objects.config, len(data.dataset.splits["train"])
     cost = summary.cost([node for node in built.nodes if id(node) not in set(map(id, ready))])
     cells = sum(math.prod(tensor.shape[1:]) * (1 if tensor.dtype == "uint8" else 4) for tensor in model.input.values())
     batch = min(config.training.batch_size, rows)
     if (needed := 8 * batch * cost["activations"]) > memory.machine_bytes():
-        raise config.error(("training", "batch_size"), memory.too_big(f"a batch of {batch:,} rows", needed) + " Use a smaller batch.")
+        raise config.error(
+            ("training", "batch_size"), memory.too_big(f"a batch of {batch:,} rows", needed) + " Use a smaller batch."
+        )
     return Workload(
         device=devices.kind,
         replicas=devices.replicas,

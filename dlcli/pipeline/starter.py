@@ -45,13 +45,34 @@ def starter_config(config: Config, path: Path) -> str:
             relative = os.path.relpath(holder[key], path.absolute().parent)
             holder[key] = holder[key] if relative.startswith("../../..") else relative
     data["target"] = data["target"][0] if len(data["target"]) == 1 else data["target"]
-    lines = [f"# Train with: dlcli train {path.name}", "# Change any key for one run with KEY=VALUE, such as training.epochs=5.", _line(0, "name", config.name), _line(0, "seed", config.seed), "", "data:"]
-    lines += [_line(2, key, data[key]) for key in ("path", "target", "id", "weight", "inputs", "split", "read", "window") if data.get(key)]
+    lines = [
+        f"# Train with: dlcli train {path.name}",
+        "# Change any key for one run with KEY=VALUE, such as training.epochs=5.",
+        _line(0, "name", config.name),
+        _line(0, "seed", config.seed),
+        "",
+        "data:",
+    ]
+    lines += [
+        _line(2, key, data[key])
+        for key in ("path", "target", "id", "weight", "inputs", "split", "read", "window")
+        if data.get(key)
+    ]
     if drop := [*data.get("drop", []), *dropped]:
         lines.append(_line(2, "drop", drop, "; ".join(f"{name} is {why}" for name, why in list(dropped.items())[:5])))
-    notes = {name: column.describe().partition(", ")[2] for name, column in encoding.columns.items()} | {t.name: f"the target: {t.describe()}" for t in encoding.targets}
-    lines += ["  columns:  # inferred from the data; correct any that is wrong", *(_line(4, name, options, notes.get(name, "")) for name, options in data["columns"].items())]
-    lines += ["", f"model:  # {described.about or 'your own layers'}; any Keras layer works here", "  layers:", *(f"    - {_inline(layer)}" for layer in full["model"]["layers"])]
+    notes = {name: column.describe().partition(", ")[2] for name, column in encoding.columns.items()} | {
+        t.name: f"the target: {t.describe()}" for t in encoding.targets
+    }
+    lines += [
+        "  columns:  # inferred from the data; correct any that is wrong",
+        *(_line(4, name, options, notes.get(name, "")) for name, options in data["columns"].items()),
+    ]
+    lines += [
+        "",
+        f"model:  # {described.about or 'your own layers'}; any Keras layer works here",
+        "  layers:",
+        *(f"    - {_inline(layer)}" for layer in full["model"]["layers"]),
+    ]
     for section in ("optimizer", "loss", "metrics", "training", "runtime"):
         if isinstance(value := full.get(section), dict):
             lines += ["", f"{section}:", *(_line(2, key, item) for key, item in value.items())]

@@ -24,15 +24,23 @@ class Recipe:
     monitor: str | None = None
 
     def config(self, stated: Config, rows: int, has_validation: bool) -> dict[str, Any]:
-        sets_rate = any(fold(spec.type) in ("reducelronplateau", "learningratescheduler") for spec in stated.training.callbacks)
+        sets_rate = any(
+            fold(spec.type) in ("reducelronplateau", "learningratescheduler") for spec in stated.training.callbacks
+        )
         schedule = {"type": "CosineDecay", "initial_learning_rate": self.rate, "decay_steps": "auto"}
-        optimizer = {"type": "AdamW", "learning_rate": self.rate if sets_rate else schedule, "weight_decay": self.weight_decay}
+        optimizer = {
+            "type": "AdamW",
+            "learning_rate": self.rate if sets_rate else schedule,
+            "weight_decay": self.weight_decay,
+        }
         if self.average:
             optimizer |= {"use_ema": True, "ema_momentum": round(1 - 1 / min(max(rows / self.batch_size, 20), 500), 4)}
         training: dict[str, Any] = {"epochs": self.epochs, "batch_size": self.batch_size}
         if has_validation:
             training |= {"early_stopping": {"patience": self.patience}} if self.patience else {}
-            training |= {"monitor": self.monitor} if self.monitor else {}
+            training |= {"monitor": self.monitor} if self.monitor and not stated.loss else {}
+        elif self.patience:
+            training["epochs"] = max(self.epochs // 4, 2)  # nothing will stop it from overfitting
         return {"model": {"layers": self.layers}, "optimizer": optimizer, "training": training}
 
 
@@ -50,39 +58,95 @@ def choose(config: Config, encoding: Encoding, rows: int) -> Recipe:
     dense = [target for target in targets if not target.source and (target.kind == "mask" or target.is_picture)]
     if targets[0].source and len(targets) == 1:
         layers = _from(targets[0].source, networks.autoencoder(encoding.input(targets[0].source)), len(inputs))
-        return Recipe("an autoencoder", _headed(layers, encoding), 3e-3, _batch(rows, 100, 16, 256), _between(5, 600_000 / rows, 100), patience=10)
+        return Recipe(
+            "an autoencoder",
+            _headed(layers, encoding),
+            3e-3,
+            _batch(rows, 100, 16, 256),
+            _between(5, 600_000 / rows, 100),
+            patience=10,
+        )
     if dense:
-        aligned = [item for item in inputs if list(item.shape if item.id_count else item.shape[:-1]) == dense[0].shape[:-1]]
+        aligned = [
+            item for item in inputs if list(item.shape if item.id_count else item.shape[:-1]) == dense[0].shape[:-1]
+        ]
         if not aligned or len(targets) > 1 or len(dense[0].shape) > 4:
-            raise config.error(("model",), f"the default model for '{dense[0].name}' needs it to be the only target, and an input of its size. Write model.layers.")
+            raise config.error(
+                ("model",),
+                f"the default model for '{dense[0].name}' needs it to be the only target, and an input of its size. Write model.layers.",
+            )
         layers = _from(aligned[0].name, networks.u_net(aligned[0], dense[0]), len(inputs))
-        return Recipe("a U-Net", _headed(layers, encoding), 2e-3, _batch(rows, 100, 4, 32), _between(5, 10_000 / rows, 40), patience=8)
+        return Recipe(
+            "a U-Net",
+            _headed(layers, encoding),
+            2e-3,
+            _batch(rows, 100, 4, 32),
+            _between(5, 10_000 / rows, 40),
+            patience=8,
+        )
     kinds = {item.columns[0].type if not item.is_packed else "table" for item in inputs}
     layers, joined = _towers(encoding, 128 if kinds == {"text"} else 16)
     convolves = any(spec["type"].startswith("Conv") for spec in layers)
     if encoding.window:
         layers += networks.forecaster(joined, 32 if rows < 20_000 else 128)
-        return Recipe("a linear forecast beside a small network", _headed(layers, encoding), 1e-3, _batch(rows, 80, 16, 512), _between(5, 2e6 / rows, 40), 0.1, True, 10)
+        return Recipe(
+            "a linear forecast beside a small network",
+            _headed(layers, encoding),
+            1e-3,
+            _batch(rows, 80, 16, 512),
+            _between(5, 2e6 / rows, 40),
+            0.1,
+            True,
+            10,
+        )
     if kinds == {"text"}:
         layers.append(layer("Dropout", rate=0.3))
-        return Recipe("averaged embeddings of words and word pairs", _headed(layers, encoding), 2e-2, _batch(rows, 80, 16, 512), _between(3, 150_000 / rows, 30))
+        return Recipe(
+            "averaged embeddings of words and word pairs",
+            _headed(layers, encoding),
+            2e-2,
+            _batch(rows, 80, 16, 512),
+            _between(3, 150_000 / rows, 30),
+        )
     if convolves:
         epochs = _between(3, 4e8 / (rows * max(math.prod(item.shape) for item in inputs)), 60)
-        return Recipe("a convolutional network", _headed([*layers, layer("Dropout", rate=0.25)], encoding), 3e-3, _batch(rows, 200, 16, 128), epochs)
+        return Recipe(
+            "a convolutional network",
+            _headed([*layers, layer("Dropout", rate=0.25)], encoding),
+            3e-3,
+            _batch(rows, 200, 16, 128),
+            epochs,
+        )
     if kinds == {"image"} and all(map(networks.takes_backbone, inputs)):
-        layers.append(layer("Dropout", rate=0.2))
-        return Recipe("a linear model on a frozen ResNet-18", _headed(layers, encoding), 3e-3, _batch(rows, 20, 16, 256), _between(10, 200_000 / rows, 60), 0.1)
+        layers = _headed([*layers, layer("Dropout", rate=0.2)], encoding, kernel_initializer="zeros")
+        return Recipe(
+            "a linear model on a frozen ResNet-18",
+            layers,
+            3e-3,
+            _batch(rows, 20, 16, 256),
+            _between(10, 200_000 / rows, 60),
+            0.1,
+        )
     return _table(encoding, layers, rows)
 
 
 def _table(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
-    flat = all(len(target.shape) == 1 for target in encoding.targets)
-    numeric = not any(target.has_classes for target in encoding.targets)
-    members = 4 if rows < 200_000 else 2
-    trunk = networks.ensemble(members, 128, 3 if numeric else 2, 0.0 if numeric else 0.1)
-    layers += trunk if flat else [layer("Dense", units=256, activation="relu", repeat=2)]
-    about = f"an ensemble of {members} small networks" if flat else "a dense network"
-    return Recipe(about, _headed(layers, encoding, flat), 3e-3, _batch(rows, 60, 32, 1024), _between(2, 900_000 / rows, 60), 0.05, True, 12)
+    """On binned columns, many narrow tanh networks behave like a forest of soft trees."""
+    first, outputs = encoding.targets[0], max(target.shape[-1] for target in encoding.targets)
+    if any(len(target.shape) > 1 for target in encoding.targets):
+        layers.append(layer("Dense", units=256, activation="relu", repeat=2))
+        return Recipe("a dense network", _headed(layers, encoding), 3e-3, _batch(rows, 60, 32, 1024), _between(2, 9e5 / rows, 60), patience=12)
+    if outputs > 16 or any(not item.is_packed and not item.id_count for item in encoding.inputs):
+        members, width, depth, activation, rate = 4, 128, 2, "relu", 3e-3
+    elif rows < 5000:
+        members, width, depth, activation, rate = 32, 16, 2, "tanh", 3e-2
+    else:
+        members, width, depth, activation, rate = *((16, 32) if rows < 200_000 else (2, 64)), 3, "tanh", 1e-2
+    layers = _headed(layers + networks.ensemble(members, width, depth, activation), encoding, ensemble=True)
+    # The loss is the members' own, so the epoch is picked by a score of their average.
+    monitor = ("val_log_loss" if first.has_classes else "val_rmse") if len(encoding.targets) == 1 else None
+    epochs = _between(2, 9e5 / rows, 40)
+    return Recipe(f"an ensemble of {members} small networks", layers, rate, _batch(rows, 60, 64 if rows > 500 else 16, 1024), epochs, 0.05, True, 12, monitor)
 
 
 def _from(source: str, layers: Layers, inputs: int) -> Layers:
@@ -98,11 +162,13 @@ def _towers(encoding: Encoding, width: int) -> tuple[Layers, str]:
             own[-1] = {"type": own[-1]["type"], "name": f"{item.key}_vector"} | own[-1]
         layers += own
         ends.append(f"{item.key}_vector" if own else item.name)
-    return ([*layers, layer("Concatenate", name="joined", from_=ends)], "joined") if len(ends) > 1 else (layers, ends[0])
+    return (
+        ([*layers, layer("Concatenate", name="joined", from_=ends)], "joined") if len(ends) > 1 else (layers, ends[0])
+    )
 
 
-def _headed(layers: Layers, encoding: Encoding, ensemble: bool = False) -> Layers:
+def _headed(layers: Layers, encoding: Encoding, **options: Any) -> Layers:
     if len(encoding.targets) == 1:
-        return [*layers, layer("Head", ensemble=ensemble or None)]
+        return [*layers, layer("Head", **options)]
     last = {"type": layers[-1]["type"], "name": "trunk"} | layers[-1]
-    return [*layers[:-1], last, *(layer("Head", from_=last["name"], target=target.name, ensemble=ensemble or None) for target in encoding.targets)]
+    return [*layers[:-1], last, *(layer("Head", from_=last["name"], target=target.name, **options) for target in encoding.targets)]

@@ -17,7 +17,7 @@ def column_defaults(found: Survey) -> dict[str, dict[str, Any]]:
     rows = int((found.assignment == TRAIN).sum())
     inputs = {name: found.types[name] for name in found.features if name not in found.targets}
     numbers = sum(kind == "number" for kind in inputs.values())
-    bins = int(min(48, rows**0.5 / 3, MAX_BINNED_FEATURES / max(numbers, 1)))
+    bins = int(min(48, rows / 10, MAX_BINNED_FEATURES / max(numbers, 1)))
     plain = bool(found.reconstructed or found.data.window)
     options: dict[str, dict[str, Any]] = {}
     for name, kind in inputs.items():
@@ -36,7 +36,10 @@ def _suits_a_backbone(found: Survey, name: str) -> bool:
     """Photos, with one label each. A network trained from nothing needs far more of them than people have."""
     if any(found.types.get(target) in ("mask", "image", None) for target in found.targets) or found.options(name).size:
         return False
-    if holds_pixels(found.table.chunks[0][name]) or Image.fit(found.fitting(name, found.assignment == TRAIN)).size != [DEFAULT_SIZE] * 2:
+    if (
+        holds_pixels(found.table.chunks[0][name])
+        or Image.fit(found.fitting(name, found.assignment == TRAIN)).size != [DEFAULT_SIZE] * 2
+    ):
         return False
     if not (available := importlib.util.find_spec("keras_hub") is not None):
         log.warning(f"'{name}' holds photos, for which the 'pretrained' extra gives a much better default model")

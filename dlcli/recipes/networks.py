@@ -18,7 +18,11 @@ def layer(kind: str, **arguments: Any) -> dict[str, Any]:
 
 
 def takes_backbone(item: Input) -> bool:
-    return item.columns[0].type == "image" and item.shape == (PRETRAINED_SIZE, PRETRAINED_SIZE, 3) and bool(importlib.util.find_spec("keras_hub"))
+    return (
+        item.columns[0].type == "image"
+        and item.shape == (PRETRAINED_SIZE, PRETRAINED_SIZE, 3)
+        and bool(importlib.util.find_spec("keras_hub"))
+    )
 
 
 def tower(item: Input, width: int) -> Layers:
@@ -28,7 +32,7 @@ def tower(item: Input, width: int) -> Layers:
         pooling = [layer("GlobalAveragePooling1D") if len(item.shape) == 1 else layer("Flatten")]
         return [embedding, *(pooling if item.shape else [])]
     if takes_backbone(item):
-        return [layer("Pretrained", preset=PRESET, trainable=False), layer("BatchNormalization", momentum=0.9)]
+        return [layer("Pretrained", preset=PRESET, trainable=False), layer("LayerNormalization")]
     if item.steps or len(item.shape) > 3 or (len(item.shape) > 1 and min(item.shape[:-1]) < 8):
         return [layer("Flatten")]
     return convolutions(item) if len(item.shape) > 1 else []
@@ -39,19 +43,26 @@ def convolutions(item: Input) -> Layers:
     layers = [layer("RandomFlip", mode="horizontal")] if item.columns[0].type == "image" and item.shape[-1] == 3 else []
     for stage in range(max(2, min(5, int(math.log2(size / 3.5))) if size > 28 else 2)):
         layers += [
-            layer(f"Conv{axes}D", filters=min(32 << stage, 128), kernel_size=3 if axes == 2 else 5, padding="valid" if 16 < size <= 28 else "same", activation="relu"),
+            layer(
+                f"Conv{axes}D",
+                filters=min(32 << stage, 128),
+                kernel_size=3 if axes == 2 else 5,
+                padding="valid" if 16 < size <= 28 else "same",
+                activation="relu",
+            ),
             layer(f"MaxPooling{axes}D", pool_size=2),
         ]
     return [*layers, layer("Flatten"), layer("Dropout", rate=0.25), layer("Dense", units=128, activation="relu")]
 
 
-def ensemble(members: int, width: int, depth: int, dropout: float) -> Layers:
+def ensemble(members: int, width: int, depth: int, activation: str) -> Layers:
     """Several small networks side by side. Each has its own loss, and Head averages their predictions."""
     layers: Layers = []
     for index in range(depth):
         equation = "bkd,kdh->bkh" if index else "bd,dkh->bkh"
-        layers.append(layer("EinsumDense", equation=equation, output_shape=[members, width], bias_axes="kh", activation="relu"))
-        layers += [layer("Dropout", rate=dropout)] if dropout else []
+        layers.append(
+            layer("EinsumDense", equation=equation, output_shape=[members, width], bias_axes="kh", activation=activation)
+        )
     return layers
 
 
@@ -68,21 +79,37 @@ def autoencoder(item: Input) -> Layers:
     size = math.prod(item.shape)
     wide, code = min(256, max(32, 4 * size)), max(1, min(32, size // 3))
     flatten = [layer("Flatten")] if len(item.shape) > 1 else []
-    return [*flatten, layer("Dense", units=wide, activation="relu"), layer("Dense", name="code", units=code), layer("Dense", units=wide, activation="relu")]
+    return [
+        *flatten,
+        layer("Dense", units=wide, activation="relu"),
+        layer("Dense", name="code", units=code),
+        layer("Dense", units=wide, activation="relu"),
+    ]
 
 
 def u_net(item: Input, target: Target) -> Layers:
     """Keeps a vector for each pixel or step."""
     layers = [layer("Embedding", input_dim="auto", output_dim=32)] if item.id_count else []
     sizes = target.shape[:-1]
-    axes, depth = len(sizes), max(level for level in range(4) if all(size % 2**level == 0 and size >> level >= min(size, 4) for size in sizes))
+    axes, depth = (
+        len(sizes),
+        max(
+            level for level in range(4) if all(size % 2**level == 0 and size >> level >= min(size, 4) for size in sizes)
+        ),
+    )
 
     def convolution(level: int, name: str | None = None) -> dict[str, Any]:
-        return layer(f"Conv{axes}D", name=name, filters=16 << level, kernel_size=3, padding="same", activation="relu", repeat=2)
+        return layer(
+            f"Conv{axes}D", name=name, filters=16 << level, kernel_size=3, padding="same", activation="relu", repeat=2
+        )
 
     for level in range(depth):
         layers += [convolution(level, f"down{level}"), layer(f"MaxPooling{axes}D", pool_size=2)]
     layers.append(convolution(depth))
     for level in reversed(range(depth)):
-        layers += [layer(f"UpSampling{axes}D", name=f"up{level}", size=2), layer("Concatenate", from_=[f"up{level}", f"down{level}"]), convolution(level)]
+        layers += [
+            layer(f"UpSampling{axes}D", name=f"up{level}", size=2),
+            layer("Concatenate", from_=[f"up{level}", f"down{level}"]),
+            convolution(level),
+        ]
     return layers

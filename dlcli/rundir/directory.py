@@ -104,7 +104,9 @@ class RunDir:
             if version <= FORMAT and not {"status", "name", "created"} <= record.keys():
                 raise ValueError("it lacks a status, name or date")
         if version > FORMAT:
-            raise InputError(f"The run {self} has format {version}, and this dlcli reads up to {FORMAT}. Upgrade dlcli.")
+            raise InputError(
+                f"The run {self} has format {version}, and this dlcli reads up to {FORMAT}. Upgrade dlcli."
+            )
         return record
 
     def update(self, **fields: Any) -> None:
@@ -155,7 +157,10 @@ class RunDir:
             return []
         with self.reading(self.history_file) as file:
             rows = csv.DictReader(file.read_text("utf-8").splitlines())
-            return [{key: int(text) if key == "epoch" else float(text or "nan") for key, text in row.items()} for row in rows]
+            return [
+                {key: int(text) if key == "epoch" else float(text or "nan") for key, text in row.items()}
+                for row in rows
+            ]
 
 
 def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:

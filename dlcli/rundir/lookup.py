@@ -47,7 +47,9 @@ def find_run(name: RunName, finished: bool = True) -> RunDir:
     if named:
         raise InputError(f"No run has finished yet. Name the directory of the latest, {named[-1][0]}, or resume it.")
     if wanted is None:
-        raise InputError(f"There is no run under {RUNS}/. Train one with `dlcli train CONFIG`, or name a run directory.")
+        raise InputError(
+            f"There is no run under {RUNS}/. Train one with `dlcli train CONFIG`, or name a run directory."
+        )
     if Path(wanted).is_dir():
         raise InputError(f"{wanted} is not a run directory, or a damaged one: it has no run.json.")
     raise InputError(f"There is no run called '{wanted}'. {suggest(wanted, {record['name'] for _, record in runs})}")

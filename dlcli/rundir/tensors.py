@@ -13,7 +13,9 @@ from dlcli.rundir.files import write_bytes
 
 
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
-    write_bytes(path, safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata))
+    write_bytes(
+        path, safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata)
+    )
 
 
 def read_weights(run: RunDir) -> dict[str, NDArray[Any]]:

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import keras
@@ -49,7 +50,9 @@ class Devices:
     @cached_property
     def _gather(self) -> Callable[[Any], Any]:
         def gather(value: Any) -> Any:
-            every = self.strategy.run(lambda: tf.distribute.get_replica_context().all_gather(tf.identity(value)[None], 0))
+            every = self.strategy.run(
+                lambda: tf.distribute.get_replica_context().all_gather(tf.identity(value)[None], 0)
+            )
             return self.strategy.experimental_local_results(every)[0]
 
         return tf.function(gather, autograph=False)
@@ -66,7 +69,9 @@ class Devices:
         """Replicas start from one random state, and would all draw the same dropout masks."""
         if self.replicas == 1:
             return
-        ids = self.strategy.experimental_distribute_values_from_function(lambda context: context.replica_id_in_sync_group)
+        ids = self.strategy.experimental_distribute_values_from_function(
+            lambda context: context.replica_id_in_sync_group
+        )
         for variable in (variable for variable in model.variables if variable.name == "seed_generator_state"):
             copies = self.strategy.experimental_local_results(variable.value)
             for replica, copy in zip(self.strategy.experimental_local_results(ids), copies, strict=True):
@@ -84,7 +89,8 @@ class Devices:
         except tf.errors.OpError as error:
             if self.name == "multi_worker" and (isinstance(error, _LOST) or "ollective" in error.message):
                 raise LostWorker("Lost contact with another worker, so training has stopped.") from error
-            raise JobError(f"TensorFlow failed: {error.message.strip().splitlines()[-1 if 'Graph execution' not in error.message else -2][:500]}") from error
+            cause = re.sub(r"(?s).*\n\n|\s*\[\[.*", "", error.message.strip())  # less the stack and the node
+            raise JobError(f"TensorFlow failed: {cause[:500]}") from error
 
 
 class LostWorker(JobError):
@@ -100,11 +106,22 @@ def start(config: Config, threads: int | None = None) -> Devices:
     """Threads and logical devices can only be set before TensorFlow's first operation in a process."""
     runtime, found = config.runtime, gpus()
     if runtime.device == "gpu" and not found:
-        raise config.error(("runtime", "device"), "TensorFlow sees no GPU. Install the 'gpu' extra and the NVIDIA driver, or use device: cpu.")
+        raise config.error(
+            ("runtime", "device"),
+            "TensorFlow sees no GPU. Install the 'gpu' extra and the NVIDIA driver, or use device: cpu.",
+        )
     kind = "gpu" if found and runtime.device != "cpu" else "cpu"
     replicas = runtime.replicas or (len(found) if kind == "gpu" else 1)
     cluster = _cluster(config)
-    name = runtime.strategy if runtime.strategy != "auto" else "multi_worker" if cluster else "mirrored" if replicas > 1 else "single"
+    name = (
+        runtime.strategy
+        if runtime.strategy != "auto"
+        else "multi_worker"
+        if cluster
+        else "mirrored"
+        if replicas > 1
+        else "single"
+    )
     if kind == "gpu" and replicas > len(found):
         raise config.error(("runtime", "replicas"), f"asked for {replicas} GPUs, but TensorFlow sees {len(found)}.")
     if name == "single" and (runtime.replicas or 1) > 1:
@@ -119,7 +136,9 @@ def start(config: Config, threads: int | None = None) -> Devices:
             tf.config.threading.set_inter_op_parallelism_threads(1 if name == "single" else 0)
             tf.config.set_visible_devices([], "GPU")
         if kind == "cpu" and name == "mirrored":
-            tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * replicas)
+            tf.config.set_logical_device_configuration(
+                tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * replicas
+            )
     threads = tf.config.threading.get_intra_op_parallelism_threads() or threads
     backend.reuse_freed_memory()
     if runtime.deterministic and kind == "gpu":
@@ -127,7 +146,7 @@ def start(config: Config, threads: int | None = None) -> Devices:
     with backend.quiet():
         if name == "multi_worker":
             try:
-                strategy = tf.distribute.MultiWorkerMirroredStrategy()
+                strategy = _strategy(())
             except (RuntimeError, ValueError, tf.errors.OpError) as error:
                 raise JobError(f"Cannot join the cluster in TF_CONFIG: {error}") from error
             return Devices(kind, name, strategy, threads, strategy.extended.should_checkpoint)
@@ -135,8 +154,17 @@ def start(config: Config, threads: int | None = None) -> Devices:
         if name == "single":
             return Devices(kind, name, tf.distribute.get_strategy(), threads)
         if len(logical) < replicas:
-            raise config.error(("runtime", "replicas"), f"this process started TensorFlow with {len(logical)} device(s). Use a new process for {replicas}.")
-        return Devices(kind, name, tf.distribute.MirroredStrategy(logical[:replicas]), threads)
+            raise config.error(
+                ("runtime", "replicas"),
+                f"this process started TensorFlow with {len(logical)} device(s). Use a new process for {replicas}.",
+            )
+        return Devices(kind, name, _strategy(tuple(device.name for device in logical[:replicas])), threads)
+
+
+@cache
+def _strategy(devices: tuple[str, ...]) -> Any:
+    """One for each process: a second would reuse the first one's collective keys. No devices means the cluster."""
+    return tf.distribute.MirroredStrategy(list(devices)) if devices else tf.distribute.MultiWorkerMirroredStrategy()
 
 
 def _cluster(config: Config) -> bool:
@@ -147,7 +175,9 @@ def _cluster(config: Config) -> bool:
         return bool(stated and stated["cluster"][stated["task"]["type"]][int(stated["task"]["index"])])
     except (ValueError, LookupError, TypeError) as error:
         example = '{"cluster": {"worker": ["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
-        raise InputError(f"TF_CONFIG is not a cluster that holds this task ({error!r}). Expected JSON such as {example}.") from error
+        raise InputError(
+            f"TF_CONFIG is not a cluster that holds this task ({error!r}). Expected JSON such as {example}."
+        ) from error
 
 
 def gpu_capability() -> tuple[int, int]:

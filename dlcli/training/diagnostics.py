@@ -41,7 +41,11 @@ def _watching(layers: dict[str, Any]) -> Iterator[dict[str, float]]:
 
 def measure(state: State, feed: Feed, layers: dict[str, Any], seed: int, batch_size: int) -> list[dict[str, Any]]:
     engine, saved, order = state.engine, state.snapshot(), feed.order(seed, 0)
-    layers = {path: layer for path, layer in layers.items() if layer.trainable_weights or isinstance(layer, keras.layers.Activation | keras.layers.ReLU)}
+    layers = {
+        path: layer
+        for path, layer in layers.items()
+        if layer.trainable_weights or isinstance(layer, keras.layers.Activation | keras.layers.ReLU)
+    }
     with _watching(layers) as dead:
         engine.model(feed.batch(order[: min(PROBE_ROWS, engine.plan.scoring_rows)])["x"], training=False)
     batch, before = feed.batch(order[:batch_size]), [weight.numpy() for weight in engine.weights]
@@ -57,5 +61,13 @@ def measure(state: State, feed: Feed, layers: dict[str, Any], seed: int, batch_s
     for path, layer in layers.items():
         own = [squares[id(weight)] for weight in layer.trainable_weights if id(weight) in squares]
         gradient, update, size = np.sqrt(np.sum(own, axis=0)).tolist() if own else [np.nan] * 3
-        rows.append({"epoch": state.position.epoch, "layer": path, "gradient_norm": gradient, "update_ratio": update / size if size else np.nan, "dead_units": dead.get(path, np.nan)})
+        rows.append(
+            {
+                "epoch": state.position.epoch,
+                "layer": path,
+                "gradient_norm": gradient,
+                "update_ratio": update / size if size else np.nan,
+                "dead_units": dead.get(path, np.nan),
+            }
+        )
     return rows

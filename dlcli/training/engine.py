@@ -21,8 +21,23 @@ class Outcome(NamedTuple):
 
 
 class Engine:
-    def __init__(self, model: Any, objectives: list[Objective], optimizer: Any, plan: Plan, devices: Devices, sample: Batch, autograph: bool) -> None:
-        self.model, self.objectives, self.optimizer, self.plan, self.devices = model, objectives, optimizer, plan, devices
+    def __init__(
+        self,
+        model: Any,
+        objectives: list[Objective],
+        optimizer: Any,
+        plan: Plan,
+        devices: Devices,
+        sample: Batch,
+        autograph: bool,
+    ) -> None:
+        self.model, self.objectives, self.optimizer, self.plan, self.devices = (
+            model,
+            objectives,
+            optimizer,
+            plan,
+            devices,
+        )
         self.weights = model.trainable_weights
         signature = [tf.nest.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), sample)]
 
@@ -74,14 +89,21 @@ class Engine:
 
         def part(context: Any) -> tuple[Batch, Any]:
             index = context.replica_id_in_sync_group
-            start, stop = tf.where(whole, 0, rows * index // replicas), tf.where(whole, rows, rows * (index + 1) // replicas)
+            start, stop = (
+                tf.where(whole, 0, rows * index // replicas),
+                tf.where(whole, rows, rows * (index + 1) // replicas),
+            )
             share = tf.where(whole, 1 / replicas, tf.cast((stop - start) / rows, tf.float32))
             return tf.nest.map_structure(lambda array: array[start:stop], batch) | {"whole": whole}, share
 
         def replica(mine: tuple[Batch, Any]) -> tuple[Any, ...]:
             context = tf.distribute.get_replica_context()
             outcome, gradients = work(*mine)
-            dense = {index: tf.convert_to_tensor(gradient) for index, gradient in enumerate(gradients) if gradient is not None}
+            dense = {
+                index: tf.convert_to_tensor(gradient)
+                for index, gradient in enumerate(gradients)
+                if gradient is not None
+            }
             loss, summed = context.all_reduce("SUM", (outcome.loss, dense))
             joined = {key: context.all_gather(value, 0)[:rows] for key, value in outcome.predicted.items()}
             return Outcome(loss, joined), [summed.get(index) for index in range(len(gradients))]
@@ -140,7 +162,9 @@ class Engine:
         """Of each trainable weight, computed eagerly."""
         with tf.GradientTape() as tape:
             loss = self.loss(tf.nest.map_structure(tf.convert_to_tensor, batch), True).loss
-        return [0.0 if g is None else float(tf.norm(tf.convert_to_tensor(g))) for g in tape.gradient(loss, self.weights)]
+        return [
+            0.0 if g is None else float(tf.norm(tf.convert_to_tensor(g))) for g in tape.gradient(loss, self.weights)
+        ]
 
 
 def _rows(block: Array) -> Array:

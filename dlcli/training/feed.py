@@ -48,7 +48,10 @@ class Feed:
             steps = min(block_steps, whole - step)
             rows = order[step * batch_size : (step + steps) * batch_size]
             flat = self.batch(np.resize(rows, block_steps * batch_size))
-            shaped = {part: {key: array.reshape(block_steps, batch_size, *array.shape[1:]) for key, array in arrays.items()} for part, arrays in flat.items()}
+            shaped = {
+                part: {key: array.reshape(block_steps, batch_size, *array.shape[1:]) for key, array in arrays.items()}
+                for part, arrays in flat.items()
+            }
             yield Block(shaped, steps, len(rows), False)
         if len(rest := order[whole * batch_size :]) and first_step <= whole:
             yield Block(self.batch(rest), 1, len(rest), True)

@@ -13,7 +13,7 @@ import numpy as np
 from dlcli.config.schema import Config
 from dlcli.errors import JobError, Stopped
 from dlcli.events import Advance, log, progress
-from dlcli.model.optimizer import inner
+from dlcli.model.optimizer import inner, learning_rate
 from dlcli.training import diagnostics
 from dlcli.training.feed import Block, Feed, prefetched
 from dlcli.training.monitor import Monitor
@@ -39,7 +39,9 @@ class Loop:
         self.engine, self.model = self.state.engine, self.state.engine.model
         self.steps = math.ceil(len(self.feed.dataset.splits["train"]) / self.config.training.batch_size)
         self.model.optimizer, self.model.stop_training = self.engine.optimizer, False
-        self.hooks = keras.callbacks.CallbackList(self.state.callbacks, model=self.model, epochs=self.config.training.epochs, steps=self.steps, verbose=0)
+        self.hooks = keras.callbacks.CallbackList(
+            self.state.callbacks, model=self.model, epochs=self.config.training.epochs, steps=self.steps, verbose=0
+        )
         self.hooks.on_train_begin()  # callbacks reset themselves here, so a checkpoint is restored afterwards
         self._skipped, self._applied = 0, -1
 
@@ -47,7 +49,10 @@ class Loop:
         """Train to the end, and leave the weights to keep in the model."""
         position, epochs = self.state.position, self.config.training.epochs
         self._checkpoint_due = time.monotonic() + self.config.training.checkpoint_seconds
-        with deferred_signals() as self.signals, progress("Training", epochs * self.steps, position.epoch * self.steps + position.step) as advance:
+        with (
+            deferred_signals() as self.signals,
+            progress("Training", epochs * self.steps, position.epoch * self.steps + position.step) as advance,
+        ):
             while position.epoch < epochs and not position.stopped_early:
                 self.run_epoch(advance)
                 self._pause()
@@ -78,7 +83,9 @@ class Loop:
         position = self.state.position
         if self.batch_hooks:
             self.hooks.on_train_batch_begin(position.step)
-        losses, predicted = self.engine.run_batch(block.batch) if block.is_short else self.engine.run_block(block.batch, block.steps)
+        losses, predicted = (
+            self.engine.run_batch(block.batch) if block.is_short else self.engine.run_block(block.batch, block.steps)
+        )
         self._check_health(losses)
         finite = losses[np.isfinite(losses)]
         position.loss_sum += float(finite.sum(dtype=float)) * (block.rows // block.steps)
@@ -87,17 +94,21 @@ class Loop:
             tally.add(block.truth(tally.target.key), predicted[tally.target.key])
         position.step += block.steps
         if self.batch_hooks:
-            self.hooks.on_train_batch_end(position.step - 1, self._figures(position.loss_sum / max(position.loss_rows, 1), ranked=False))
+            self.hooks.on_train_batch_end(
+                position.step - 1, self._figures(position.loss_sum / max(position.loss_rows, 1), ranked=False)
+            )
 
     def _check_health(self, losses: Any) -> None:
         if self.engine.plan.precision != "mixed_float16":
             if not np.isfinite(losses).all():
                 raise self._diverged("The loss", losses[~np.isfinite(losses)][0])
             return
-        scale = float(self.engine.optimizer.dynamic_scale)
-        applied = int(inner(self.engine.optimizer).iterations)
+        scale = float(self.engine.optimizer.dynamic_scale.numpy())
+        applied = int(inner(self.engine.optimizer).iterations.numpy())
         self._skipped, self._applied = (self._skipped + len(losses) if applied == self._applied else 0), applied
-        if scale < 2**-6 or self._skipped > MAX_SKIPPED_STEPS * (inner(self.engine.optimizer).gradient_accumulation_steps or 1):
+        if scale < 2**-6 or self._skipped > MAX_SKIPPED_STEPS * (
+            inner(self.engine.optimizer).gradient_accumulation_steps or 1
+        ):
             raise self._overflowed()
 
     def _overflowed(self) -> JobError:
@@ -109,11 +120,18 @@ class Loop:
     def _diverged(self, what: str, value: float) -> JobError:
         position, encoding = self.state.position, self.feed.dataset.encoding
         raw = [name for name, column in encoding.columns.items() if getattr(column, "scale", None) == "none"]
-        raw += [target.name for target in encoding.targets if target.spread == [1] and max(target.high, -target.low) > 100]
-        rate = float(self.engine.optimizer.learning_rate)
+        raw += [
+            target.name for target in encoding.targets if target.spread == [1] and max(target.high, -target.low) > 100
+        ]
+        rate = learning_rate(self.engine.optimizer)
         causes = [f"the learning rate of {rate:.3g} is too high: try a tenth of it, or optimizer.clipnorm=1"]
-        causes.insert(0 if raw and rate <= 0.1 else 1, f"'{raw[0]}' is not scaled" if raw else "a layer or loss takes the log or root of 0 or less")
-        return JobError(f"{what} became {'NaN' if math.isnan(value) else 'infinite (on its way to NaN)'} in epoch {position.epoch + 1}. Likely cause: {', or '.join(causes)}.")
+        causes.insert(
+            0 if raw and rate <= 0.1 else 1,
+            f"'{raw[0]}' is not scaled" if raw else "a layer or loss takes the log or root of 0 or less",
+        )
+        return JobError(
+            f"{what} became {'NaN' if math.isnan(value) else 'infinite (on its way to NaN)'} in epoch {position.epoch + 1}. Likely cause: {', or '.join(causes)}."
+        )
 
     def _pause(self) -> None:
         """Between blocks: the place to stop, or to checkpoint."""
@@ -132,7 +150,10 @@ class Loop:
     def _figures(self, loss: float, prefix: str = "", ranked: bool = True) -> dict[str, float]:
         figures = {f"{prefix}loss": loss}
         for tally in self.state.tallies:
-            figures |= {prefix + self.monitor.column(tally.target.name, name): value for name, value in tally.result(ranked).items()}
+            figures |= {
+                prefix + self.monitor.column(tally.target.name, name): value
+                for name, value in tally.result(ranked).items()
+            }
             if ranked:
                 tally.reset()
         return figures
@@ -149,7 +170,11 @@ class Loop:
             for tally in self.state.tallies:
                 tally.add(batch["y"][tally.target.key], predicted[tally.target.key])
         if not math.isfinite(total):
-            raise self._overflowed() if self.engine.plan.precision == "mixed_float16" else self._diverged("The validation loss", total)
+            raise (
+                self._overflowed()
+                if self.engine.plan.precision == "mixed_float16"
+                else self._diverged("The validation loss", total)
+            )
         figures = self._figures(total / len(rows), "val_")
         self.hooks.on_test_end({name[4:]: value for name, value in figures.items()})
         return figures
@@ -170,14 +195,20 @@ class Loop:
 
     def _end_epoch(self) -> None:
         position, training = self.state.position, self.config.training
-        if not position.loss_rows or (position.epoch + 1 == training.epochs and not int(inner(self.engine.optimizer).iterations) and self.engine.plan.precision == "mixed_float16"):
+        if not position.loss_rows or (
+            position.epoch + 1 == training.epochs
+            and not int(inner(self.engine.optimizer).iterations.numpy())
+            and self.engine.plan.precision == "mixed_float16"
+        ):
             raise self._overflowed()
         figures = self._figures(position.loss_sum / position.loss_rows)
         with self.averaged():
             figures |= self._validate()
             value = figures[self.monitor.name]
             if math.isnan(value):
-                raise JobError(f"{self.monitor.name} cannot be computed on these rows, so it cannot pick the best epoch. Set training.monitor=val_loss.")
+                raise JobError(
+                    f"{self.monitor.name} cannot be computed on these rows, so it cannot pick the best epoch. Set training.monitor=val_loss."
+                )
             if self.monitor.gain(value, position.best) > 0 or position.epoch + 1 == training.epochs:
                 weights = self.model.get_weights()
                 if not all(np.isfinite(weight).all() for weight in weights):
@@ -185,7 +216,7 @@ class Loop:
                 if self.monitor.gain(value, position.best) > 0:
                     position.best, position.best_epoch = value, position.epoch + 1
                     self.state.best_weights = weights if self.monitor.keep == "best" else []
-        figures["learning_rate"] = float(self.engine.optimizer.learning_rate)
+        figures["learning_rate"] = learning_rate(self.engine.optimizer)
         self.hooks.on_epoch_end(position.epoch, dict(figures))
         position.epoch, position.step, position.loss_sum, position.loss_rows = position.epoch + 1, 0, 0.0, 0
         if stopping := training.early_stopping:
@@ -195,11 +226,21 @@ class Loop:
                 self.model.stop_training = True
         position.stopped_early = bool(self.model.stop_training)
         if training.diagnostics:
-            position.diagnostics += diagnostics.measure(self.state, self.feed, self.layers, self.config.seed, training.batch_size)
+            position.diagnostics += diagnostics.measure(
+                self.state, self.feed, self.layers, self.config.seed, training.batch_size
+            )
         order = ["loss", "val_loss", *(name for column in figures for name in (column, f"val_{column}"))]
         seconds, position.seconds = position.seconds + time.perf_counter() - self._clock, 0.0
         self._clock = time.perf_counter()
-        position.history.append({"epoch": position.epoch, **{name: figures[name] for name in order if name in figures}, "seconds": round(seconds, 4)})
+        position.history.append(
+            {
+                "epoch": position.epoch,
+                **{name: figures[name] for name in order if name in figures},
+                "seconds": round(seconds, 4),
+            }
+        )
         self.after_epoch(position.history[-1])
         if position.stopped_early and position.epoch < training.epochs:
-            log.info(f"Stopped early after epoch {position.epoch}; the best {self.monitor.name} was in epoch {position.best_epoch}")
+            log.info(
+                f"Stopped early after epoch {position.epoch}; the best {self.monitor.name} was in epoch {position.best_epoch}"
+            )

@@ -32,23 +32,44 @@ def _column(targets: int, target: str, metric: str) -> str:
 def make_monitor(config: Config, targets: list[Target], has_validation: bool) -> Monitor:
     training, key = config.training, ("training", "monitor")
     name = training.monitor or ("val_loss" if has_validation else "loss")
-    watched = {name, config.tune and config.tune.metric, *(spec.arguments.get("monitor") for spec in training.callbacks if isinstance(spec.arguments.get("monitor"), str))}
+    watched = {
+        name,
+        config.tune and config.tune.metric,
+        *(
+            spec.arguments.get("monitor")
+            for spec in training.callbacks
+            if isinstance(spec.arguments.get("monitor"), str)
+        ),
+    }
     metrics, modes = {}, {"loss": "min"}
     for target in targets:
         stated = names.stated(config, target) or names.standard(target)[:1]
-        columns = {metric.name: _column(len(targets), target.name, metric.name) for metric in (*stated, *names.standard(target))}
-        extra = [metric for metric in names.standard(target) if {columns[metric.name], f"val_{columns[metric.name]}"} & watched]
+        columns = {
+            metric.name: _column(len(targets), target.name, metric.name)
+            for metric in (*stated, *names.standard(target))
+        }
+        extra = [
+            metric
+            for metric in names.standard(target)
+            if {columns[metric.name], f"val_{columns[metric.name]}"} & watched
+        ]
         metrics[target.name] = list({metric.name: metric for metric in (*stated, *extra)}.values())
         for metric in metrics[target.name]:
             formula = metric.formula or names.snake_case(metric.spec.type.rpartition(":")[2] if metric.spec else "")
             modes[columns[metric.name]] = "min" if lower_is_better(formula) else "max"
             is_own = metric.spec and is_code(metric.spec.type) and not lower_is_better(formula)
             if is_own and name.removeprefix("val_") == columns[metric.name] and not training.mode:
-                raise config.error(key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max.")
+                raise config.error(
+                    key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max."
+                )
     if has_validation:
         modes |= {f"val_{column}": mode for column, mode in modes.items()}
     if name not in modes:
-        fix = "There is no validation split: set data.split.validation." if name[4:] in modes and not has_validation else suggest(name, modes)
+        fix = (
+            "There is no validation split: set data.split.validation."
+            if name[4:] in modes and not has_validation
+            else suggest(name, modes)
+        )
         raise config.error(key, f"training reports no '{name}'. {fix}")
     if training.mode:
         modes[name] = training.mode

@@ -59,7 +59,11 @@ def choose_compile(config: Config, work: Workload) -> str:
     if work.device == "cpu" and work.convolutions:
         return "graph"  # XLA's CPU convolutions are several times slower than oneDNN's
     steps = config.training.epochs * (work.rows // config.training.batch_size)
-    saved = work.layers * SAVED_PER_LAYER + work.recurrent_steps * SAVED_PER_RECURRENT_STEP + work.parameters * SAVED_PER_PARAMETER
+    saved = (
+        work.layers * SAVED_PER_LAYER
+        + work.recurrent_steps * SAVED_PER_RECURRENT_STEP
+        + work.parameters * SAVED_PER_PARAMETER
+    )
     return "xla" if steps * saved > COMPILE_BASE + work.layers * COMPILE_PER_LAYER else "graph"
 
 
@@ -67,7 +71,9 @@ def make_plan(config: Config, work: Workload, precision: str, strategy: str, thr
     batch, mode = config.training.batch_size, choose_compile(config, work)
     effort = work.multiplies + 10 * work.activations + 1
     step_effort = batch * effort + 5 * work.parameters + 2e5 * (work.layers + work.recurrent_steps)
-    longest = int(min(MAX_BLOCK_STEPS, BLOCK_MULTIPLIES[work.device] / step_effort, BLOCK_BYTES / (batch * work.row_bytes)))
+    longest = int(
+        min(MAX_BLOCK_STEPS, BLOCK_MULTIPLIES[work.device] / step_effort, BLOCK_BYTES / (batch * work.row_bytes))
+    )
     if mode == "eager" or work.batch_hooks:
         longest = 1
     steps = max(work.rows // batch, 1)
@@ -78,7 +84,10 @@ def make_plan(config: Config, work: Workload, precision: str, strategy: str, thr
 
 def scoring_rows(device: str, cost: dict[str, int]) -> int:
     """A batch for predicting: large enough to hide each call's cost, small enough for the processor's cache."""
-    rows = min((4e6 if device == "cpu" else 1e8) / (cost["activations"] + 1), 5 * BLOCK_MULTIPLIES[device] / (cost["multiplies"] + 1))
+    rows = min(
+        (4e6 if device == "cpu" else 1e8) / (cost["activations"] + 1),
+        5 * BLOCK_MULTIPLIES[device] / (cost["multiplies"] + 1),
+    )
     return int(min(max(rows, 4), 4096))
 
 
@@ -89,6 +98,8 @@ def automatic_precision(device: str, capability: tuple[int, int], batch_size: in
     if device == "gpu":
         return "mixed_bfloat16" if capability >= (8, 0) else "mixed_float16" if capability >= (7, 0) else "float32"
     with suppress(OSError):
-        if not cost["recurrent_steps"] and any(flag in Path("/proc/cpuinfo").read_text() for flag in ("avx512_bf16", "amx_bf16")):
+        if not cost["recurrent_steps"] and any(
+            flag in Path("/proc/cpuinfo").read_text() for flag in ("avx512_bf16", "amx_bf16")
+        ):
             return "mixed_bfloat16"
     return "float32"

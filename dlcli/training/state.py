@@ -60,8 +60,14 @@ class State:
             attributes.append(plain)
             groups |= {f"callback/{index}/{name}": arrays for name, arrays in lists.items()}
         tensors = {f"{group}/{index}": array for group, arrays in groups.items() for index, array in enumerate(arrays)}
-        tensors |= {f"tally/{index}/{name}": array for index, tally in enumerate(self.tallies) for name, array in tally.state().items()}
-        write_tensors(run.checkpoint, tensors, {"state": json.dumps({"position": asdict(self.position), "callbacks": attributes})})
+        tensors |= {
+            f"tally/{index}/{name}": array
+            for index, tally in enumerate(self.tallies)
+            for name, array in tally.state().items()
+        }
+        write_tensors(
+            run.checkpoint, tensors, {"state": json.dumps({"position": asdict(self.position), "callbacks": attributes})}
+        )
 
     def restore(self, run: RunDir) -> None:
         with run.reading(run.checkpoint), safe_open(run.checkpoint, "np") as file:
@@ -80,7 +86,9 @@ class State:
                 tally.restore(under(f"tally/{index}/"))
             for index, callback in enumerate(self.callbacks[: len(saved["callbacks"])]):
                 lists = {name.partition("/")[0] for name in under(f"callback/{index}/")}
-                vars(callback).update(saved["callbacks"][index] | {name: listed(f"callback/{index}/{name}/") for name in lists})
+                vars(callback).update(
+                    saved["callbacks"][index] | {name: listed(f"callback/{index}/{name}/") for name in lists}
+                )
 
 
 def _callback_state(callback: Any) -> tuple[dict[str, Any], dict[str, list[Array]]]:

@@ -25,7 +25,9 @@ def as_array(column: Column) -> Array:
     while hasattr(values.type, "value_type"):
         lengths = pc.list_value_length(values).fill_null(-1)
         if (uneven := to_mask(pc.or_(pc.not_equal(lengths, lengths[0]), pc.less(lengths, 1)))).any():
-            raise column.error(np.argmax(uneven) * len(column) // len(uneven), "expected arrays of one shape in every row.")
+            raise column.error(
+                np.argmax(uneven) * len(column) // len(uneven), "expected arrays of one shape in every row."
+            )
         shape.append(lengths[0].as_py())
         values = values.flatten()
     numbers = values.to_numpy(zero_copy_only=False)

@@ -99,7 +99,9 @@ class Moments:
         count = present.sum(0)
         mean = values.sum(0, float, where=present) / np.maximum(count, 1)
         share = count / np.maximum(self.count + count, 1)
-        self.squares += np.square(values - mean).sum(0, where=present) + np.square(mean - self.mean) * self.count * share
+        self.squares += (
+            np.square(values - mean).sum(0, where=present) + np.square(mean - self.mean) * self.count * share
+        )
         self.mean += (mean - self.mean) * share
         self.count += count
         self.low = np.fmin(self.low, np.fmin.reduce(values, initial=np.inf))

@@ -34,7 +34,9 @@ def in_order(words: list[str]) -> list[str]:
     numeric = {word: float(key) for word, key in keys.items() if re.fullmatch(r"-?\d{1,15}(\.\d+)?", key)}
     is_truth = set(keys.values()) <= {"", "0", "1"}
     numeric = {word: value for word, value in numeric.items() if is_truth or word.casefold() not in _TRUTH}
-    return sorted(words, key=lambda word: (word != "", word not in numeric, numeric.get(word, 0), word.casefold(), word))
+    return sorted(
+        words, key=lambda word: (word != "", word not in numeric, numeric.get(word, 0), word.casefold(), word)
+    )
 
 
 def count_words(fitting: Fitting) -> Counter[str]:
@@ -74,7 +76,9 @@ class Category(Encoder):
             # Values seen once share id 0 with the unseen ones, so that its embedding is trained.
             counts = Counter({word: count for word, count in counts.items() if count > 1})
         elif fitted.encoding == "one_hot" and len(counts) > MAX_ONE_HOT:
-            raise InputError(f"The column '{fitting.name}' has {len(counts):,} values, past the {MAX_ONE_HOT:,} of one_hot. Use encode: embedding.")
+            raise InputError(
+                f"The column '{fitting.name}' has {len(counts):,} values, past the {MAX_ONE_HOT:,} of one_hot. Use encode: embedding."
+            )
         fitted.values = in_order(list(counts))
         return fitted
 
@@ -94,7 +98,11 @@ class Category(Encoder):
         meanings = [meaning(word) for word in self.values]
         counts = Counter(meanings)
         found = {key: index for index, key in enumerate(meanings, 1) if counts[key] == 1}
-        return found if set(found) <= {"", "0", "1"} else {self.values[index - 1].casefold(): index for index in found.values()}
+        return (
+            found
+            if set(found) <= {"", "0", "1"}
+            else {self.values[index - 1].casefold(): index for index in found.values()}
+        )
 
     def id_of(self, word: str) -> int:
         word, known = self.tidy(word), self._ids_by_meaning
@@ -117,7 +125,9 @@ class Category(Encoder):
         return len(self.values) <= (self.encoding == "one_hot")
 
     def settings(self) -> dict[str, Any]:
-        return {"type": self.type, "encode": self.encoding} | {key: value for key in ("rename", "keep") if (value := getattr(self, key))}
+        return {"type": self.type, "encode": self.encoding} | {
+            key: value for key in ("rename", "keep") if (value := getattr(self, key))
+        }
 
     def describe(self) -> str:
         return f"category, {len(self.values):,} values, {self.encoding}"

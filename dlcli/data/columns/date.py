@@ -29,7 +29,9 @@ class Date(FloatEncoder):
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
-        fitted = cls(name=fitting.name, format=fitting.options.format, bins=fitting.options.bins, day_first=day_first(fitting))
+        fitted = cls(
+            name=fitting.name, format=fitting.options.format, bins=fitting.options.bins, day_first=day_first(fitting)
+        )
         low, high, times, weekdays = np.inf, -np.inf, set[float](), set[float]()
         for column in fitting.pieces():
             seconds = fitted.seconds(column)
@@ -41,14 +43,22 @@ class Date(FloatEncoder):
         if times:
             fitted.start, fitted.span = float(low), float(high - low)
         seen = (len(times) > 1, len(weekdays) > 1, fitted.span > 0.9 * YEAR)
-        fitted.periods = [period / n for (period, count), varies in zip(CYCLES, seen, strict=True) if varies for n in range(1, count + 1)]
+        fitted.periods = [
+            period / n
+            for (period, count), varies in zip(CYCLES, seen, strict=True)
+            if varies
+            for n in range(1, count + 1)
+        ]
         return fitted
 
     def seconds(self, column: Column) -> Array:
         seconds, bad = parse_dates(column, self.format, self.day_first)
         if bad.any():
             index = np.argmax(bad)
-            raise column.error(index, f"expected a date, found {column.cell(index)}. Correct it, set the column's format, or add it to data.read.missing.")
+            raise column.error(
+                index,
+                f"expected a date, found {column.cell(index)}. Correct it, set the column's format, or add it to data.read.missing.",
+            )
         return seconds
 
     def encode(self, column: Column) -> Array:

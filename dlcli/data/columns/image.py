@@ -31,7 +31,9 @@ class Image(Encoder):
         if holds_pixels(first):
             height, width, channels = _pixel_array(first).shape[1:]
         else:
-            found = pictures.each(first, lambda image: (pictures.upright_size(image), image.mode), len(first) // 200 + 1)
+            found = pictures.each(
+                first, lambda image: (pictures.upright_size(image), image.mode), len(first) // 200 + 1
+            )
             sizes = {size for size, _ in found}
             height, width = sizes.pop() if len(sizes) == 1 and max(found[0][0]) <= LARGEST_KEPT else (DEFAULT_SIZE,) * 2
             channels = 1 if all(mode[0] in "1LIF" and mode != "LAB" for _, mode in found) else 3

@@ -31,11 +31,15 @@ class Mask(Encoder):
         codes = set[int]()
         for column in fitting.pieces():
             for start in range(0, len(column), 256):
-                raw = fitted._raw(replace(column, values=column.values[start : start + 256], rows=column.rows[start : start + 256]))
+                raw = fitted._raw(
+                    replace(column, values=column.values[start : start + 256], rows=column.rows[start : start + 256])
+                )
                 codes.update(np.unique(raw).tolist())
                 fitted.dimensions = list(raw.shape[1:])
             if len(codes) > MAX_CLASSES:
-                raise InputError(f"The masks in '{fitting.name}' have over {MAX_CLASSES} values. Save masks as PNG: JPEG blurs them.")
+                raise InputError(
+                    f"The masks in '{fitting.name}' have over {MAX_CLASSES} values. Save masks as PNG: JPEG blurs them."
+                )
         fitted.codes = sorted(code for code in codes if code != fitted.ignore)
         return fitted
 
@@ -68,7 +72,9 @@ class Mask(Encoder):
         classes = np.minimum(np.searchsorted(codes, raw), len(codes) - 1)
         if (unknown := (codes[classes] != raw) & (raw != self.ignore)).any():
             row = np.argwhere(unknown)[0][0]
-            raise column.error(row, f"the mask holds {raw[unknown][0]}, which no training mask does. Correct it, or set `ignore`.")
+            raise column.error(
+                row, f"the mask holds {raw[unknown][0]}, which no training mask does. Correct it, or set `ignore`."
+            )
         return np.where(raw == self.ignore, -1, classes).astype(np.int16)
 
     @property

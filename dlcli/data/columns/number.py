@@ -19,7 +19,11 @@ _BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 def are_strays(words: Counter[str], numbers: int, distinct_numbers: int) -> bool:
     """Whether the cells that are no numbers are few enough to count as missing."""
     count = words.total()
-    return count <= numbers / 19 or (count <= 2 <= numbers / 4) or (len(words) <= 3 and distinct_numbers > 20 and count <= numbers)
+    return (
+        count <= numbers / 19
+        or (count <= 2 <= numbers / 4)
+        or (len(words) <= 3 and distinct_numbers > 20 and count <= numbers)
+    )
 
 
 def stray_words(column: Column, bad: Array) -> list[str]:
@@ -59,7 +63,9 @@ class Number(FloatEncoder):
         if first_bad and (fitting.is_target or not are_strays(words, moments.count, len(np.unique(sample)))):
             raise _no_number(*first_bad)
         if words:
-            log.warning(f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing: {listing(map(repr, words), 5)}")
+            log.warning(
+                f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing: {listing(map(repr, words), 5)}"
+            )
         scale = fitting.options.scale or "standard"
         bins = (fitting.options.bins or DEFAULT_BINS) if scale == "bins" else None
         sample = sample if len(sample) else np.zeros(1)
@@ -138,10 +144,14 @@ def _edges(sample: Array, bins: int) -> list[float]:
 
 
 def _no_number(column: Column, index: Any) -> Exception:
-    return column.error(index, f"expected a number, found {column.cell(index)}. If it means missing, add it to data.read.missing.")
+    return column.error(
+        index, f"expected a number, found {column.cell(index)}. If it means missing, add it to data.read.missing."
+    )
 
 
 def _refuse_infinite(column: Column, values: Array) -> None:
     if (huge := np.abs(values) > FLOAT32_MAX).any():
         index = np.argmax(huge)
-        raise column.error(index, f"{column.cell(index)} is too large for float32. Correct it, or add it to data.read.missing.")
+        raise column.error(
+            index, f"{column.cell(index)} is too large for float32. Correct it, or add it to data.read.missing."
+        )

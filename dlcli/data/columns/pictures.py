@@ -21,7 +21,9 @@ FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 
 def sources(column: Column) -> list[Path | bytes]:
     values = column.scalars()
-    cells = (values if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type) else column.strings()).to_pylist()
+    cells = (
+        values if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type) else column.strings()
+    ).to_pylist()
     folder = column.origin.folder
     for index, cell in enumerate(cells):
         if not cell:
@@ -58,7 +60,9 @@ def each(column: Column, convert: Callable[[Any], Any], step: int = 1) -> list[A
             results = [result for group in pool.map(lambda group: list(map(load, group)), groups) for result in group]
     if errors := [result for result in results if isinstance(result, InputError)]:
         more = [f"... and {len(errors) - 10:,} more files."] if len(errors) > 10 else []
-        raise errors[0] if len(errors) == 1 or column.origin.folder is None else InputError(*map(str, errors[:10]), *more)
+        raise (
+            errors[0] if len(errors) == 1 or column.origin.folder is None else InputError(*map(str, errors[:10]), *more)
+        )
     return results
 
 

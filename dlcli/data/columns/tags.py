@@ -36,7 +36,9 @@ class Tags(FloatEncoder):
         is_text = not first.is_array and not pa.types.is_nested(first.values.type)
         cells = "".join(first.distinct()[0]) if is_text else ""
         separator = fitting.options.separator or max(SEPARATORS, key=cells.count)
-        counts = Counter(tag for column in fitting.pieces() for tags in tag_sets(column, separator) for tag in sorted(tags))
+        counts = Counter(
+            tag for column in fitting.pieces() for tags in tag_sets(column, separator) for tag in sorted(tags)
+        )
         kept = [tag for tag, _ in counts.most_common(None if fitting.is_target else MAX_INPUT_TAGS)]
         if first.is_array:
             kept = [str(index) for index in range(first.values.shape[1])]

@@ -54,7 +54,11 @@ class Text(Encoder):
             texts += _texts(column, stride)
             while len(texts) > _SAMPLE:
                 texts, stride = texts[::2], stride * 2
-        tokenizer = _pretrained(options.tokenizer) if options.tokenizer else _learned(texts, options.vocabulary or DEFAULT_VOCABULARY)
+        tokenizer = (
+            _pretrained(options.tokenizer)
+            if options.tokenizer
+            else _learned(texts, options.vocabulary or DEFAULT_VOCABULARY)
+        )
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(options.max_length or DEFAULT_LONGEST)
         compiled = tokenizer.compile()
         lengths = [len(encoding.ids) for encoding in compiled.encode_batch(texts[:: len(texts) // 10_000 + 1])]
@@ -109,7 +113,9 @@ def _learned(texts: list[str], size: int) -> Any:
     counts = Counter(word for text in texts for word in words_of(text))
     words = [word for word, count in counts.most_common() if count > 1]
     known = set(words)
-    endings = Counter(f"##{word[-n:]}" for word in counts for n in range(1, 5) if len(word) > n + 2 and word[:-n] in known)
+    endings = Counter(
+        f"##{word[-n:]}" for word in counts for n in range(1, 5) if len(word) > n + 2 and word[:-n] in known
+    )
     ranked = [*SPECIAL, *(ending for ending, count in endings.most_common(size // 50) if count > 2), *words][:size]
     tokenizer = Tokenizer(models.WordPiece({token: index for index, token in enumerate(ranked)}, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
@@ -126,4 +132,6 @@ def _pretrained(name: str) -> Any:
             return Tokenizer.from_pretrained(name.removeprefix("hf://"))
         return Tokenizer.from_file(Path(name) / "tokenizer.json" if Path(name).is_dir() else name)
     except Exception as error:  # the library and the hub client raise many kinds
-        raise InputError(f"Cannot load the tokenizer {name}: {error}. Expected hf://NAME or a folder with a tokenizer.json.") from error
+        raise InputError(
+            f"Cannot load the tokenizer {name}: {error}. Expected hf://NAME or a folder with a tokenizer.json."
+        ) from error

@@ -39,7 +39,10 @@ def split_chunks(arrays: Mapping[str, Array], origin: Origin) -> Iterator[Chunk]
                 found = listing(f"{name} has {len(values):,}" for name, values in columns.items())
                 raise InputError(f"{origin.label}: the arrays must have one length, but {found}.")
             label = f"{origin.label} ({split})" if split else origin.label
-            typed = {name: from_numpy(_classes(values) if name.lower() == "y" else values) for name, values in columns.items()}
+            typed = {
+                name: from_numpy(_classes(values) if name.lower() == "y" else values)
+                for name, values in columns.items()
+            }
             yield Chunk(typed, range(sizes.pop()), replace(origin, split=split, label=label))
 
 
@@ -54,7 +57,9 @@ def read_npz(path: Path, reading: Reading) -> Iterator[Chunk]:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             on_disk = sum(member.file_size for member in members) > reading.budget / 2
-            arrays = {member.filename[:-4]: _array(archive.open(member), member.filename, on_disk) for member in members}
+            arrays = {
+                member.filename[:-4]: _array(archive.open(member), member.filename, on_disk) for member in members
+            }
     except (zipfile.BadZipFile, ValueError) as error:
         raise InputError(f"{shown(path)}: cannot read this as .npz: {error}.") from error
     return split_chunks(arrays, reading.origin(path))

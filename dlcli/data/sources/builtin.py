@@ -9,7 +9,13 @@ from dlcli.data.sources.arrays import split_chunks
 from dlcli.data.table import Chunk, Origin
 from dlcli.errors import InputError, JobError, suggest
 
-BUNDLED = {"digits": "y", "iris": "species", "wine": "cultivar", "breast_cancer": "diagnosis", "diabetes": "progression"}
+BUNDLED = {
+    "digits": "y",
+    "iris": "species",
+    "wine": "cultivar",
+    "breast_cancer": "diagnosis",
+    "diabetes": "progression",
+}
 DOWNLOADED = dict.fromkeys(["mnist", "fashion_mnist", "cifar10", "cifar100"], "y")
 TARGETS = BUNDLED | DOWNLOADED
 
@@ -31,4 +37,6 @@ def read(name: str) -> Iterator[Chunk]:
     if name == "digits":
         return split_chunks({"x": np.round(bunch.images * 255 / 16).astype(np.uint8), "y": bunch.target}, origin)
     labels = bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target
-    return split_chunks({**dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True)), TARGETS[name]: labels}, origin)
+    return split_chunks(
+        {**dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True)), TARGETS[name]: labels}, origin
+    )

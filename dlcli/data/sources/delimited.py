@@ -17,8 +17,8 @@ from typing import IO, Any, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from charset_normalizer import from_bytes
 
+from dlcli import charset
 from dlcli.data.numbers import decimal_mark
 from dlcli.data.sources import grid
 from dlcli.data.sources.reading import Reading, shown
@@ -41,14 +41,16 @@ def encoding_of(path: Path, reading: Reading) -> str:
         return reading.stated.encoding
     with open_bytes(path) as file:
         head = file.read(BLOCK_BYTES)
-    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", reading.usual.encoding or "cp1252"]
-    whole_lines = head if len(head) < BLOCK_BYTES else head[: head.rfind(b"\n")]
-    match = from_bytes(whole_lines, cp_isolation=candidates, preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError(f"{shown(path)}: this is not text in UTF-8, UTF-16 or cp1252. If it is text, set data.read.encoding.")
-    if match.encoding == "cp1252":
+    encoding = charset.detect(
+        head if len(head) < BLOCK_BYTES else head[: head.rfind(b"\n")], reading.usual.encoding or "cp1252"
+    )
+    if encoding is None:
+        raise InputError(
+            f"{shown(path)}: this is not text in UTF-8, UTF-16 or cp1252. If it is text, set data.read.encoding."
+        )
+    if encoding == "cp1252":
         log.info(f"{shown(path)}: read as cp1252; if letters look wrong, set data.read.encoding")
-    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    return encoding
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class _File:
     def records(self) -> Iterator[grid.Record]:
         with self.open() as file:
             quoting: Any = {"quotechar": self.quote} if self.quote else {"quoting": csv.QUOTE_NONE}
-            after_quote = re.compile(f'(?<="") +(?={re.escape(self.delimiter)}|$)|(?<=[^"]") +(?={re.escape(self.delimiter)}|$)')
+            after_quote = re.compile(
+                f'(?<="") +(?={re.escape(self.delimiter)}|$)|(?<=[^"]") +(?={re.escape(self.delimiter)}|$)'
+            )
             lines = (after_quote.sub("", line) if '" ' in line else line for line in file)
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True, **quoting)
             line = 1
@@ -151,7 +155,10 @@ def _settle_quotes(file: _File) -> _File:
         return file  # some values hold the delimiter, so quotes matter
     spans_lines = any(len(cells) == 1 and cells[0].strip() for _, cells in islice(bare.records(), 5, None))
     try:
-        merged = next((line for line, cells in file.records() if any("\n" in cell and file.delimiter in cell for cell in cells)), 0)
+        merged = next(
+            (line for line, cells in file.records() if any("\n" in cell and file.delimiter in cell for cell in cells)),
+            0,
+        )
         list(map(len, file.records()))
     except _QuoteError:
         if spans_lines and file.delimiter != "\x1f":
@@ -166,7 +173,9 @@ def _settle_quotes(file: _File) -> _File:
     return file
 
 
-def _batches(fast: Iterator[list[Any]] | None, records: Iterator[grid.Record], layout: grid.Layout) -> Iterator[list[Any]]:
+def _batches(
+    fast: Iterator[list[Any]] | None, records: Iterator[grid.Record], layout: grid.Layout
+) -> Iterator[list[Any]]:
     done = 0
     if fast:
         try:
@@ -187,7 +196,13 @@ def _arrow_batches(file: _File, layout: grid.Layout, fields: int) -> Iterator[li
     with pa.input_stream(file.path, "gzip" if file.path.suffix.lower() == ".gz" else None) as stream:
         for batch in arrow_csv.open_csv(
             stream,
-            arrow_csv.ReadOptions(use_threads=False, block_size=max(ARROW_BYTES, 16_000 * fields), skip_rows=layout.first_line - 1, column_names=names, encoding=encoding),
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=max(ARROW_BYTES, 16_000 * fields),
+                skip_rows=layout.first_line - 1,
+                column_names=names,
+                encoding=encoding,
+            ),
             arrow_csv.ParseOptions(delimiter=file.delimiter, quote_char=file.quote or False, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):

@@ -42,7 +42,9 @@ def _sheet(book: CalamineWorkbook, reading: Reading, label: str) -> str:
         return book.sheet_names[0]
     heads = {name: book.get_sheet_by_name(name).to_python(nrows=30) for name in book.sheet_names}
     filled = [name for name, head in heads.items() if head] or book.sheet_names[:1]
-    likely = [name for name in filled if any(reading.expected & {_text(cell).strip() for cell in row} for row in heads[name])]
+    likely = [
+        name for name in filled if any(reading.expected & {_text(cell).strip() for cell in row} for row in heads[name])
+    ]
     if len(likely or filled) > 1:
         raise InputError(f"{label}: several sheets hold data: {listing(likely or filled)}. Set data.read.sheet.")
     return (likely or filled)[0]

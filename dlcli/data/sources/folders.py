@@ -26,7 +26,9 @@ def files_under(folder: Path) -> list[Path]:
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
-        folders[:] = sorted(name for name in folders if is_visible(name) and os.path.realpath(Path(parent, name)) not in seen)
+        folders[:] = sorted(
+            name for name in folders if is_visible(name) and os.path.realpath(Path(parent, name)) not in seen
+        )
         found += [Path(parent, name) for name in sorted(names) if is_visible(name)]
     return found
 
@@ -53,12 +55,18 @@ def read_files(found: list[Path], folder: Path, reading: Reading, split: str | N
     if others := sorted({path.suffix or path.name for path in set(found) - set(files)}):
         log.warning(f"{shown(folder)}: left out {len(found) - len(files):,} file(s) of other kinds: {listing(others)}")
     depth = len(folder.parts)
-    labels = [unicodedata.normalize("NFC", path.parts[depth]).strip() if len(path.parts) > depth + 1 else None for path in files]
+    labels = [
+        unicodedata.normalize("NFC", path.parts[depth]).strip() if len(path.parts) > depth + 1 else None
+        for path in files
+    ]
     paths = pa.array([shown(path) for path in files])
     if files is images:
         columns = {"image": paths}
     else:
-        columns = {PATH_COLUMN: paths, "text": pa.array([path.read_text(encoding_of(path, reading)).strip() for path in files])}
+        columns = {
+            PATH_COLUMN: paths,
+            "text": pa.array([path.read_text(encoding_of(path, reading)).strip() for path in files]),
+        }
     if any(labels):
         columns["label"] = pa.array(labels, pa.string())
     origin = reading.spelling(label=shown(folder), folder=Path.cwd(), files=tuple(files), split=split, is_folder=True)

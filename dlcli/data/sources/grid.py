@@ -59,12 +59,16 @@ def find_layout(records: list[Record], reading: Reading, label: str) -> Layout:
     if has_header:
         if not body:
             raise InputError(f"{label}: the file has a header, but no rows.")
-        names = {index: " ".join(cell.split()) or f"column_{index + 1}" for index, cell in enumerate(head) if index in used}
+        names = {
+            index: " ".join(cell.split()) or f"column_{index + 1}" for index, cell in enumerate(head) if index in used
+        }
         foreign = not reading.expected & set(names.values()) and len(reading.usual.names or ()) == len(names)
         given = stated.names or (reading.usual.names if foreign else None)
     else:
         known = {len(layout): layout for layout in reading.layouts}
-        width = len(head) if len(head) in (*known, len(stated.names or ())) else max(i for i in used if i < len(head)) + 1
+        width = (
+            len(head) if len(head) in (*known, len(stated.names or ())) else max(i for i in used if i < len(head)) + 1
+        )
         names = {index: f"column_{index + 1}" for index in range(width)}
         given = stated.names or list(known.get(width, ()))
         if known and not given:
@@ -191,7 +195,9 @@ def to_chunks(arrays: Iterable[list[Any]], layout: Layout, origin: Origin) -> It
         first = chunk[layout.names[min(layout.names)]]
         last = first.values[-1].as_py()
         if _TOTAL.fullmatch(last) and pc.sum(pc.equal(first.values, last)).as_py() == 1 and _has_gap_or_sum(chunk):
-            raise first.error(len(chunk) - 1, f"the last row, '{last}', sums up the others and is no example. Remove it.")
+            raise first.error(
+                len(chunk) - 1, f"the last row, '{last}', sums up the others and is no example. Remove it."
+            )
 
 
 def _has_gap_or_sum(chunk: Chunk) -> bool:

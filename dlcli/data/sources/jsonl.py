@@ -35,7 +35,9 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 value = json.loads(text + file.read() if is_list else text)
             except (ValueError, RecursionError) as error:
                 place = f"{shown(path)}, line {line + getattr(error, 'lineno', 1) - 1 if is_list else line}"
-                raise InputError(f"{place}: expected one JSON object a line: {getattr(error, 'msg', error)}.") from error
+                raise InputError(
+                    f"{place}: expected one JSON object a line: {getattr(error, 'msg', error)}."
+                ) from error
             for record in value if is_list else [value]:
                 if not isinstance(record, dict):
                     raise InputError(f"{shown(path)}, line {line}: expected a JSON object, found {repr(record)[:40]}.")

@@ -61,14 +61,20 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str], row
 
 def from_memory(data: Any, origin: Origin) -> Chunk:
     """A DataFrame, a list of rows, one row, or a map of columns."""
-    if isinstance(data, Mapping) and not all(isinstance(value, list | tuple) or np.ndim(value) for value in data.values()):
+    if isinstance(data, Mapping) and not all(
+        isinstance(value, list | tuple) or np.ndim(value) for value in data.values()
+    ):
         data = [data]
     if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
         return from_records(data, list({key: None for record in data for key in record}), range(len(data)), origin)
     if not hasattr(data, "items"):
-        raise InputError(f"Expected a DataFrame, a list of rows, a map of columns or a path, found {type(data).__name__}.")
+        raise InputError(
+            f"Expected a DataFrame, a list of rows, a map of columns or a path, found {type(data).__name__}."
+        )
     if getattr(data, "shape", (0,))[0] == 1 and data.ndim == 2:  # a Series for each column costs more than the model
-        pairs = [(name, from_objects([cell])) for name, cell in zip(data.columns, data.to_numpy(object)[0], strict=True)]
+        pairs = [
+            (name, from_objects([cell])) for name, cell in zip(data.columns, data.to_numpy(object)[0], strict=True)
+        ]
     else:
         pairs = [(name, _from_series(values)) for name, values in data.items()]
     columns = {str(name).strip(): values for name, values in pairs}

@@ -1,0 +1,67 @@
+"""Exports a run for another runtime. A new format is a module with `write`, an example, and a line in `FORMATS`."""
+
+import importlib
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from dlcli import backend
+from dlcli.errors import DlcliError, InputError, JobError, require_extra, suggest
+from dlcli.inference.predictor import Predictor
+from dlcli.rundir.directory import occupied
+from dlcli.rundir.files import atomic, write_json, write_text
+
+FORMATS = {"savedmodel": "saved_model.pb", "onnx": "model.onnx", "litert": "model.tflite"}
+QUANTISATIONS = ("float16", "int8")
+
+
+def export(predictor: Predictor, format: str, folder: Path, quantize: str | None = None) -> dict[str, Any]:
+    """Nothing is left in `folder` unless the export runs in its own runtime, and agrees with `predict`."""
+    if format not in FORMATS:
+        raise InputError(f"There is no export format '{format}'. {suggest(format, FORMATS)}")
+    if quantize and (format != "litert" or quantize not in QUANTISATIONS):
+        raise InputError("--quantize is float16 or int8, and needs --format litert.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise occupied(folder)
+    if format == "litert":
+        require_extra("litert", "LiteRT export", "ai_edge_litert")
+    backend.load()
+    from dlcli.inference.export import verify
+    from dlcli.inference.export.core import Core
+    from dlcli.model.objects import reason
+
+    writer, core = importlib.import_module(f"{__name__}.{format}"), Core(predictor, unroll=format == "litert")
+    with atomic(folder) as draft:
+        draft.mkdir()
+        write_json(draft / "model.json", core.description())
+        for text, path in predictor.encoding.tokenizers(draft):
+            write_text(path, text.definition)
+        for source, name in ((f"with_{format}.py", "example.py"), ("prepare.py", "prepare.py")):
+            write_text(draft / name, (resources.files(__name__) / "examples" / source).read_text("utf-8"))
+        verify.write_sample(core, draft)
+        try:
+            writer.write(core, draft)
+            result = {
+                "format": format,
+                "folder": str(folder),
+                "checked_rows": verify.require_same(core, draft),
+                "bytes": _size(draft, format),
+            }
+            if quantize:
+                writer.write(core, draft, quantize)
+                result |= {
+                    "float32_bytes": result["bytes"],
+                    "bytes": _size(draft, format),
+                    **verify.metric_changes(core, draft),
+                }
+        except Exception as error:  # each converter and runtime has errors of its own
+            if isinstance(error, DlcliError) and not isinstance(error, JobError):
+                raise
+            raise JobError(
+                f"Cannot export {predictor.run} as {format}: {reason(error)}. Nothing was written."
+            ) from error
+    return result
+
+
+def _size(folder: Path, format: str) -> int:
+    return sum(path.stat().st_size for path in (folder / FORMATS[format], *folder.glob("variables/*")))

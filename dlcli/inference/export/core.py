@@ -1,0 +1,177 @@
+"""What every format shares: the model as one numeric function of separate columns, and its description."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from dlcli.data.columns import AnyEncoder
+from dlcli.data.columns.category import Category
+from dlcli.data.columns.date import Date
+from dlcli.data.columns.mask import Mask
+from dlcli.data.columns.number import Number
+from dlcli.data.columns.tags import Tags
+from dlcli.data.encoding import Names
+from dlcli.data.inputs import Input
+from dlcli.data.table import MISSING
+from dlcli.data.targets import Target
+from dlcli.inference.conversion import make_portable
+from dlcli.inference.predictor import Predictor
+from dlcli.inference.traced import Traced
+
+
+@dataclass(frozen=True)
+class Port:
+    """One input of the exported model."""
+
+    name: str
+    column: AnyEncoder
+    item: Input
+
+    @property
+    def spec(self) -> Any:
+        shape, dtype = self.column.shape, "float32"
+        if isinstance(self.column, Number):
+            shape, dtype = (), "float64" if self.column.origin else "float32"
+        elif isinstance(self.column, Category):
+            dtype = "int32"
+        elif not self.item.is_packed:
+            dtype = self.item.row_specs()[self.item.key][1]
+        return tf.TensorSpec((None, *filter(None, [self.item.steps]), *shape), dtype)
+
+
+class Core:
+    """Categories go in as ids, and classes come out as their numbers: formats that have strings wrap it in lookups."""
+
+    def __init__(self, predictor: Predictor, unroll: bool) -> None:
+        self.predictor, self.encoding = predictor, predictor.encoding
+        built = predictor.rebuild()
+        make_portable(built, unroll)
+        self.traced = Traced(built.model, [target.key for target in self.encoding.targets], predictor.config)
+        self.ports: dict[str, Port] = {}
+        for item in self.encoding.inputs:
+            for column in item.columns:
+                self.ports.setdefault(name := _port_name(item, column), Port(name, column, item))
+        names = Names()
+        self.safe_names = {name: names(name) for name in self.ports}  # for the formats that take only identifiers
+        self.signature = [
+            tf.TensorSpec(port.spec.shape, port.spec.dtype, self.safe_names[name]) for name, port in self.ports.items()
+        ]
+        self.function = tf.function(self._predict, self.signature, autograph=False)
+
+    def output_name(self, target: Target) -> str:
+        return target.name + "_predicted" * (target.name in self.ports)
+
+    def _predict(self, *tensors: Any) -> dict[str, Any]:
+        given, arrays = dict(zip(self.ports, tensors, strict=True)), {}
+        for item in self.encoding.inputs:
+            own = {column.name: given[_port_name(item, column)] for column in item.columns}
+            floats = [
+                tf.cast(own[c.name] - c.origin, tf.float32)[..., None] if isinstance(c, Number) else own[c.name]
+                for c in item.floats
+            ]
+            arrays |= (
+                {item.key: tf.concat(floats, -1)}
+                if floats
+                else {}
+                if item.is_packed
+                else {item.key: own[item.columns[0].name]}
+            )
+            arrays |= {item.ids_key: tf.stack([own[c.name] for c in item.categories], -1)} if item.categories else {}
+        outputs = {}
+        for target, predicted in zip(
+            self.encoding.targets, self.traced.function(*(arrays[name] for name in self.traced.names)), strict=True
+        ):
+            outputs |= {
+                self.output_name(target) + suffix: value
+                for suffix, value in self._outputs(target, predicted, arrays).items()
+            }
+        return outputs
+
+    def _outputs(self, target: Target, predicted: Any, arrays: dict[str, Any]) -> dict[str, Any]:
+        if target.source:
+            source = self.encoding.input(target.source)
+            truth = arrays[source.key] if source.columns[0].type == "array" else source.view(ops, arrays)
+            return {
+                "": predicted,
+                "_error": tf.reduce_mean(tf.square(predicted - truth), list(range(1, predicted.shape.rank))),
+            }
+        if not target.has_classes:
+            return {"": predicted[:, 0] if target.is_number and not self.encoding.window else predicted}
+        is_scores = target.output == "scores"
+        chosen = (
+            tf.argmax(predicted, -1, tf.int32)
+            if target.kind in ("multiclass", "mask")
+            else tf.cast(predicted >= target.cutoff, tf.int32)
+        )
+        if target.kind == "binary":
+            chosen, predicted = chosen[:, 0], tf.concat([-predicted if is_scores else 1 - predicted, predicted], 1)
+        if isinstance(target.encoder, Mask):
+            chosen = tf.gather(np.array(target.encoder.codes, np.int32), chosen)
+        return {"": chosen, "_score" if is_scores else "_prob": predicted}
+
+    @cached_property
+    def lookups(self) -> dict[str, dict[str, int]]:
+        """For each category, its values and their usual other spellings. Anything else is unseen: id 0."""
+        found = {}
+        for name, port in self.ports.items():
+            if isinstance(column := port.column, Category):
+                spellings = [
+                    form
+                    for word in column.values
+                    for form in (word, word.lower(), word.upper(), word.title(), f"{word}.0")
+                ]
+                truths = [
+                    form
+                    for word in ("true", "false", "yes", "no", "1", "0")
+                    for form in (word, word.upper(), word.title())
+                ]
+                ids = {word: column.id_of(word) for word in (*spellings, *column.rename, *truths, *MISSING)}
+                ids |= dict.fromkeys(self.encoding.read.missing, column.id_of(""))
+                found[name] = {word: number for word, number in ids.items() if number}
+        return found
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        return {
+            self.output_name(target): target.classes
+            for target in self.encoding.targets
+            if target.kind in ("binary", "multiclass")
+        }
+
+    def description(self) -> dict[str, Any]:
+        """`model.json`: what a caller needs that the model file does not say."""
+        files, inputs = {text.name: path.name for text, path in self.encoding.tokenizers(Path())}, {}
+        for name, port in self.ports.items():
+            column = port.column
+            about: dict[str, Any] = {
+                "type": column.type,
+                "identifier": self.safe_names[name],
+                "dtype": port.spec.dtype.name,
+                "shape": port.spec.shape[1:].as_list(),
+            }
+            about |= {"steps": port.item.steps} if port.item.steps else {}
+            about |= (
+                {"ids": self.lookups[name]}
+                if name in self.lookups
+                else {"tokenizer": files[column.name]}
+                if column.name in files
+                else {}
+            )
+            about |= column.model_dump(include={"start", "span", "periods"}) if isinstance(column, Date) else {}
+            inputs[name] = about | (
+                column.model_dump(include={"separator", "values"}) if isinstance(column, Tags) else {}
+            )
+        targets = {
+            self.output_name(target): {"kind": target.kind, "classes": target.classes}
+            for target in self.encoding.targets
+        }
+        return {"inputs": inputs, "outputs": targets}
+
+
+def _port_name(item: Input, column: AnyEncoder) -> str:
+    return "future_" * item.ahead + column.name

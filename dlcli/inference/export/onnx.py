@@ -1,0 +1,58 @@
+"""An ONNX model, with lookups from and to words around the numeric core."""
+
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto, helper
+
+from dlcli.inference.conversion import to_onnx
+from dlcli.inference.export.core import Core
+
+ML = "ai.onnx.ml"
+
+
+def write(core: Core, folder: Path) -> None:
+    model = onnx.compose.add_prefix(to_onnx(core.function, core.signature), "core/")  # frees the user's names
+    graph, before, after = model.graph, [], []
+    for value, name in zip(graph.input, core.ports, strict=True):
+        if name in core.lookups:
+            ids = core.lookups[name]
+            before.append(
+                helper.make_node(
+                    "LabelEncoder",
+                    [name],
+                    [f"ids/{name}"],
+                    domain=ML,
+                    keys_strings=list(ids),
+                    values_int64s=list(ids.values()),
+                    default_int64=0,
+                )
+            )
+            before.append(helper.make_node("Cast", [f"ids/{name}"], [value.name], to=TensorProto.INT32))
+            value.type.tensor_type.elem_type = TensorProto.STRING
+        else:
+            before.append(helper.make_node("Identity", [name], [value.name]))
+        value.name = name
+    for value, name in zip(graph.output, sorted(core.function.get_concrete_function().structured_outputs), strict=True):
+        if classes := core.labels.get(name):
+            after.append(helper.make_node("Cast", [value.name], [f"numbers/{name}"], to=TensorProto.INT64))
+            after.append(
+                helper.make_node(
+                    "LabelEncoder",
+                    [f"numbers/{name}"],
+                    [name],
+                    domain=ML,
+                    keys_int64s=range(len(classes)),
+                    values_strings=classes,
+                )
+            )
+            value.type.tensor_type.elem_type = TensorProto.STRING
+        else:
+            after.append(helper.make_node("Identity", [value.name], [name]))
+        value.name = name
+    nodes = [*before, *graph.node, *after]
+    del graph.node[:]
+    graph.node.extend(nodes)
+    if all(opset.domain != ML for opset in model.opset_import):
+        model.opset_import.append(helper.make_opsetid(ML, 2))
+    onnx.save(model, folder / "model.onnx")

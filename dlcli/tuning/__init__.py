@@ -1,0 +1,1 @@
+"""Hyperparameter search and cross-validation, on top of the pipeline."""

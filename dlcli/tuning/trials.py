@@ -1,0 +1,139 @@
+"""Trains trials in one process, which shares TensorFlow's start and the encoded data between them."""
+
+import copy
+import re
+from dataclasses import replace
+
+from optuna import TrialPruned
+from optuna.trial import Trial, TrialState
+
+from dlcli.config.layers import leaves
+from dlcli.config.load import overridden
+from dlcli.config.schema import Config
+from dlcli.data import hints
+from dlcli.data.survey import read_table
+from dlcli.data.table import Table
+from dlcli.errors import DlcliError, InputError, Stopped, suggest
+from dlcli.evaluation.text import figure
+from dlcli.events import hushed, log
+from dlcli.pipeline import records
+from dlcli.pipeline.data import Data, load_data
+from dlcli.pipeline.fit import fit
+from dlcli.pipeline.setup import Job, begin, set_up
+from dlcli.rundir.directory import RunDir
+from dlcli.tuning import space
+from dlcli.tuning.study import Study
+
+
+class Fatal(InputError):
+    """A mistake that every trial would meet."""
+
+
+class Trials:
+    def __init__(self, study: Study) -> None:
+        self.study, self.config = study, study.config
+        self.tables: dict[str, Table] = {repr(self.config.data and self.config.data.read): read_table(self.config)}
+        self.encoded: dict[str, Data] = {}
+
+    def run(self, trial: Trial) -> None:
+        settings = space.overrides(self.study.tune, trial.params)
+        state, value = TrialState.COMPLETE, None
+        try:
+            with hushed():
+                value, outcome = self._train(trial, settings)
+        except TrialPruned as pruned:
+            state, outcome = TrialState.PRUNED, f"pruned after epoch {pruned}"
+        except (Stopped, Fatal):
+            raise
+        except Exception as error:  # whatever one trial's settings cause, the search goes on
+            if isinstance(error, InputError) and not self.study.ranking() and self._is_the_configs_own(error):
+                raise
+            cause = str(error) if isinstance(error, DlcliError) else repr(error)
+            trial.set_user_attr("error", cause)
+            state, outcome = TrialState.FAIL, f"failed: {cause}"
+        self.study.close_trial(trial, state, value)
+        shown = " ".join(
+            f"{path}={f'{setting:.3g}' if isinstance(setting, float) else setting}"
+            for path, setting in settings.items()
+        )
+        done = len(self.study.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL))
+        log.info(f"Trial {trial.number} ({done}/{space.trial_count(self.study.tune)})  {shown}  {outcome}")
+
+    def _is_the_configs_own(self, error: InputError) -> bool:
+        try:
+            with hushed():
+                self._job(self.config)
+        except InputError as own:
+            return str(own) == str(error)
+        return False
+
+    def _data(self, config: Config, earlier: object) -> Data:
+        assert config.data
+        key = repr((config.data, hints.signature(config), config.training.init_from))
+        if key not in self.encoded:
+            self.tables = {repr(config.data.read): self.tables.get(repr(config.data.read)) or read_table(config)}
+            self.encoded = dict(list(self.encoded.items())[-1:])  # each holds up to half of runtime.memory
+            self.encoded[key] = load_data(config, self.tables[repr(config.data.read)], earlier=earlier)  # type: ignore[arg-type]
+        data = self.encoded[key]
+        encoding = data.dataset.encoding.model_copy(update={"targets": copy.deepcopy(data.dataset.encoding.targets)})
+        return replace(data, dataset=replace(data.dataset, encoding=encoding))
+
+    def _job(self, config: Config) -> Job:
+        leaves(config)
+        start = begin(config)
+        data = self._data(config, start.earlier)
+        if "validation" not in data.dataset.splits or start.devices.name == "multi_worker":
+            raise Fatal(
+                str(
+                    config.error(
+                        ("data", "split", "validation"),
+                        "a search needs a validation split to rank its trials, and runs on one machine.",
+                    )
+                )
+            )
+        if self.study.agreed("fingerprint", data.fingerprint) != data.fingerprint:
+            raise Fatal(
+                f"The data has changed since the search in {self.study.folder} began. Choose another --run-dir."
+            )
+        start.objects = start.objects.with_config(
+            overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
+        )
+        return set_up(start, data)
+
+    def _metric(self, data: Data) -> str:
+        """val_loss, unless the search changes what the loss means."""
+        targets, monitor = data.dataset.encoding.targets, self.config.training.monitor or ""
+        if stated := self.study.tune.metric or (
+            monitor if monitor.startswith("val_") and monitor != "val_loss" else None
+        ):
+            return stated
+        if not any(re.search(r"loss|regulariz|\.scale$", path) for path in self.study.tune.space):
+            return "val_loss"
+        return "val_" + f"{targets[0].name}_" * (len(targets) > 1) + ("auc" if targets[0].has_classes else "rmse")
+
+    def _train(self, trial: Trial, settings: dict[str, object]) -> tuple[float, str]:
+        with records.Journal() as journal:
+            job = self._job(overridden(self.config, settings))
+            metric, seen = self.study.agreed("metric", None), list[float]()
+            if metric not in job.monitor.modes:
+                raise Fatal(
+                    str(
+                        self.config.error(
+                            ("tune", "metric"), f"training reports no '{metric}'. {suggest(metric, job.monitor.modes)}"
+                        )
+                    )
+                )
+            sign = self.study.agreed("sign", 1 if job.monitor.modes[metric] == "min" else -1)
+
+            def on_epoch(row: dict[str, float]) -> None:
+                seen.append(sign * row[metric])
+                trial.report(min(seen), len(seen))
+                if len(seen) < job.config.training.epochs and trial.should_prune():
+                    raise TrialPruned(len(seen))
+
+            run = RunDir.create(job.config.name, self.study.trials_folder / str(trial.number))
+            with run.locked(), journal.keeping(run):
+                records.write_setup(run, job)
+                fit(job, run, on_epoch=on_epoch)
+        value = seen[job.outcome.state.position.best_epoch - 1 if job.monitor.keep == "best" else -1]
+        return value, f"{metric} {figure(sign * value)}"

@@ -1,0 +1,90 @@
+"""Data and configs that several tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from safetensors.numpy import load_file
+
+ROOT = Path(__file__).resolve().parent.parent
+DENSE = {"type": "Dense", "name": "hidden", "units": 8, "activation": "relu"}
+
+
+def people(rows=301, seed=0):
+    rng = np.random.default_rng(seed)
+    age, city = rng.normal(40, 12, rows).round(1), rng.choice(["Oslo", "Lima", "Zürich"], rows)
+    score = (age - 40) / 12 + (city == "Lima") + rng.normal(0, 0.3, rows)
+    return pd.DataFrame(
+        {
+            "id": [f"{number:04}" for number in range(rows)],
+            "age": np.where(rng.random(rows) < 0.05, np.nan, age),
+            "noise": rng.normal(size=rows).round(2),
+            "city": city,
+            "bought": np.where(score > 0.6, "yes", "no"),
+            "tier": np.digitize(score, [-0.3, 0.9]) + 1,
+            "Spend ($)": (2e5 + 4e4 * score).round(2),
+        }
+    )
+
+
+def config(target="bought", layers=(DENSE, "Head"), data=None, **sections):
+    """A small config for the `table` fixture."""
+    targets = [target] if isinstance(target, str) else target
+    drop = [name for name in ("bought", "tier", "Spend ($)") if name not in targets]
+    stated = {"data": {"path": "people.csv", "target": target, "id": "id", "drop": drop} | (data or {})}
+    training = {"epochs": 2} | sections.pop("training", {})
+    return stated | ({"model": {"layers": list(layers)}} if layers else {}) | {"training": training} | sections
+
+
+def write(name, value):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(value if isinstance(value, str) else yaml.safe_dump(value, sort_keys=False), "utf-8")
+    return name
+
+
+def prepared(stated):
+    """The data half of a job, with no Keras."""
+    from dlcli.config.load import load_config
+    from dlcli.pipeline.data import load_data
+
+    return load_data(load_config(stated))
+
+
+def weights(run):
+    return load_file(Path(run) / "weights.safetensors")
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    first, second = weights(first), weights(second)
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_allclose(first[name], second[name], rtol=0, atol=tolerance, err_msg=name)
+
+
+def spawn(*arguments, prefix=(), **env):
+    command = [*prefix, sys.executable, "-m", "dlcli", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | env)
+
+
+def finished(process, status=0):
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert process.returncode == status, err
+    return out, err
+
+
+def loaded_modules(*arguments, status=0):
+    """The top-level modules that one command imports, in a process of its own."""
+    script = "import sys; from dlcli.cli import run; status = run(sys.argv[1:]); print('\\n', status, *sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    found, *modules = done.stdout.splitlines()[-1].split()
+    assert int(found) == status, done.stderr
+    return set(modules)
