@@ -1,5 +1,6 @@
 """A PyTorch loop over tensors in memory: NAME DATA EPOCHS. Prints each epoch's seconds and the test accuracy."""
 
+import itertools
 import json
 import sys
 import time
@@ -23,13 +24,19 @@ class Augment(nn.Module):
         if not self.training:
             return x
         theta = torch.zeros(len(x), 2, 3)
-        theta[:, 0, 0], theta[:, 1, 1], theta[:, :, 2] = torch.randint(2, (len(x),)) * 2 - 1, 1, torch.rand(len(x), 2) * 0.4 - 0.2
-        moved = functional.grid_sample(x, functional.affine_grid(theta, x.shape, align_corners=False), align_corners=False)
+        theta[:, 0, 0], theta[:, 1, 1], theta[:, :, 2] = (
+            torch.randint(2, (len(x),)) * 2 - 1,
+            1,
+            torch.rand(len(x), 2) * 0.4 - 0.2,
+        )
+        moved = functional.grid_sample(
+            x, functional.affine_grid(theta, x.shape, align_corners=False), align_corners=False
+        )
         return moved.contiguous(memory_format=torch.channels_last)
 
 
 def mlp(*sizes):
-    return [layer for a, b in zip(sizes, sizes[1:], strict=False) for layer in (nn.Linear(a, b), nn.ReLU())][:-1]
+    return [layer for a, b in itertools.pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())][:-1]
 
 
 def stage(before, after, normed=False):
@@ -42,9 +49,26 @@ MODELS = {
     "small": lambda: [nn.Flatten(), *mlp(784, 20, 14, 10)],
     "wide": lambda: [nn.Flatten(), *mlp(784, 512, 512, 10)],
     "conv": lambda: [channels_first, *stage(1, 32), *stage(32, 64), nn.Flatten(), nn.Dropout(0.5), nn.Linear(1600, 10)],
-    "lstm": lambda: [Apply(lambda x: x[..., 0]), nn.LSTM(28, 64, batch_first=True), Apply(lambda out: out[1][0][0]), nn.Linear(64, 10)],
-    "transformer": lambda: [nn.Embedding(2500, 64), nn.TransformerEncoderLayer(64, 2, 128, 0, batch_first=True), Apply(lambda x: x.mean(1)), nn.Linear(64, 77)],
-    "colour": lambda: [channels_first, Augment(), *stage(3, 32, True), *stage(32, 64, True), nn.Flatten(), nn.Linear(2304, 10)],
+    "lstm": lambda: [
+        Apply(lambda x: x[..., 0]),
+        nn.LSTM(28, 64, batch_first=True),
+        Apply(lambda out: out[1][0][0]),
+        nn.Linear(64, 10),
+    ],
+    "transformer": lambda: [
+        nn.Embedding(2500, 64),
+        nn.TransformerEncoderLayer(64, 2, 128, 0, batch_first=True),
+        Apply(lambda x: x.mean(1)),
+        nn.Linear(64, 77),
+    ],
+    "colour": lambda: [
+        channels_first,
+        Augment(),
+        *stage(3, 32, True),
+        *stage(32, 64, True),
+        nn.Flatten(),
+        nn.Linear(2304, 10),
+    ],
     "embeddings": lambda: [nn.Embedding(100_000, 32), nn.Flatten(), *mlp(128, 64, 10)],
 }
 
@@ -58,7 +82,11 @@ for part in model.modules():  # Keras's initial weights
         nn.init.xavier_uniform_(part.weight)
     elif isinstance(part, nn.Embedding):
         nn.init.uniform_(part.weight, -0.05, 0.05)
-optimizer = torch.optim.Adam(model.parameters(), fused=True) if kind == "Adam" else torch.optim.RMSprop(model.parameters(), 1e-3, 0.9, foreach=True)
+optimizer = (
+    torch.optim.Adam(model.parameters(), fused=True)
+    if kind == "Adam"
+    else torch.optim.RMSprop(model.parameters(), 1e-3, 0.9, foreach=True)
+)
 seconds = []
 for _ in range(epochs):
     start, right = time.perf_counter(), 0

@@ -20,7 +20,13 @@ FLAT, POOL, OUT = {"type": "Flatten"}, {"type": "MaxPooling2D"}, dense(10, "soft
 NORMED = [{"type": "BatchNormalization", "momentum": 0.9}, {"type": "ReLU"}, POOL]
 TRANSFORMER = [
     {"type": "Embedding", "name": "words", "input_dim": 2500, "output_dim": 64},
-    {"type": "MultiHeadAttention", "name": "heard", "from": {"query": "words", "value": "words"}, "num_heads": 2, "key_dim": 32},
+    {
+        "type": "MultiHeadAttention",
+        "name": "heard",
+        "from": {"query": "words", "value": "words"},
+        "num_heads": 2,
+        "key_dim": 32,
+    },
     {"type": "Add", "from": ["words", "heard"]},
     {"type": "LayerNormalization", "name": "middle"},
     dense(128),
@@ -39,7 +45,20 @@ WORKLOADS = {
     "conv": ([conv(32), POOL, conv(64), POOL, FLAT, {"type": "Dropout", "rate": 0.5}, OUT], "Adam", 128),
     "lstm": ([{"type": "Reshape", "target_shape": [28, 28]}, {"type": "LSTM", "units": 64}, OUT], "Adam", 64),
     "transformer": (TRANSFORMER, "Adam", 64),
-    "colour": ([{"type": "RandomFlip", "mode": "horizontal"}, SHIFT, conv(32, None), *NORMED, conv(64, None), *NORMED, FLAT, OUT], "Adam", 64),
+    "colour": (
+        [
+            {"type": "RandomFlip", "mode": "horizontal"},
+            SHIFT,
+            conv(32, None),
+            *NORMED,
+            conv(64, None),
+            *NORMED,
+            FLAT,
+            OUT,
+        ],
+        "Adam",
+        64,
+    ),
     "embeddings": ([{"type": "Embedding", "input_dim": 100_000, "output_dim": 32}, FLAT, dense(64), OUT], "Adam", 256),
 }
 FIRST_FIVE = list(WORKLOADS)[:5]
@@ -47,8 +66,15 @@ FIRST_FIVE = list(WORKLOADS)[:5]
 
 def dlcli_config(name, path, epochs):
     layers, optimizer, batch_size = WORKLOADS[name]
-    data = {"path": str(path), "split": {"validation": 0}} | ({"columns": {"x": {"scale": "none"}}} if name == "table" else {})
-    return {"data": data, "model": {"layers": layers}, "optimizer": optimizer, "training": {"epochs": epochs, "batch_size": batch_size}}
+    data = {"path": str(path), "split": {"validation": 0}} | (
+        {"columns": {"x": {"scale": "none"}}} if name == "table" else {}
+    )
+    return {
+        "data": data,
+        "model": {"layers": layers},
+        "optimizer": optimizer,
+        "training": {"epochs": epochs, "batch_size": batch_size},
+    }
 
 
 def write_data(name, source: Path, path: Path):
@@ -65,7 +91,11 @@ def _arrays(name, source):
         x = np.column_stack([rng.integers(200, size=55_000), (100_000 * rng.random((55_000, 3)) ** 6).astype(int)])
         return x.astype("int32"), x[:, 0] % 10, 5000
     if name == "transformer":
-        rows = [row for part in ("train", "test") for row in csv.DictReader((source / f"text/banking77-{part}.csv").open(encoding="utf-8"))]
+        rows = [
+            row
+            for part in ("train", "test")
+            for row in csv.DictReader((source / f"text/banking77-{part}.csv").open(encoding="utf-8"))
+        ]
         texts = [re.findall(r"\w+", row["text"].lower())[:32] for row in rows]
         common = collections.Counter(word for text in texts for word in text).most_common(2498)
         ids = {word: number for number, (word, _) in enumerate(common, 2)}
@@ -81,4 +111,7 @@ def _arrays(name, source):
 def load(path):
     """As a script would have it: pixels as floats from 0 to 1."""
     arrays = np.load(path)
-    return [array / np.float32(255) if array.ndim == 4 else array for array in (arrays[name] for name in ("x_train", "y_train", "x_test", "y_test"))]
+    return [
+        array / np.float32(255) if array.ndim == 4 else array
+        for array in (arrays[name] for name in ("x_train", "y_train", "x_test", "y_test"))
+    ]

@@ -3,16 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 from dlcli.errors import DlcliError, InputError, JobError
+from dlcli.version import __version__
 
 if TYPE_CHECKING:
     from dlcli.api import Run, check, compare, cross_validate, init, load, resume, train, tune
 
-__version__ = "0.1.0"
 __all__ = [
     "DlcliError",
     "InputError",
     "JobError",
     "Run",
+    "__version__",
     "check",
     "compare",
     "cross_validate",

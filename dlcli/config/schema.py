@@ -59,13 +59,13 @@ class KerasObject(Section):
 
 class Layer(KerasObject):
     type: str = ""
-    name: Name | None = Field(None, description="For from, reuse, overrides and the summary")
+    name: Name | None = Field(default=None, description="For from, reuse, overrides and the summary")
     source: Name | list[Name] | dict[str, Name | list[Name]] | None = Field(
-        None, alias="from", description="The layer's input"
+        default=None, alias="from", description="The layer's input"
     )
-    reuse: Name | None = Field(None, description="Call that layer again, with the same weights")
+    reuse: Name | None = Field(default=None, description="Call that layer again, with the same weights")
     repeat: Annotated[int, Field(ge=1, le=10_000)] | Annotated[str, Field(pattern=r"^\$")] = 1
-    target: Name | None = Field(None, description="The target that this output predicts")
+    target: Name | None = Field(default=None, description="The target that this output predicts")
 
     @model_validator(mode="after")
     def _type_or_reuse(self) -> Self:
@@ -89,31 +89,31 @@ _BY_TARGET = Discriminator(lambda value: "[map]" if isinstance(value, dict) and 
 
 
 class Column(Section):
-    type: ColumnType | None = Field(None, description="Inferred when left out")
+    type: ColumnType | None = Field(default=None, description="Inferred when left out")
     scale: Literal["standard", "minmax", "bins", "none"] | None = None
     bins: Annotated[int, Field(ge=2, le=1024)] | None = None
     encode: Literal["one_hot", "embedding", "ids"] | None = None
     positive: Name | None = None
     threshold: float | Literal["best_f1"] | None = None
-    rename: dict[str, Name] | None = Field(None, description="Other spellings of a value, mapped to the value")
-    keep: Names | None = Field(None, description="Words such as NA that are values here, not missing")
+    rename: dict[str, Name] | None = Field(default=None, description="Other spellings of a value, mapped to the value")
+    keep: Names | None = Field(default=None, description="Words such as NA that are values here, not missing")
     separator: Annotated[str, Field(min_length=1)] | None = None
-    format: str | None = Field(None, description="A date format, such as %d/%m/%Y")
+    format: str | None = Field(default=None, description="A date format, such as %d/%m/%Y")
     max_length: Annotated[int, Field(ge=2, le=100_000)] | None = None
     vocabulary: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
     bigrams: bool | None = None
-    tokenizer: str | None = Field(None, description="hf://NAME, or a folder with a tokenizer.json")
+    tokenizer: str | None = Field(default=None, description="hf://NAME, or a folder with a tokenizer.json")
     size: Annotated[int, Field(ge=1, le=8192)] | Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
     channels: Literal[1, 3] | None = None
     ignore: int | None = None
 
 
 class Split(Section):
-    validation: Fraction | str | None = Field(None, description="A fraction (default 0.1), 0, or a path")
-    test: Fraction | str | None = Field(None, description="A fraction (default 0.2), 0, or a path")
-    group: Name | None = Field(None, description="Keep the rows of each value of this column together")
-    order: Name | None = Field(None, description="Train on the oldest rows by this column")
-    column: Name | None = Field(None, description="Read train, validation or test from this column")
+    validation: Fraction | str | None = Field(default=None, description="A fraction (default 0.1), 0, or a path")
+    test: Fraction | str | None = Field(default=None, description="A fraction (default 0.2), 0, or a path")
+    group: Name | None = Field(default=None, description="Keep the rows of each value of this column together")
+    order: Name | None = Field(default=None, description="Train on the oldest rows by this column")
+    column: Name | None = Field(default=None, description="Read train, validation or test from this column")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -126,10 +126,10 @@ class Split(Section):
 
 class Read(Section):
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    quote: Annotated[str, Field(max_length=1)] | None = Field(None, description="'' when nothing is quoted")
+    quote: Annotated[str, Field(max_length=1)] | None = Field(default=None, description="'' when nothing is quoted")
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
-    skip: Annotated[int, Field(ge=0)] | None = Field(None, description="Lines above the table")
+    skip: Annotated[int, Field(ge=0)] | None = Field(default=None, description="Lines above the table")
     names: Names | None = None
     sheet: Name | None = None
     encoding: str | None = None
@@ -152,9 +152,9 @@ class Window(Section):
 class Data(Section):
     path: str = Field(description="A file, folder, glob, https URL, or builtin:NAME")
     target: Names = []
-    id: Name | None = Field(None, description="Copied to predictions, never a feature")
+    id: Name | None = Field(default=None, description="Copied to predictions, never a feature")
     drop: Names = []
-    weight: Name | None = Field(None, description="A column of sample weights")
+    weight: Name | None = Field(default=None, description="A column of sample weights")
     columns: dict[str, Annotated[Column, BeforeValidator(_as_object, Column | ColumnType)]] = {}
     inputs: dict[str, Names] | None = None
     split: Split = Field(default_factory=Split)
@@ -174,7 +174,7 @@ class Block(Section):
 
 
 class Model(Section):
-    inputs: dict[str, list[Count | None]] | None = Field(None, description="Shapes, for summary without data")
+    inputs: dict[str, list[Count | None]] | None = Field(default=None, description="Shapes, for summary without data")
     blocks: dict[str, Block] = {}
     layers: Layers
 
@@ -186,16 +186,16 @@ class EarlyStopping(Section):
 
 class Training(Section):
     epochs: Count = 10
-    batch_size: Count = Field(32, description="Global, over all devices")
-    monitor: str | None = Field(None, description="Default: val_loss, or loss with no validation split")
-    mode: Literal["min", "max"] | None = Field(None, description="Which way is better, for your own metric")
+    batch_size: Count = Field(default=32, description="Global, over all devices")
+    monitor: str | None = Field(default=None, description="Default: val_loss, or loss with no validation split")
+    mode: Literal["min", "max"] | None = Field(default=None, description="Which way is better, for your own metric")
     keep: Literal["best", "last"] | None = None
     early_stopping: EarlyStopping | None = None
     class_weight: Literal["balanced"] | dict[str, Weight | Literal["balanced"] | dict[str, Weight]] | None = None
     loss_weights: dict[str, Weight] = {}
     callbacks: Objects = []
     diagnostics: bool = False
-    init_from: str | None = Field(None, description="An earlier run to take encoders and weights from")
+    init_from: str | None = Field(default=None, description="An earlier run to take encoders and weights from")
     checkpoint_seconds: Weight = 30.0
 
 
@@ -206,7 +206,7 @@ class Runtime(Section):
     replicas: Annotated[int, Field(ge=1, le=64)] | None = None
     compile: Literal["auto", "xla", "graph", "eager"] = "auto"
     deterministic: bool = False
-    memory: str | int = Field("4GB", description="Budget for encoded data; beyond it, data stays on disk")
+    memory: str | int = Field(default="4GB", description="Budget for encoded data; beyond it, data stays on disk")
 
     @field_validator("memory")
     @classmethod
@@ -236,9 +236,9 @@ class Range(Section):
 
 
 class Tune(Section):
-    trials: Count | None = Field(None, description="Default: 30, or the whole grid")
+    trials: Count | None = Field(default=None, description="Default: 30, or the whole grid")
     method: Literal["bayesian", "random", "grid"] = "bayesian"
-    metric: str | None = Field(None, description="The validation figure that ranks trials")
+    metric: str | None = Field(default=None, description="The validation figure that ranks trials")
     prune: bool = True
     space: Annotated[dict[str, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
@@ -248,7 +248,7 @@ class Config(Section):
 
     name: Annotated[Name, Field(min_length=1, max_length=100)] = "model"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 42
-    extends: str | None = Field(None, description="A config to start from")
+    extends: str | None = Field(default=None, description="A config to start from")
     data: Data | None = None
     model: Model | None = None
     optimizer: Object = Field(default_factory=lambda: KerasObject(type="Adam"))

@@ -45,7 +45,7 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
 
 
 def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
-    training, problems, encoders = found.assignment == TRAIN, Problems(), {}
+    training, problems, encoders = found.assignment == TRAIN, Problems(), dict[str, Any]()
     readers = {kind: hints.readers(found.config, kind) for kind in ("embedding", "pretrained")}
     lent = earlier.columns if earlier else {}
     with progress("Fitting encoders", len(found.features)) as advance:

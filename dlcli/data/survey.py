@@ -15,6 +15,7 @@ from dlcli.data.columns.base import Fitting
 from dlcli.data.columns.category import Category
 from dlcli.data.columns.date import day_first
 from dlcli.data.columns.number import Number
+from dlcli.data.numbers import parse_numbers
 from dlcli.data.sources.folders import PATH_COLUMN
 from dlcli.data.sources.reading import Reading
 from dlcli.data.splits import TRAIN, UNUSED, Splitter, given_splits, group_codes
@@ -130,11 +131,13 @@ def _find_targets(found: Survey) -> None:
     ]
     for name in found.targets:
         alone = not others and not data.inputs and not data.window and name in names
-        if name in groups and (name not in names or groups[name] == [name]):
-            found.reconstructed.append(name)
-        elif alone and (found.options(name).type or infer.infer_type([found.table.chunks[0][name]])) in (
-            "image",
-            "array",
+        if (name in groups and (name not in names or groups[name] == [name])) or (
+            alone
+            and (found.options(name).type or infer.infer_type([found.table.chunks[0][name]]))
+            in (
+                "image",
+                "array",
+            )
         ):
             found.reconstructed.append(name)
     if found.reconstructed and default and default not in (*found.targets, *data.columns) and not data.inputs:
@@ -255,14 +258,12 @@ def _strata(found: Survey) -> Array:
         return found.table.map(
             name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values)))
         )
-    for name in (name for name in found.targets if found.types.get(name) == "number"):
+    if name := next((name for name in found.targets if found.types.get(name) == "number"), ""):
         values = infer.finite_numbers(found.sample(name, thinned(found.labelled, SAMPLE_ROWS)))
         if not len(values):
             raise InputError(f"The target '{name}' is stated to be a number, but holds none.")
         edges = np.quantile(values, np.linspace(0, 1, min(10, len(values) // 20 + 1) + 1)[1:-1])
-        return found.table.map(
-            name, lambda column: np.searchsorted(edges, infer.parse_numbers(column)[0]).astype(np.uint8)
-        )  # noqa: B023
+        return found.table.map(name, lambda column: np.searchsorted(edges, parse_numbers(column)[0]).astype(np.uint8))
     return np.zeros(len(found.table), np.uint8)
 
 

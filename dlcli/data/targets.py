@@ -120,7 +120,7 @@ class Target(BaseModel):
         if isinstance(self.encoder, Image):
             return labels * np.float32(1 / 255)
         if isinstance(self.encoder, NumberArray) and self.encoder.has_missing:
-            return np.where(np.isnan(labels), np.float32(self.encoder.mean), labels)
+            return np.where(np.isnan(labels), np.array(self.encoder.mean, np.float32), labels)
         return labels
 
     def trivial(self, rows: int) -> Array:
@@ -148,7 +148,7 @@ def is_labelled(column: Column, encoder: Any) -> Array:
     if isinstance(encoder, Tags):
         return np.ones(len(column), bool)
     if column.is_array:
-        return ~np.isnan(as_array(column)).reshape(len(column), -1).any(1)
+        return np.asarray(~np.isnan(as_array(column)).reshape(len(column), -1).any(1))
     return to_mask((column.texts() if pa.types.is_string(column.values.type) else column.values).is_valid())
 
 

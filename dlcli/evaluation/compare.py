@@ -35,7 +35,7 @@ def _entry(run: RunDir) -> dict[str, Any]:
     record, metrics = run.record(), run.metrics()
     with run.reading(run.config) as file:
         settings = dict(_flat(yaml.load(file.read_bytes(), yaml.CBaseLoader), ""))
-    split = next(reversed(metrics), None)
+    split = next(reversed(metrics), "")
     results = {
         (f"{target}_{name}" if len(metrics[split]) > 1 else name): value
         for target, scores in (metrics[split] if split else {}).items()
@@ -47,7 +47,7 @@ def _entry(run: RunDir) -> dict[str, Any]:
         "name": settings.pop("name", record["name"]),
         "status": record["status"] if record["status"] != "running" else run.status(),
         "epochs": record.get("epochs"),
-        "split": split,
+        "split": split or None,
         "results": results,
         "metrics": metrics,
         "settings": settings,
@@ -67,13 +67,9 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
     for entry in entries:
         entry["settings"] = {key: entry["settings"].get(key) for key in differing}
         if sort and sort.startswith("val_"):
-            found = entry["metrics"].get("validation", {})
-            entry["results"] |= {
-                sort: scores[name]
-                for target, scores in found.items()
-                for name in scores
-                if sort[4:] in (name, f"{target}_{name}")
-            }
+            for target, scores in entry["metrics"].get("validation", {}).items():
+                if (name := sort[4:].removeprefix(f"{target}_")) in scores:
+                    entry["results"][sort] = scores[name]
     if sort:
         known = {name for entry in entries for name in entry["results"]}
         if sort not in known:

@@ -215,7 +215,7 @@ def heat_maps(pictures: Sequence[tuple[Array, Array, str]]) -> bytes:
     with drawing(len(pictures), [title for *_, title in pictures], (1.8, 2.1), (0.05, 0.05)) as (canvas, panels):
         for panel, (pixels, heat, title) in zip(panels, pictures, strict=True):
             panel.imshow(pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0], cmap="gray", extent=(0, 1, 0, 1))
-            glow = np.zeros((*heat.shape, 4)) + (1, 0.25, 0, 0)
+            glow = np.full((*heat.shape, 4), (1, 0.25, 0, 0))
             glow[..., 3] = 0.65 * np.clip(heat / (heat.max() or 1), 0, 1) * (heat.max() > 0)
             panel.imshow(glow, extent=(0, 1, 0, 1), interpolation="bilinear")
             panel.set_axis_off()

@@ -99,11 +99,11 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
     encoding = predictor.encoding
     if encoding.window:
         dataset = series(predictor, selection)
-        if not len(rows := dataset.splits.get(selection.label if selection.data is None else "test", [])):
+        if not len(rows := dataset.splits.get(selection.label if selection.data is None else "test", np.empty(0))):
             raise InputError(
                 f"{selection.label}: scoring needs a series of at least {encoding.window.length + encoding.window.horizon} rows."
             )
-        yield from ((dataset, piece) for piece in dataset.pieces(np.asarray(rows)))
+        yield from ((dataset, piece) for piece in dataset.pieces(rows))
         return
     chunks = new_chunks(predictor, selection) if selection.data is not None else _split_chunks(predictor, selection)
     used = unlabelled = 0

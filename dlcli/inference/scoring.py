@@ -80,10 +80,10 @@ def _explainer(predictor: Predictor, selection: Selection, target_name: str | No
     target, columns = targets[target_name or next(iter(targets))], len(encoding.columns)
     width = sum(int(np.prod(item.shape)) for item in encoding.inputs)
     limit = int(np.clip(min(EXPLAINED_CELLS / (width * columns), 3e7 / width), 100, EXPLAINED_ROWS))
-    rng, kept = np.random.default_rng(0), dict[Any, Any]()
+    rng, kept = np.random.default_rng(0), dict[str, Any]()
     for dataset, rows in parts(predictor, selection, with_labels=True):  # a uniform sample of a stream
-        fresh = {**dataset.inputs(rows), 0: dataset.truth(target, rows), 1: rng.random(len(rows))}
+        fresh = dataset.inputs(rows) | {":truth": dataset.truth(target, rows), ":lot": rng.random(len(rows))}
         joined = {key: np.concatenate([kept[key], array]) if kept else array for key, array in fresh.items()}
-        picks = np.argsort(joined[1])[:limit]
+        picks = np.argsort(joined[":lot"])[:limit]
         kept = {key: array[picks] for key, array in joined.items()}
-    return Explainer(encoding, predictor.forward, {key: kept[key] for key in encoding.specs()}, kept[0], target)
+    return Explainer(encoding, predictor.forward, {key: kept[key] for key in encoding.specs()}, kept[":truth"], target)

@@ -11,7 +11,6 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 
-import dlcli
 from dlcli.data.table import CellError
 from dlcli.errors import DlcliError, InputError, JobError
 from dlcli.events import log
@@ -20,6 +19,7 @@ from dlcli.inference.parts import Selection
 from dlcli.inference.predictions import Options, predictions
 from dlcli.inference.predictor import Predictor
 from dlcli.rundir.files import to_json
+from dlcli.version import __version__
 
 MAX_BODY_BYTES = 32_000_000
 INLINE_BYTES, INLINE_BATCH_ROWS = 16_000, 1000  # so small a request to so light a model costs less than a thread hop
@@ -90,7 +90,7 @@ async def _form(request: Request, body: bytes) -> tuple[str, list[requests.Uploa
 def create_app(predictor: Predictor, token: str | None = None) -> Any:
     encoding = predictor.encoding
     about = "; ".join(f"{target.name} ({target.describe()})" for target in encoding.targets)
-    app = FastAPI(title=predictor.config.name, version=dlcli.__version__, description=f"Predicts {about}.")
+    app = FastAPI(title=predictor.config.name, version=__version__, description=f"Predicts {about}.")
 
     def answer(text: bytes | str, uploads: Sequence[requests.Upload]) -> Response:
         try:

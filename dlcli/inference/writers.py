@@ -33,7 +33,7 @@ def _as_text(values: Any) -> Any:
 
 def flat_columns(columns: dict[str, Values]) -> dict[str, Values]:
     """An array in each row becomes a column for each element."""
-    flat = {}
+    flat: dict[str, Values] = {}
     for name, values in columns.items():
         if isinstance(values, np.ndarray) and values.ndim > 1:
             flat |= {f"{name}_{index}": column for index, column in enumerate(values.reshape(len(values), -1).T.copy())}
@@ -189,7 +189,7 @@ def write(pieces: Pieces, path: Path, exact: bool, has_pictures: bool) -> None:
         raise InputError(
             f"{path}: expected a name that ends in {listing(WRITERS)}" + (", or a folder." if has_pictures else ".")
         )
-    if path.is_dir() and (writer or any(path.iterdir())) or (path.is_file() and not writer):
+    if (path.is_dir() and (writer or any(path.iterdir()))) or (path.is_file() and not writer):
         raise occupied(path)
     with atomic(path) as draft:
         if writer:

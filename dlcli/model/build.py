@@ -36,7 +36,7 @@ class Built:
 
     def around(self, network: Any, sources: list[Node]) -> tuple[dict[str, Any], list[Any]]:
         """Call `network` on packed arrays. A source that is no input arrives ready, under its layer's name."""
-        fed, seen = {}, []
+        fed, seen = dict[str, Any](), []
         for node in sources:
             if node.kind == "input" and node.origin:
                 arrays = {

@@ -58,7 +58,8 @@ def entries(kind: str) -> dict[str, tuple[str, Any]]:
     ranked = [*functions.items(), *sorted(classes.items(), reverse=True)]
     found = {fold(name): (name, value) for name, value in ranked}
     for short, names in SHORT_FORMS.items():
-        found |= {short: found[fold(name)] for name in reversed(names) if fold(name) in found}
+        if meant := next((found[fold(name)] for name in names if fold(name) in found), None):
+            found[short] = meant
     return found
 
 
@@ -71,7 +72,6 @@ def operation(name: str) -> Any:
     return found if inspect.isfunction(found) else None
 
 
-@cache
 def parameters(maker: Any) -> tuple[dict[str, inspect.Parameter], bool]:
     """The named parameters, through each `**kwargs` up the classes, and whether any other name may be taken too."""
     functions = (
@@ -96,7 +96,6 @@ def parameters(maker: Any) -> tuple[dict[str, inspect.Parameter], bool]:
     return named, is_open
 
 
-@cache
 def call_parameters(layer_class: Any) -> dict[str, inspect.Parameter]:
     found = list(inspect.signature(layer_class.call).parameters.values())[1:]
     return {p.name: p for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}

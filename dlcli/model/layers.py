@@ -66,7 +66,7 @@ def make_piece(
     options = {name: values.pop(name) for name in list(values) if name in in_call and name not in named}
     late = {name: values.pop(name) for name in _SET_AFTERWARDS if name in values and name not in named}
     with objects.blaming(key, f"{maker.__name__} refuses these arguments"):
-        layer = maker(**values)
+        layer: Any = maker(**values)
         layer.name = name
         layer.trainable = late.get("trainable", layer.trainable)
         if "dtype" in late:

@@ -40,7 +40,7 @@ def decode(target: Target, raw: Any, ensemble: bool) -> Any:
     if target.kind == "mask" and x.shape[-1] == 1 and len(target.classes) == 2:
         x = ops.concatenate([-x if target.output == "scores" else 1.0 - x, x], axis=-1)
     if not target.has_classes and (target.shift, target.spread) != ([0], [1]):
-        x = x * np.float32(target.spread) + np.float32(target.shift)
+        x = x * np.array(target.spread, np.float32) + np.array(target.shift, np.float32)
     return x
 
 

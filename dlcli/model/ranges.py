@@ -59,6 +59,6 @@ def probed(piece: Piece, tensors: Any) -> str:
         return "softmax" if values.shape[-1] > 1 and np.allclose(values.sum(-1), 1, atol=1e-3) else "sigmoid"
     return (
         "linear"
-        if values.min() < 0 and np.abs(values).max() > 1 or "int" in keras.tree.flatten(tensors)[0].dtype
+        if (values.min() < 0 and np.abs(values).max() > 1) or "int" in keras.tree.flatten(tensors)[0].dtype
         else "other"
     )

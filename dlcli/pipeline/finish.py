@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ def _choose_thresholds(job: Job, predict: Predict) -> None:
 
 def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]:
     dataset, scorers = job.data.dataset, {}
-    names = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
+    names: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
     for name in names:
         scorers[name] = Scorer(
             job.config,
@@ -157,7 +158,7 @@ def _convert(job: Job, run: RunDir, built: Built, traced: Traced, rows: int, cos
     return {"used": True, "digests": [digest(run.onnx), digest(run.weights)]}
 
 
-def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, object], found: list[str]) -> None:
+def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, Any], found: list[str]) -> None:
     try:
         from dlcli.evaluation.report import write_report
 

@@ -38,7 +38,8 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
     engine = Engine(
         job.model,
         job.objectives,
-        job.optimizer,
+        job.updater,
+        list(job.built.layers.values()),
         job.plan,
         devices,
         feed.batch(dataset.splits["train"][:1]),
@@ -48,7 +49,9 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
     state = State(
         engine,
         job.tallies,
-        make_callbacks(job.objects, run and run.path, job.monitor.modes, job.monitor.name, bool(job.start.resumed)),
+        make_callbacks(
+            job.objects, run.path if run else None, job.monitor.modes, job.monitor.name, bool(job.start.resumed)
+        ),
     )
     written = [0.0]
 
@@ -115,7 +118,7 @@ def _extend(job: Job, loop: Loop, planned_epochs: int) -> None:
     if has_schedule(job.objects):
         before = make_optimizer(job.objects, planned_epochs * loop.steps)
         before.variables[0].assign(position.epoch * loop.steps + position.step)
-        old, new = learning_rate(before), learning_rate(job.optimizer)
+        old, new = learning_rate(before), learning_rate(job.updater.optimizer)
         effect = (
             f"is stretched over {job.config.training.epochs} epochs, so the rate goes from {old:.3g} to {new:.3g}"
             if old != new
@@ -163,7 +166,7 @@ def _backbone_results(job: Job, node: Node) -> Array:
         return compute()
     digest = hashlib.sha256(repr((job.plan.precision, job.built.presets)).encode())
     for array in (rows, dataset.arrays[node.sources[0].origin.key], *(weight.numpy() for weight in node.layer.weights)):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return np.load(cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, compute())), mmap_mode="r").view(
         np.ndarray
     )

@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import dlcli
 from dlcli import backend
 from dlcli.config import document
 from dlcli.config.code import outside_references, relocated
@@ -27,6 +26,7 @@ from dlcli.rundir import trust
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_json, write_text
 from dlcli.training.devices import VERSIONS, LostWorker
+from dlcli.version import __version__
 
 MAX_LISTED_COLUMNS = 5000  # more would pass a config's limits; they are inferred the same way again
 
@@ -139,7 +139,7 @@ def write_setup(run: RunDir, job: Job) -> None:
         status="running",
         name=job.config.name,
         created=datetime.datetime.now(datetime.UTC).isoformat(),
-        versions={"dlcli": dlcli.__version__, "python": platform.python_version(), **VERSIONS},
+        versions={"dlcli": __version__, "python": platform.python_version(), **VERSIONS},
         devices={"kind": devices.kind, "count": devices.replicas, "strategy": devices.name},
         plan=vars(job.plan),
         data={

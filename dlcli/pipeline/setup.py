@@ -31,6 +31,8 @@ from dlcli.rundir.tensors import read_weights
 from dlcli.training import devices as hardware
 from dlcli.training.monitor import Monitor, make_monitor
 from dlcli.training.plan import Plan, Workload, automatic_precision, make_plan
+from dlcli.training.tables import large_tables
+from dlcli.training.update import Updater
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Job:
     ready: list[Node]  # frozen backbones, which run once
     model: Any  # what trains
     objectives: list[Objective]
-    optimizer: Any
+    updater: Updater
     monitor: Monitor
     tallies: list[Tally]
     plan: Plan
@@ -96,7 +98,13 @@ def set_up(start: Start, data: Data) -> Job:
         )
         if not model.trainable_weights:
             raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
-        optimizer.build(model.trainable_weights)
+        tables = large_tables(optimizer, list(built.layers.values()))
+        if tables and saved and (saved.replicas > 1) != (devices.replicas > 1):
+            raise config.error(
+                ("runtime",),
+                f"this model's optimizer state only fits the {saved.replicas} device(s) that it was trained on.",
+            )
+        updater = Updater(optimizer, model.trainable_weights, tables if devices.replicas == 1 else [])
     problems, objectives = Problems(), []
     for target in encoding.targets:
         with problems.collect():
@@ -133,7 +141,7 @@ def set_up(start: Start, data: Data) -> Job:
     transfer.adapt(objects, built, dataset)
     if start.parent:
         transfer.carry_over(built, read_weights(start.parent.run), start.parent.encoding, str(start.parent.run))
-    job = Job(start, config, objects, data, built, ready, model, objectives, optimizer, monitor, tallies, plan)
+    job = Job(start, config, objects, data, built, ready, model, objectives, updater, monitor, tallies, plan)
     if outside_references(config) and not ready:
         _try_custom_code(job)
     log.info(

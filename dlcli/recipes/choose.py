@@ -135,7 +135,14 @@ def _table(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
     first, outputs = encoding.targets[0], max(target.shape[-1] for target in encoding.targets)
     if any(len(target.shape) > 1 for target in encoding.targets):
         layers.append(layer("Dense", units=256, activation="relu", repeat=2))
-        return Recipe("a dense network", _headed(layers, encoding), 3e-3, _batch(rows, 60, 32, 1024), _between(2, 9e5 / rows, 60), patience=12)
+        return Recipe(
+            "a dense network",
+            _headed(layers, encoding),
+            3e-3,
+            _batch(rows, 60, 32, 1024),
+            _between(2, 9e5 / rows, 60),
+            patience=12,
+        )
     if outputs > 16 or any(not item.is_packed and not item.id_count for item in encoding.inputs):
         members, width, depth, activation, rate = 4, 128, 2, "relu", 3e-3
     elif rows < 5000:
@@ -146,7 +153,17 @@ def _table(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
     # The loss is the members' own, so the epoch is picked by a score of their average.
     monitor = ("val_log_loss" if first.has_classes else "val_rmse") if len(encoding.targets) == 1 else None
     epochs = _between(2, 9e5 / rows, 40)
-    return Recipe(f"an ensemble of {members} small networks", layers, rate, _batch(rows, 60, 64 if rows > 500 else 16, 1024), epochs, 0.05, True, 12, monitor)
+    return Recipe(
+        f"an ensemble of {members} small networks",
+        layers,
+        rate,
+        _batch(rows, 60, 64 if rows > 500 else 16, 1024),
+        epochs,
+        0.05,
+        True,
+        12,
+        monitor,
+    )
 
 
 def _from(source: str, layers: Layers, inputs: int) -> Layers:
@@ -171,4 +188,8 @@ def _headed(layers: Layers, encoding: Encoding, **options: Any) -> Layers:
     if len(encoding.targets) == 1:
         return [*layers, layer("Head", **options)]
     last = {"type": layers[-1]["type"], "name": "trunk"} | layers[-1]
-    return [*layers[:-1], last, *(layer("Head", from_=last["name"], target=target.name, **options) for target in encoding.targets)]
+    return [
+        *layers[:-1],
+        last,
+        *(layer("Head", from_=last["name"], target=target.name, **options) for target in encoding.targets),
+    ]

@@ -61,7 +61,9 @@ def ensemble(members: int, width: int, depth: int, activation: str) -> Layers:
     for index in range(depth):
         equation = "bkd,kdh->bkh" if index else "bd,dkh->bkh"
         layers.append(
-            layer("EinsumDense", equation=equation, output_shape=[members, width], bias_axes="kh", activation=activation)
+            layer(
+                "EinsumDense", equation=equation, output_shape=[members, width], bias_axes="kh", activation=activation
+            )
         )
     return layers
 

@@ -1,7 +1,8 @@
 """Each layer's gradient, update and dead units, measured on a trial step that is then undone."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import keras
@@ -9,6 +10,7 @@ import numpy as np
 
 from dlcli.model.optimizer import inner
 from dlcli.training.feed import Feed
+from dlcli.training.kernels import standing_in
 from dlcli.training.state import State
 
 PROBE_ROWS = 512
@@ -19,24 +21,16 @@ def _watching(layers: dict[str, Any]) -> Iterator[dict[str, float]]:
     """Yields, for each layer that is called, the share of its units that were 0 for every row."""
     dead: dict[str, float] = {}
 
-    def watched(path: str, call: Any) -> Any:
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            result = call(*args, **kwargs)
-            if hasattr(first := keras.tree.flatten(result)[0], "numpy"):
-                dead[path] = float(np.mean(~first.numpy().reshape(-1, first.shape[-1]).any(0)))
-            return result
+    def watched(path: str, call: Any, *args: Any, **kwargs: Any) -> Any:
+        result = call(*args, **kwargs)
+        if hasattr(first := keras.tree.flatten(result)[0], "numpy"):
+            dead[path] = float(np.mean(~first.numpy().reshape(-1, first.shape[-1]).any(0)))
+        return result
 
-        return wrapper
-
-    own = {path: vars(layer).get("call") for path, layer in layers.items()}
-    for path, layer in layers.items():
-        vars(layer)["call"] = watched(path, layer.call)
-    try:
-        yield dead
-    finally:
+    with ExitStack() as stack:
         for path, layer in layers.items():
-            del vars(layer)["call"]
-            vars(layer).update({"call": own[path]} if own[path] else {})
+            stack.enter_context(standing_in(layer, "call", partial(watched, path)))
+        yield dead
 
 
 def measure(state: State, feed: Feed, layers: dict[str, Any], seed: int, batch_size: int) -> list[dict[str, Any]]:
@@ -53,7 +47,7 @@ def measure(state: State, feed: Feed, layers: dict[str, Any], seed: int, batch_s
     for _ in range(inner(engine.optimizer).gradient_accumulation_steps or 1):
         engine.run_batch(batch)
     squares = {
-        id(weight): np.square([gradient, np.linalg.norm(weight.numpy() - old), np.linalg.norm(old)], dtype=float)
+        id(weight): np.array([gradient, np.linalg.norm(weight.numpy() - old), np.linalg.norm(old)], float) ** 2
         for weight, gradient, old in zip(engine.weights, gradients, before, strict=True)
     }
     state.rewind(saved)

@@ -10,7 +10,9 @@ from dlcli.data.table import Array
 from dlcli.events import log
 from dlcli.model.objective import Objective, decode
 from dlcli.training.devices import Devices
+from dlcli.training.kernels import faster
 from dlcli.training.plan import Plan
+from dlcli.training.update import Updater
 
 Batch = dict[str, dict[str, Any]]  # inputs under "x", labels under "y", and any sample weights under "w"
 
@@ -25,7 +27,8 @@ class Engine:
         self,
         model: Any,
         objectives: list[Objective],
-        optimizer: Any,
+        updater: Updater,
+        layers: list[Any],
         plan: Plan,
         devices: Devices,
         sample: Batch,
@@ -34,11 +37,12 @@ class Engine:
         self.model, self.objectives, self.optimizer, self.plan, self.devices = (
             model,
             objectives,
-            optimizer,
+            updater.optimizer,
             plan,
             devices,
         )
-        self.weights = model.trainable_weights
+        self.weights, self.updater = model.trainable_weights, updater
+        self._faster = layers if devices.kind == "cpu" and devices.replicas == 1 and plan.compile != "eager" else []
         signature = [tf.nest.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), sample)]
 
         def compiled(function: Callable[[Batch], Outcome]) -> Any:
@@ -71,9 +75,10 @@ class Engine:
         return outcome, tape.gradient(scaled, self.weights)
 
     def _train_on(self, batch: Batch) -> Outcome:
-        outcome, gradients = self._everywhere(self._gradients, batch)
+        with faster(self._faster, self.plan.compile == "xla"):
+            outcome, gradients = self._everywhere(self._gradients, batch)
         # Outside the replicas, Keras sees one summed gradient: it accumulates, checks for overflow and clips as on one device.
-        self.optimizer.apply(gradients, self.weights)
+        self.updater.apply(gradients)
         return outcome
 
     def _score_on(self, batch: Batch) -> Outcome:

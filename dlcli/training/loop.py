@@ -59,7 +59,7 @@ class Loop:
             self.checkpoint()
         if self.signals:
             raise Stopped("Stopped", self.signals[0])
-        self.engine.optimizer.finalize_variable_values(self.engine.weights)
+        self.engine.updater.use_averages()
         self.hooks.on_train_end(position.history[-1])
         if self.monitor.keep == "best":
             self.model.set_weights(self.state.best_weights)
@@ -186,7 +186,7 @@ class Loop:
             yield
             return
         own = [weight.numpy() for weight in self.engine.weights]
-        self.engine.optimizer.finalize_variable_values(self.engine.weights)
+        self.engine.updater.use_averages()
         try:
             yield
         finally:

@@ -12,7 +12,7 @@ MAX_BLOCK_STEPS = 1024
 # Multiplications in one compiled call: about a fifth of a second, so that progress and Ctrl-C stay prompt.
 BLOCK_MULTIPLIES = {"cpu": 4e9, "gpu": 2e11}
 # Seconds that XLA saves in each step, and takes to compile. benchmarks/plan.py checks the rule.
-SAVED_PER_LAYER, SAVED_PER_RECURRENT_STEP, SAVED_PER_PARAMETER = 30e-6, 70e-6, 1e-9
+SAVED_PER_LAYER, SAVED_PER_RECURRENT_STEP, SAVED_PER_ELEMENT = 30e-6, 70e-6, 2e-9
 COMPILE_BASE, COMPILE_PER_LAYER = 0.35, 0.08
 
 
@@ -62,7 +62,7 @@ def choose_compile(config: Config, work: Workload) -> str:
     saved = (
         work.layers * SAVED_PER_LAYER
         + work.recurrent_steps * SAVED_PER_RECURRENT_STEP
-        + work.parameters * SAVED_PER_PARAMETER
+        + (work.parameters + config.training.batch_size * work.activations) * SAVED_PER_ELEMENT
     )
     return "xla" if steps * saved > COMPILE_BASE + work.layers * COMPILE_PER_LAYER else "graph"
 

@@ -42,7 +42,7 @@ class State:
     @property
     def variables(self) -> list[Any]:
         """The model's include its random state."""
-        return [*self.engine.model.variables, *self.engine.optimizer.variables]
+        return [*self.engine.model.variables, *self.engine.updater.variables]
 
     def snapshot(self) -> list[Array]:
         return [np.asarray(variable.numpy()) for variable in self.variables]

@@ -1,5 +1,6 @@
 """Numbers."""
 
+import itertools
 from collections import Counter
 from typing import Any, Literal, Self
 
@@ -126,7 +127,7 @@ class Number(FloatEncoder):
 
 def pieces(source: int, edges: list[float]) -> list[Feature]:
     """Piecewise-linear bins: each feature climbs from -0.5 to 0.5 across its own bin."""
-    pairs = zip(edges, edges[1:], strict=False) if len(edges) > 2 else []
+    pairs = itertools.pairwise(edges) if len(edges) > 2 else []
     return [Feature(source, (low + high) / 2, 1 / (high - low), -0.5, 0.5) for low, high in pairs if high - low > 1e-30]
 
 

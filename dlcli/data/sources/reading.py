@@ -19,7 +19,8 @@ class Reading:
     budget: int = 4 * 10**9
 
     def origin(self, path: Path, **fields: Any) -> Origin:
-        return self.spelling(**{"label": shown(path), "folder": path.parent, "files": (path,)} | fields)
+        usual: dict[str, Any] = {"label": shown(path), "folder": path.parent, "files": (path,)}
+        return self.spelling(**usual | fields)
 
     def spelling(self, decimal: str | None = None, **fields: Any) -> Origin:
         return Origin(

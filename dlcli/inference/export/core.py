@@ -67,7 +67,7 @@ class Core:
         return target.name + "_predicted" * (target.name in self.ports)
 
     def _predict(self, *tensors: Any) -> dict[str, Any]:
-        given, arrays = dict(zip(self.ports, tensors, strict=True)), {}
+        given, arrays = dict(zip(self.ports, tensors, strict=True)), dict[str, Any]()
         for item in self.encoding.inputs:
             own = {column.name: given[_port_name(item, column)] for column in item.columns}
             floats = [
@@ -82,7 +82,7 @@ class Core:
                 else {item.key: own[item.columns[0].name]}
             )
             arrays |= {item.ids_key: tf.stack([own[c.name] for c in item.categories], -1)} if item.categories else {}
-        outputs = {}
+        outputs: dict[str, Any] = {}
         for target, predicted in zip(
             self.encoding.targets, self.traced.function(*(arrays[name] for name in self.traced.names)), strict=True
         ):

@@ -59,7 +59,7 @@ def _made_up(core: Core, count: int) -> tuple[Rows, dict[str, Array]]:
     """Rows with missing and unseen values, and the same rows as `predict` encodes them."""
     rng = np.random.default_rng(0)
     values = {name: port.column.example(count * (port.item.steps or 1), rng) for name, port in core.ports.items()}
-    chunks, arrays = {}, {}
+    chunks, arrays = {}, dict[str, Array]()
     for item in core.encoding.inputs:
         chunks[item.name] = from_memory(
             {column.name: values["future_" * item.ahead + column.name] for column in item.columns}, Origin("sample")

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
+
+.PHONY: run test lint stress bench quality scale
+
+run: .venv/base
+	$(BIN)/dlcli train configs/quickstart.yaml
+
+test: .venv/dev
+	$(BIN)/pytest -n 2
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+stress: .venv/dev
+	$(BIN)/pytest -m stress
+
+bench: .venv/dev .bench/jax .bench/torch .bench/ludwig
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/commands.py
+
+quality: .venv/dev
+	$(BIN)/python benchmarks/quality.py
+
+scale: .venv/dev
+	$(BIN)/python benchmarks/scale.py
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/base
+
+# Each contender has an environment of its own. Ludwig needs Python 3.12.
+.bench/jax: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python jax keras==3.15.1
+
+.bench/torch:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet torch==2.13.0 numpy
+
+.bench/ludwig: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --python 3.12 $@
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python 'ludwig>=0.17,<0.18'

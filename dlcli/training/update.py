@@ -1,0 +1,71 @@
+"""Applies gradients through the Keras optimizer, with all the small weights updated as one vector."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dlcli.model.optimizer import inner
+from dlcli.training.tables import TableAdam
+
+SMALL = 50_000  # elements; for larger weights, copying would cost more than it saves
+# These treat each element alone, so it makes no difference which variable it is in.
+_ELEMENTWISE = ("SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adamax", "Nadam", "Lion")
+
+
+class Updater:
+    def __init__(self, optimizer: Any, weights: list[Any], tables: list[Any]) -> None:
+        """`tables` are the weights whose gradients are a few rows."""
+        self.optimizer, self.weights, core = optimizer, weights, inner(optimizer)
+        elementwise = type(core) in [getattr(keras.optimizers, name) for name in _ELEMENTWISE] and not core.clipnorm
+        small = [
+            weight
+            for weight in weights
+            if math.prod(weight.shape) <= SMALL and weight.constraint is None and weight.dtype == "float32"
+        ]
+        self.bundled = small if elementwise and len(small) > 1 else []
+        self.sizes = [math.prod(weight.shape) for weight in self.bundled]
+        self.tables = [TableAdam(optimizer, table) for table in tables if len(tables) < len(weights)]
+        taken = set(map(id, (*self.bundled, *(table.table for table in self.tables))))
+        self.apart = [weight for weight in weights if id(weight) not in taken]
+        self.bundle = [keras.Variable("zeros", (sum(self.sizes),), name="bundle")] if self.bundled else []
+        optimizer.build([*self.bundle, *self.apart])
+
+    @property
+    def variables(self) -> list[Any]:
+        return [
+            *self.optimizer.variables,
+            *(variable for table in self.tables for variable in (*table.moments, *table.decays)),
+        ]
+
+    def apply(self, gradients: list[Any]) -> None:
+        of = dict(zip(map(id, self.weights), gradients, strict=True))
+        for table in self.tables:
+            table.apply(of[id(table.table)])
+        joined = []
+        for bundle in self.bundle:
+            # The model's weights stay the truth, since callbacks and checkpoints set them.
+            bundle.assign(_joined(self.bundled))
+            joined.append(
+                _joined(
+                    [tf.zeros(weight.shape) if of[id(weight)] is None else of[id(weight)] for weight in self.bundled]
+                )
+            )
+        self.optimizer.apply([*joined, *(of[id(weight)] for weight in self.apart)], [*self.bundle, *self.apart])
+        self._hand_back()
+
+    def use_averages(self) -> None:
+        """With use_ema, put the moving averages in the model."""
+        if inner(self.optimizer).use_ema:
+            self.optimizer.finalize_variable_values([*self.bundle, *self.apart])
+            self._hand_back()
+
+    def _hand_back(self) -> None:
+        for bundle in self.bundle:
+            for weight, part in zip(self.bundled, tf.split(bundle, self.sizes), strict=True):
+                weight.assign(tf.reshape(part, weight.shape))
+
+
+def _joined(tensors: list[Any]) -> Any:
+    return tf.concat([tf.reshape(tf.convert_to_tensor(tensor), [-1]) for tensor in tensors], 0)
