@@ -187,7 +187,7 @@ def scalable(epochs=3, batch_size=15):
         "c.yaml",
         config(
             layers=layers,
-            data={"weight": "w"},
+            data={"weight": "w", "columns": {"city": {"encode": "embedding"}}},
             optimizer=optimizer,
             metrics=["accuracy", "TruePositives"],
             training={"epochs": epochs, "batch_size": batch_size, "checkpoint_seconds": 0},

@@ -90,7 +90,9 @@ class Engine:
         if replicas == 1:
             return work(batch)
         rows = tf.shape(tf.nest.flatten(batch["y"])[0])[0]
-        whole = rows < replicas  # an empty replica would turn BatchNormalization to NaN, so each takes all the rows
+        whole = (
+            rows < replicas
+        )  # an empty replica would turn BatchNormalization to NaN, so each takes all the rows, and the first counts
 
         def part(context: Any) -> tuple[Batch, Any]:
             index = context.replica_id_in_sync_group
@@ -98,18 +100,20 @@ class Engine:
                 tf.where(whole, 0, rows * index // replicas),
                 tf.where(whole, rows, rows * (index + 1) // replicas),
             )
-            share = tf.where(whole, 1 / replicas, tf.cast((stop - start) / rows, tf.float32))
+            share = tf.where(whole, float(index == 0), tf.cast((stop - start) / rows, tf.float32))
             return tf.nest.map_structure(lambda array: array[start:stop], batch) | {"whole": whole}, share
 
         def replica(mine: tuple[Batch, Any]) -> tuple[Any, ...]:
             context = tf.distribute.get_replica_context()
             outcome, gradients = work(*mine)
-            dense = {
-                index: tf.convert_to_tensor(gradient)
-                for index, gradient in enumerate(gradients)
-                if gradient is not None
-            }
+            dense = {index: gradient for index, gradient in enumerate(gradients) if isinstance(gradient, tf.Tensor)}
             loss, summed = context.all_reduce("SUM", (outcome.loss, dense))
+            for index, gradient in enumerate(gradients):
+                if isinstance(gradient, tf.IndexedSlices):  # an embedding's rows stay rows, as on one device
+                    values, indices = (
+                        context.all_gather(array, 0) for array in (gradient.values, tf.cast(gradient.indices, tf.int64))
+                    )
+                    summed[index] = tf.IndexedSlices(values, indices, gradient.dense_shape)
             joined = {key: context.all_gather(value, 0)[:rows] for key, value in outcome.predicted.items()}
             return Outcome(loss, joined), [summed.get(index) for index in range(len(gradients))]
 

@@ -55,10 +55,14 @@ class TableAdam:
         first = tf.gather(
             tf.tensor_scatter_nd_min(tf.fill(self.table.shape[:1], count), rows[:, None], tf.range(count)), rows
         )
-        summed = tf.gather(tf.math.unsorted_segment_sum(gradient.values, first, count), first)  # a row may come twice
+        # A row may come twice. Like Keras, square each of its gradients before adding them up.
+        sums = [
+            tf.gather(tf.math.unsorted_segment_sum(values, first, count), first)
+            for values in (gradient.values, gradient.values**2)
+        ]
         current = []
         for moment, decay, beta, value in zip(
-            self.moments, self.decays, (optimizer.beta_1, optimizer.beta_2), (summed, summed**2), strict=True
+            self.moments, self.decays, (optimizer.beta_1, optimizer.beta_2), sums, strict=True
         ):
             faded = decay * beta
             moment.value.scatter_nd_update(

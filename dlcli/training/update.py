@@ -19,10 +19,14 @@ class Updater:
         """`tables` are the weights whose gradients are a few rows."""
         self.optimizer, self.weights, core = optimizer, weights, inner(optimizer)
         elementwise = type(core) in [getattr(keras.optimizers, name) for name in _ELEMENTWISE] and not core.clipnorm
+        # Embeddings stay apart: Keras treats their sparse gradients differently from dense ones.
         small = [
             weight
             for weight in weights
-            if math.prod(weight.shape) <= SMALL and weight.constraint is None and weight.dtype == "float32"
+            if math.prod(weight.shape) <= SMALL
+            and weight.constraint is None
+            and weight.dtype == "float32"
+            and weight.name != "embeddings"
         ]
         self.bundled = small if elementwise and len(small) > 1 else []
         self.sizes = [math.prod(weight.shape) for weight in self.bundled]
