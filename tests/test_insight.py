@@ -77,7 +77,7 @@ def test_in_a_browser_the_report_has_scikit_learns_numbers_and_labels_stay_text(
         *metrics.precision_recall_fscore_support(said.tier_actual, said.tier, labels=LABELS, zero_division=0),
         strict=True,
     ):
-        assert [rows[label][2], *rows[label][4:]] == [str(int(count)), *(f"{figure:.4f}" for figure in figures)]
+        assert [rows[label][1], *rows[label][3:6]] == [str(int(count)), *(f"{figure:.4f}" for figure in figures)]
 
 
 def test_a_failed_report_never_costs_the_model(table, cli, monkeypatch):

@@ -137,6 +137,7 @@ def test_no_header_and_globs():
         ),
         (CLEAN.replace("member", "town"), "two columns are called 'town'"),
         (CLEAN + "Total,,,,\n", "sums up the others"),
+        (f"{HEAD}\nEUR,,(date),,\n{BODY}", "line 2: this row holds words"),
         (HEAD, "no rows"),
         ("", "empty"),
         (bytes(range(256)) * 9, "data.read.encoding"),

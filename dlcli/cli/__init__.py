@@ -81,6 +81,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _stop)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     backend.skip_unused_imports()
     status = run(sys.argv[1:])
     with suppress(OSError):

@@ -51,12 +51,17 @@ def _shared_rows(dataset: Dataset) -> Iterator[str]:
         hashes = np.sort(_row_hashes(dataset, piece))
         places = np.searchsorted(wanted, hashes) % len(wanted)
         seen[places[wanted[places] == hashes]] = True
-    for name, hashes in held.items():
-        if shared := int(seen[np.searchsorted(wanted, hashes)].sum()):
-            yield (
-                f"{shared:,} of {len(hashes):,} {name} rows ({shared / len(hashes):.1%}) are duplicates: they have the same inputs "
-                "as a training row, which can flatter the scores. Remove repeats, or keep them together with data.split.group."
-            )
+    shared = {name: seen[np.searchsorted(wanted, hashes)] for name, hashes in held.items()}
+    if counts := [
+        f"{rows.sum():,} of {len(rows):,} {name} rows ({rows.mean():.1%})"
+        for name, rows in shared.items()
+        if rows.any()
+    ]:
+        matters = max(rows.mean() for rows in shared.values()) >= 0.01
+        advice = " That can flatter the scores: remove repeats, or keep them together with data.split.group." * bool(
+            matters
+        )
+        yield f"{' and '.join(counts)} are duplicates: they have the same inputs as a training row.{advice}"
 
 
 def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:

@@ -74,6 +74,8 @@ def _standard(column: Column, words: list[str], rows: Array, day_first: bool | N
             day, month = (first, second) if day_first else (second, first)
             year += 0 if len(match[3]) == 4 else 2000 if year < 69 else 1900
             word = f"{year:04}-{month:02}-{day:02} {_clock(match[4].strip(', T'))}"
+        elif re.fullmatch(r"[1-9]\d{4}(\.\d+)?", word):  # a spreadsheet's count of days
+            word = str(np.datetime64("1899-12-30") + np.timedelta64(round(float(word) * 86_400), "s"))
         elif match := re.fullmatch(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})[T ]?(.*?) ?(Z|UTC|[-+]\d\d:?(\d\d)?)?", word):
             word = f"{match[1]}-{match[2]:0>2}-{match[3]:0>2} {_clock(match[4])}"
         result.append(word.strip())

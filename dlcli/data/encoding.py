@@ -78,9 +78,13 @@ class Encoding(BaseModel):
         return Reading(stated or Read(), self.read, frozenset(self.file_columns), layouts)
 
     def adopt(self, chunk: Chunk) -> Chunk:
-        """Give the run's names to the columns of a folder, which has none of its own."""
+        """Give the run's names to a folder's columns, and to those whose names differ only in letter case."""
         if not chunk.origin.is_folder:
-            return chunk
+            folded = {name.casefold(): name for name in chunk.columns.keys() - self.file_columns}
+            found = {
+                name: chunk.columns[folded[name.casefold()]] for name in self.file_columns if name.casefold() in folded
+            }
+            return replace(chunk, columns=found | chunk.columns) if found else chunk
         names = {"label": self.targets[0].name} if len(self.targets) == 1 and self.targets[0].has_classes else {}
         if len(self.columns) == 1:
             names |= dict.fromkeys(["image", "text", "x"], next(iter(self.columns)))

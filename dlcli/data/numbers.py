@@ -59,7 +59,7 @@ def _from_text(column: Column) -> tuple[Array, Array]:
     words, rows = coded.dictionary.fill_null(""), coded.indices.to_numpy()
     blank = to_mask(pc.is_in(words, pa.array(MISSING + origin.missing)))
     blank |= to_mask(pc.is_in(pc.utf8_lower(words), pa.array(BLANKS)))
-    tidy = words
+    tidy = pc.utf8_normalize(words, "NFKC")
     for pattern, replacement in _TIDY:
         tidy = pc.replace_substring_regex(tidy, pattern, replacement)
     point, comma = (_read(tidy, mark) for mark in _STYLES)

@@ -43,6 +43,7 @@ def cases(dataset: Dataset, target: Target, rows: Array, truth: Array, predicted
         if column.type not in ("image", "array") and name != target.name
     ][:SHOWN_COLUMNS]
     id_column = encoding.id_column(dataset.table.chunks[0]) or encoding.order
+    shown = [name for name in shown if name != id_column]
     raw = dataset.table.take(rows, [*shown, *filter(None, [id_column])])
     cells = {name: values.to_pylist() for name, values in raw.columns.items() if isinstance(values, pa.Array)}
     images = [
@@ -95,5 +96,5 @@ def _words(target: Target, truth: Array, predicted: Array) -> tuple[str, str]:
     if target.source or truth.size > 8:
         return "", f"error {np.mean(np.square(predicted - truth)):.3g}"
     return ", ".join(f"{value:,.6g}" for value in truth.ravel()), ", ".join(
-        f"{value:,.6g}" for value in predicted.ravel()
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" for value in predicted.ravel()
     )

@@ -100,7 +100,7 @@ class Explainer:
                 if token.startswith("##") and spans:
                     spans[-1] = (spans[-1][0] + token[2:], [*spans[-1][1], place])
                 elif ids[place] != text.pad_id and token not in ("[CLS]", "[SEP]", "<s>", "</s>"):
-                    spans.append((token, [place]))
+                    spans.append(("(rare word)" if token == "[UNK]" else token, [place]))
             if spans:
                 variants = [np.append(np.delete(ids, places), [text.pad_id] * len(places)) for _, places in spans]
                 said, effects = self._effects(row, item, np.array(variants))

@@ -7,34 +7,41 @@ from typing import Any
 
 from dlcli.errors import listing
 from dlcli.evaluation.scorer import Scorer
+from dlcli.evaluation.text import figure
 
 UPDATE_RATIO_LIMIT = 0.01
 VANISHING, EXPLODING = 1e-6, 1e3
 
 
+def _headline(result: dict[str, Any]) -> str:
+    names = ("accuracy", "auc") if "accuracy" in result else ("rmse",)
+    return ", ".join(f"{name} {figure(result[name])} against {figure(result['baseline'][name])}" for name in names)
+
+
+def _beats_baseline(result: dict[str, Any]) -> bool:
+    baseline = result["baseline"]
+    if "accuracy" not in result:
+        return result["rmse"] < 0.99 * baseline["rmse"]
+    guesses = not result["auc"] > 0.55 and result["accuracy"] <= baseline["accuracy"] + 0.02
+    return not guesses and (result["accuracy"] > baseline["accuracy"] or result["f1"] > baseline["f1"])
+
+
+def verdicts(scorer: Scorer) -> Iterator[str]:
+    for name, result in scorer.result().items():
+        if _beats_baseline(result):
+            yield f"{name}: better than the baseline ({_headline(result)})."
+
+
 def about_scores(scorer: Scorer) -> Iterator[str]:
     for score in scorer.scores:
-        target, result = score.target, scorer.result()[score.target.name]
-        baseline = result["baseline"]
-        if target.has_classes:
-            guesses = not result["auc"] > 0.55 and result["accuracy"] <= baseline["accuracy"] + 0.02
-            if guesses or (result["accuracy"] <= baseline["accuracy"] and result["f1"] <= baseline["f1"]):
-                yield (
-                    f"{target.name}: no better than the baseline of always saying the commonest class "
-                    f"(accuracy {result['accuracy']:.3f} against {baseline['accuracy']:.3f}, auc {result['auc']:.3f}). "
-                    + (
-                        "Train longer, change the learning rate, or check that the inputs bear on the target."
-                        if guesses
-                        else "It ranks rows better than chance, so try class weights or another threshold."
-                    )
-                )
-            if never := [f"'{row['class']}'" for row in score.by_class() if row["rows"] and not row["predicted"]]:
-                yield f"{target.name}: never predicted, though present: {listing(never, 6)}. More rows of these, or training.class_weight: balanced, may help."
-        elif result["rmse"] >= 0.99 * baseline["rmse"]:
-            yield (
-                f"{target.name}: no better than the baseline (rmse {result['rmse']:.4g} against {baseline['rmse']:.4g}). "
-                "Train longer, change the learning rate, or check that the inputs bear on the target."
-            )
+        name, result = score.target.name, scorer.result()[score.target.name]
+        if not _beats_baseline(result):
+            advice = "Train longer, change the learning rate, or check that the inputs bear on the target."
+            if result.get("auc", 0) > 0.6:
+                advice = "It does rank rows better than chance, so try class weights or another threshold."
+            yield f"{name}: no better than the baseline ({_headline(result)}). {advice}"
+        if never := [f"'{row['class']}'" for row in score.by_class() if row["rows"] and not row["predicted"]]:
+            yield f"{name}: never predicted, though present: {listing(never, 6)}. More rows of these, or training.class_weight: balanced, may help."
 
 
 def about_history(history: Sequence[dict[str, float]], kept_epoch: int) -> Iterator[str]:

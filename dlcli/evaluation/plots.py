@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from dlcli.data.table import Array
 from dlcli.evaluation.canvas import COLOURS, GREY, drawing, legend
@@ -19,6 +19,14 @@ MATRIX_CLASSES, CURVES = 20, 6
 def _by_epoch(panel: Any, title: str) -> None:
     panel.set(title=title, xlabel="epoch")
     panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _logarithmic(panel: Any, name: str) -> None:
+    """The usual labels of a log axis are mathtext, which is off."""
+    panel.set(**{f"{name}scale": "log"})
+    low, high = getattr(panel, f"get_{name}lim")()
+    panel.set(**{f"{name}lim": (10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))})
+    getattr(panel, f"{name}axis").set(major_formatter="{x:g}", minor_formatter=NullFormatter())
 
 
 def learning_curves(history: History, kept_epoch: int) -> bytes:
@@ -177,7 +185,10 @@ def diagnostics(rows: Sequence[Mapping[str, Any]]) -> bytes:
                     *zip(*((row["epoch"], row[column]) for row in rows if row["layer"] == layer), strict=True),
                     marker=".",
                 )
-            panel.set(**({"ylim": (-0.03, 1.03)} if column == "dead_units" else {"yscale": "log"}))
+            if column == "dead_units":
+                panel.set_ylim(-0.03, 1.03)
+            else:
+                _logarithmic(panel, "y")
             _by_epoch(panel, title)
         panels[1].axhline(UPDATE_RATIO_LIMIT, linestyle=":", color=GREY)
         legend(panels[2], [canvas.label(layer) for layer in shown], "upper left")
@@ -215,9 +226,9 @@ def heat_maps(pictures: Sequence[tuple[Array, Array, str]]) -> bytes:
     with drawing(len(pictures), [title for *_, title in pictures], (1.8, 2.1), (0.05, 0.05)) as (canvas, panels):
         for panel, (pixels, heat, title) in zip(panels, pictures, strict=True):
             panel.imshow(pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0], cmap="gray", extent=(0, 1, 0, 1))
-            glow = np.full((*heat.shape, 4), (1, 0.25, 0, 0))
-            glow[..., 3] = 0.65 * np.clip(heat / (heat.max() or 1), 0, 1) * (heat.max() > 0)
-            panel.imshow(glow, extent=(0, 1, 0, 1), interpolation="bilinear")
+            shade = np.zeros((*heat.shape, 4))
+            shade[..., 3] = 0.8 * (1 - np.sqrt(np.clip(heat / max(heat.max(), 1e-9), 0, 1)))
+            panel.imshow(shade, extent=(0, 1, 0, 1), interpolation="bilinear")
             panel.set_axis_off()
             panel.set_title(canvas.label(title, width=20))
     return canvas.png
@@ -241,5 +252,7 @@ def search(trials: Sequence[Mapping[str, Any]], measure: str, lower_is_better: b
                 "o",
                 markersize=4,
             )
-            panel.set(xlabel=canvas.label(key, width=40), **({"xscale": "log"} if key in log_keys else {}))
+            panel.set(xlabel=canvas.label(key, width=40))
+            if key in log_keys:
+                _logarithmic(panel, "x")
     return canvas.png

@@ -14,7 +14,9 @@ from PIL import Image
 from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array
 from dlcli.evaluation import plots, text
+from dlcli.evaluation.canvas import Canvas
 from dlcli.evaluation.diagram import lay_out
+from dlcli.evaluation.findings import verdicts
 from dlcli.evaluation.scorer import Scorer, TargetScore
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_text
@@ -75,6 +77,8 @@ def write_report(
     page = template("report.html").render(
         record=record,
         findings=findings,
+        verdicts=list(verdicts(scorer)),
+        lacks_letters=lambda labels: bool(Canvas(labels).lacking),
         results=text.results(metrics),
         split=list(metrics)[-1],
         plots=own,

@@ -55,7 +55,7 @@ def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
         origin = reading.spelling(reading.usual.decimal, label="the data", folder=Path.cwd())
         if not len(chunk := data if isinstance(data, Chunk) else from_memory(data, origin)):
             raise InputError("There are no rows to predict.")
-        yield chunk
+        yield predictor.encoding.adopt(chunk) if chunk is not data else chunk
         return
     found = False
     for chunk in sources.read(str(data), reading):

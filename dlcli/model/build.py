@@ -238,12 +238,13 @@ def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
 
 def _outputs(wirer: Wirer, nodes: list[Node]) -> dict[str, Node]:
     config, found = wirer.objects.config, dict[str, Node]()
-    for node in nodes:
-        is_marked = (
-            node.spec and node.spec.target and node.name == (node.spec.name or node.name) and node.spec.repeat == 1
-        )
-        if node.consumed and not is_marked:
-            continue
+    ends = [node for node in nodes if not node.consumed]
+    claimed = {wirer.target_of(node).name for node in ends}
+    # A layer that others read is an output too, if it is the last to name a target that nothing else predicts.
+    marked = {
+        node.spec.target: node for node in nodes if node.spec and node.spec.target and node.spec.target not in claimed
+    }
+    for node in (*ends, *marked.values()):
         target = wirer.target_of(node)
         if target.key in found:
             first = found[target.key]

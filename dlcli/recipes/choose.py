@@ -84,21 +84,26 @@ def choose(config: Config, encoding: Encoding, rows: int) -> Recipe:
             _between(5, 10_000 / rows, 40),
             patience=8,
         )
-    kinds = {item.columns[0].type if not item.is_packed else "table" for item in inputs}
-    layers, joined = _towers(encoding, 128 if kinds == {"text"} else 16)
-    convolves = any(spec["type"].startswith("Conv") for spec in layers)
     if encoding.window:
-        layers += networks.forecaster(joined, 32 if rows < 20_000 else 128)
+        if not all(item.is_packed for item in inputs):
+            raise config.error(
+                ("model",),
+                "the default forecast reads numbers, categories, tags and dates. Drop the other columns, or write model.layers.",
+            )
+        layers = networks.forecaster(encoding, 32 if rows < 5000 else 128)
         return Recipe(
-            "a linear forecast beside a small network",
-            _headed(layers, encoding),
-            1e-3,
-            _batch(rows, 80, 16, 512),
-            _between(5, 2e6 / rows, 40),
+            "a forecast of the change from the last value",
+            layers,
+            5e-3,
+            _batch(rows, 60, 16, 512),
+            _between(5, 2e6 / rows, 100 if rows < 1000 else 40),
             0.1,
             True,
-            10,
+            15,
         )
+    kinds = {item.columns[0].type if not item.is_packed else "table" for item in inputs}
+    layers = _towers(encoding, 128 if kinds == {"text"} else 16)
+    convolves = any(spec["type"].startswith("Conv") for spec in layers)
     if kinds == {"text"}:
         layers.append(layer("Dropout", rate=0.3))
         return Recipe(
@@ -170,18 +175,16 @@ def _from(source: str, layers: Layers, inputs: int) -> Layers:
     return [layers[0] | {"from": source}, *layers[1:]] if inputs > 1 and layers else layers
 
 
-def _towers(encoding: Encoding, width: int) -> tuple[Layers, str]:
-    """The layers that bring all the inputs to one vector, and its name."""
+def _towers(encoding: Encoding, width: int) -> Layers:
+    """The layers that bring all the inputs to one vector."""
     layers, ends = [], []
     for item in encoding.inputs:
         own = _from(item.name, networks.tower(item, width), len(encoding.inputs))
-        if own and (len(encoding.inputs) > 1 or encoding.window):
+        if own and (len(encoding.inputs) > 1):
             own[-1] = {"type": own[-1]["type"], "name": f"{item.key}_vector"} | own[-1]
         layers += own
         ends.append(f"{item.key}_vector" if own else item.name)
-    return (
-        ([*layers, layer("Concatenate", name="joined", from_=ends)], "joined") if len(ends) > 1 else (layers, ends[0])
-    )
+    return [*layers, layer("Concatenate", name="joined", from_=ends)] if len(ends) > 1 else layers
 
 
 def _headed(layers: Layers, encoding: Encoding, **options: Any) -> Layers:

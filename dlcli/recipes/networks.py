@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from dlcli.data.columns.text import Text
+from dlcli.data.encoding import Encoding
 from dlcli.data.fit import PRETRAINED_SIZE
 from dlcli.data.inputs import Input
 from dlcli.data.targets import Target
@@ -33,7 +34,7 @@ def tower(item: Input, width: int) -> Layers:
         return [embedding, *(pooling if item.shape else [])]
     if takes_backbone(item):
         return [layer("Pretrained", preset=PRESET, trainable=False), layer("LayerNormalization")]
-    if item.steps or len(item.shape) > 3 or (len(item.shape) > 1 and min(item.shape[:-1]) < 8):
+    if len(item.shape) > 3 or (len(item.shape) > 1 and min(item.shape[:-1]) < 8):
         return [layer("Flatten")]
     return convolutions(item) if len(item.shape) > 1 else []
 
@@ -68,13 +69,40 @@ def ensemble(members: int, width: int, depth: int, activation: str) -> Layers:
     return layers
 
 
-def forecaster(source: str, width: int) -> Layers:
-    """A linear path, which carries level and trend, beside a small network."""
-    return [
-        layer("Dense", from_=source, units=width, activation="relu"),
-        layer("Dropout", name="patterns", rate=0.2),
-        layer("Concatenate", from_=[source, "patterns"]),
+def forecaster(encoding: Encoding, width: int) -> Layers:
+    """Predicts the change from the last value: a linear path beside a small network, which suits trends and cycles alike."""
+    past = encoding.inputs[0]
+    layers = [
+        layer("Cropping1D", name="latest", from_=past.name, cropping=[past.shape[0] - 1, 0]),
+        layer("Subtract", from_=[past.name, "latest"]),
+        layer("Flatten", name="changes"),
+        layer("Flatten", name="levels", from_="latest"),
+        *(layer("Flatten", name=f"{item.key}_vector", from_=item.name) for item in encoding.inputs[1:]),
+        layer(
+            "Concatenate",
+            name="joined",
+            from_=["changes", "levels", *(f"{item.key}_vector" for item in encoding.inputs[1:])],
+        ),
+        layer("Dense", units=width, activation="tanh"),
+        layer("Dropout", name="patterns", rate=0.1),
+        layer("Concatenate", name="trunk", from_=["joined", "patterns"]),
     ]
+    places = {
+        column.name: sum(len(other.features()) for other in past.floats[:index])
+        for index, column in enumerate(past.floats)
+    }
+    for target in encoding.targets:
+        head = layer("Head", name=f"{target.key}_change", from_="trunk", target=target.name, kernel_initializer="zeros")
+        layers += (
+            [head]
+            if target.name not in places
+            else [
+                head,
+                layer("ops.take", name=f"{target.key}_last", from_="levels", indices=[places[target.name]], axis=1),
+                layer("Add", name=f"{target.key}_next", from_=[head["name"], f"{target.key}_last"], target=target.name),
+            ]
+        )
+    return layers
 
 
 def autoencoder(item: Input) -> Layers:

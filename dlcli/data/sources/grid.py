@@ -59,6 +59,10 @@ def find_layout(records: list[Record], reading: Reading, label: str) -> Layout:
     if has_header:
         if not body:
             raise InputError(f"{label}: the file has a header, but no rows.")
+        if _is_second_header(body):
+            raise InputError(
+                f"{label}, line {rows[start + 1][0]}: this row holds words, such as units, above columns of numbers. Remove it."
+            )
         names = {
             index: " ".join(cell.split()) or f"column_{index + 1}" for index, cell in enumerate(head) if index in used
         }
@@ -125,6 +129,16 @@ def _is_header(head: list[str], body: list[list[str]], reading: Reading, unsure:
         elif len(set(cells)) < len(cells) / 2:
             votes += 1
     return votes > 0 if votes or not unsure else not (numbered or reading.usual.header is False or reading.stated.names)
+
+
+def _is_second_header(body: list[list[str]]) -> bool:
+    """Whether the first row has words, and no figure, in columns that otherwise hold only figures."""
+    columns = [[cell for cell in column if not _is_missing(cell)] for column in zip(*body[1:30], strict=False)]
+    above = [
+        cell for cell, cells in zip(body[0], columns, strict=False) if len(cells) > 2 and all(map(_is_figure, cells))
+    ]
+    words = {cell for cell in above if not _is_missing(cell)}
+    return len(words) > 1 and not any(map(_is_figure, words))
 
 
 def _is_missing(cell: str) -> bool:
