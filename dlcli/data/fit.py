@@ -123,7 +123,9 @@ def _groups(found: Survey, encoders: dict[str, Any], earlier: Encoding | None) -
         names = sorted(encoders, key=lambda name: rank.get(name, len(rank)))
         tabular = [name for name in names if is_tabular(encoders[name])]
         groups = ({"features": tabular} if tabular else {}) | {
-            name + "_" * (name == "features" and bool(tabular)): [name] for name in names if name not in set(tabular)
+            name + "_" * (name == "features" and bool(tabular)): [name]
+            for name in names
+            if not is_tabular(encoders[name])
         }
     if data.window and data.window.known:
         groups["future"] = data.window.known

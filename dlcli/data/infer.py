@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dlcli.data.columns.number import are_strays, stray_words
 from dlcli.data.columns.tags import SEPARATORS
@@ -12,7 +13,7 @@ from dlcli.data.columns.text import words_of
 from dlcli.data.dates import looks_like_date
 from dlcli.data.numbers import BLANKS, parse_numbers
 from dlcli.data.sources.folders import IMAGE_SUFFIXES
-from dlcli.data.table import MISSING, Array, Column
+from dlcli.data.table import MISSING, Array, Column, to_mask
 
 MAX_INTEGER_CLASSES = 20
 _ID_NAME = re.compile(
@@ -54,11 +55,13 @@ def _is_number(pieces: list[Column]) -> bool:
     strays, parsed = Counter[str](), []
     for piece in pieces:
         if pa.types.is_string(piece.values.type):
-            head = piece.texts().drop_null()[:200].to_pylist()
-            if len(head) == 200 and sum(any(map(str.isdigit, cell[:20])) and len(cell) < 40 for cell in head) < 5:
-                return False
-            if sum(bool(re.fullmatch(r"0\d+", cell)) for cell in head) > len(head) / 50:
-                return False  # codes, such as 007
+            head = piece.strings()[:1000]
+            numeric, coded = (
+                to_mask(pc.match_substring_regex(head, pattern)).sum()
+                for pattern in (r"^\PL{0,8}\d.{0,30}$", r"^0\d+$")
+            )
+            if coded > len(head) / 50 or (numeric < 5 and len(piece.texts()[:1000].drop_null()) > 200):
+                return False  # codes such as 007, or words
         values, bad = parse_numbers(piece)
         strays.update(stray_words(piece, bad))
         parsed.append(values[~np.isnan(values)])

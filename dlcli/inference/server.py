@@ -40,6 +40,9 @@ def _guarded(app: Any, token: str | None) -> Any:
     """With a token, all but /health needs it. With none, only local names are answered, which stops DNS rebinding."""
 
     async def guard(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            await app(scope, receive, send)
+            return
         headers = Headers(scope=scope)
         if (
             token

@@ -108,7 +108,7 @@ class Category(Encoder):
         word, known = self.tidy(word), self._ids_by_meaning
         if found := self.ids.get(word) or known.get(word.casefold()):
             return found
-        return known.get(meaning(word), 0) if set(self.ids) and len(known) <= 3 and set(known) <= {"", "0", "1"} else 0
+        return known.get(meaning(word), 0) if len(known) <= 3 and set(known) <= {"", "0", "1"} else 0
 
     def encode(self, column: Column) -> Array:
         words, rows = column.distinct()
