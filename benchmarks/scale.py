@@ -114,7 +114,7 @@ CASES = {
     "1,000 epochs": lambda: table(1000, **deep(2), training={"epochs": 1000}),
 }
 COMMANDS = {
-    "init": ["data.csv", "--target", "y"],
+    "init": ["data.csv", "--target", "y", "runtime.memory=500MB"],
     "train": ["config.yaml", "--run-dir", "run"],
     "predict": ["run", "--data", "data.csv", "-o", "out.csv"],
     "evaluate": ["run"],

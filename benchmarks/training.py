@@ -17,14 +17,16 @@ from common import DLCLI, ROOT, data_folder, heading, row, timed, write_config
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 EPOCHS, SHORT_EPOCHS = 5, 2  # the short ones only give a steady epoch
-FAR_BEHIND, SAME_ACCURACY, PATIENCE_SECONDS = 1.4, 0.04, 45
+FAR_BEHIND, SAME_ACCURACY, PATIENCE_SECONDS = 1.4, 0.04, 20
 HERE = Path(__file__).parent
 
 
 def script(python, file, *options, epochs=SHORT_EPOCHS, **env):
     def run(name, folder):
         done = timed(
-            [python, HERE / file, name, folder / "data.npz", epochs, *options], env=env, timeout=PATIENCE_SECONDS
+            [python, HERE / file, name, folder / "data.npz", epochs, *options],
+            env=env,
+            timeout=PATIENCE_SECONDS + 4 * epochs,
         )
         return json.loads(done.output) | {"whole": done.seconds}
 
@@ -77,14 +79,14 @@ def measure(name, folder):
         for contender, run in CONTENDERS.items():
             if (
                 number
-                and contender not in ("dlcli", "fit", "auto")
+                and contender not in ("dlcli", "fit")
                 and steady(contender) > FAR_BEHIND * min(map(steady, ALTERNATIVES))
             ):
                 continue
             try:
                 results[contender].append(run(name, folder))
             except TimeoutError:
-                print(f"{name}: {contender} gave up after {PATIENCE_SECONDS} s", file=sys.stderr)
+                print(f"{name}: {contender} gave up", file=sys.stderr)
     accuracies = {
         contender: runs[0]["accuracy"]
         for contender, runs in results.items()

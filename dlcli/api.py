@@ -126,11 +126,13 @@ class Run:
         inputs = [
             data,
             *((own.path, own.split.validation, own.split.test) if own else ()),
-            self.directory.history_file,
-            self.directory.splits,
         ]
-        if output.is_file() and any(
-            isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path) for path in inputs
+        if self.directory.owns(output) or (
+            output.is_file()
+            and any(
+                isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path)
+                for path in inputs
+            )
         ):
             raise InputError(
                 f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another file."

@@ -145,6 +145,8 @@ def test_scales():
 
 
 def test_new_data_may_spell_categories_differently():
+    assert fitted("category", ["T", "F", "N", "F"]).values == ["F", "N", "T"]
+    assert fitted("category", ["00501", "01234", "90210"]).encode(column([1234, 501, 12])).tolist() == [2, 1, 0]
     assert fitted("category", ["Yes", "no", "YES", "Yes"]).encode(column(["TRUE", "0", "maybe"])).tolist() == [2, 1, 0]
     assert fitted("category", ["1", "2", "007", "Oslo"]).encode(column(["2.0", "7", " oslo "])).tolist() == [2, 0, 4]
 
@@ -200,6 +202,15 @@ def test_the_audit():
     assert "duplicates" in with_columns(age=1.5 + np.arange(301) % 5, noise=0).findings[0]
     small = " ".join(with_columns(bought=["rare"] * 2 + ["a", "b"] * 149 + ["a"]).findings)
     assert "too small to be in every split" in small and "strongly imbalanced" in small
+
+
+def test_dates_mean_one_thing():
+    encoder = fitted("date", ["13/01/2023", "01/02/2023"])
+    same = ["01/02/2023", "2023-02-01", "20230201", "44958", "1 Feb 2023", "2023-02-01T00:00:00+02:00"]
+    assert set(encoder.seconds(column(same))) == {pd.Timestamp("2023-02-01").timestamp()}
+    with pytest.raises(InputError, match="day_first"):
+        encoder.seconds(column(["01/02/2023", "02/13/2023"]))
+    assert with_columns(day=20230101 + np.arange(301) % 28).dataset.encoding.columns["day"].type == "date"
 
 
 def test_text_in_any_script_is_never_empty():

@@ -211,6 +211,37 @@ def test_callbacks_work_and_write_into_the_run():
     )
 
 
+def test_a_callback_that_restores_weights_decides_what_is_kept():
+    restoring = {
+        "type": "EarlyStopping",
+        "monitor": "val_loss",
+        "mode": "max",
+        "patience": 9,
+        "restore_best_weights": True,
+    }
+    callbacks = [restoring, {"type": "CSVLogger", "filename": "logs/log.csv"}]
+    run = dlcli.train(
+        config(optimizer={"use_ema": True, "ema_momentum": 0.8}, training={"epochs": 3, "callbacks": callbacks})
+    )
+    assert run.summary()["kept_epoch"] == 1
+    assert run.metrics["validation"]["bought"]["log_loss"] == pytest.approx(run.history.val_loss[0], 1e-4)
+
+
+def test_own_losses_and_metrics():
+    write(
+        "mine.py",
+        "from keras import ops\ndef one(y, p):\n    return ops.mean((y - p) ** 2)\ndef eager(y, p):\n    return p * y.numpy()",
+    )
+    stated = config(loss="mine.py:one", optimizer="sgd", training={"class_weight": {"yes": 1}})
+    assert_same_weights(dlcli.train(stated), dlcli.train(stated, ["runtime.replicas=2"]), 1e-5)
+    with pytest.raises(dlcli.InputError, match="compile: eager"):
+        dlcli.check(config(loss="mine.py:eager"))
+    with pytest.raises(dlcli.InputError, match="which way 'val_one' is better"):
+        dlcli.check(
+            config(metrics="mine.py:one", training={"callbacks": {"type": "EarlyStopping", "monitor": "val_one"}})
+        )
+
+
 def test_a_missing_extra_is_named_before_training(cli, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert (
@@ -254,6 +285,23 @@ def test_mixed_precision_keeps_scaling_and_outputs_in_float32(precision, replica
         "float32"
     }
     assert run.evaluate()["Spend ($)"]["rmse"] == pytest.approx(run.metrics["test"]["Spend ($)"]["rmse"], 1e-5)
+
+
+def test_mixed_precision_reaches_float32s_accuracy_on_mnist(real):
+    layers = ["Flatten", DENSE | {"units": 32}, "Head"]
+    stated = {
+        "data": {"path": str(real / "mnist.npz")},
+        "model": {"layers": layers},
+        "training": {"epochs": 2, "batch_size": 256},
+    }
+
+    def accuracy(**runtime):
+        return dlcli.train(stated | {"runtime": runtime}).metrics["test"]["y"]["accuracy"]
+
+    mixed = [
+        accuracy(precision=f"mixed_{kind}", replicas=count) for kind in ("float16", "bfloat16") for count in (1, 2)
+    ]
+    assert mixed == pytest.approx([accuracy()] * 4, abs=0.005) and min(mixed) > 0.9
 
 
 def test_float16_that_keeps_skipping_fails_with_the_cause():

@@ -94,22 +94,22 @@ def test_a_frozen_backbone_runs_once_and_predicts_with_no_network(name, made, mo
     assert all(np.array_equal(before[key], after[key]) for key in before if key.startswith("pretrained"))
 
 
-def test_a_forecast_continues_the_calendar(bare):
-    pd.DataFrame({"month": pd.date_range("2001-01-01", periods=120, freq="MS"), "v": np.arange(120) % 12}).to_csv(
-        "s.csv", index=False
-    )
-    run = dlcli.train(
-        {
-            "data": {
-                "path": "s.csv",
-                "target": "v",
-                "split": {"order": "month"},
-                "window": {"length": 12, "horizon": 3},
-            },
-            "training": {"epochs": 1},
-        }
-    )
-    assert run.predict("s.csv").month.tolist() == ["2011-01-01", "2011-02-01", "2011-03-01"]
+@pytest.mark.parametrize(
+    ("times", "coming"),
+    [
+        (pd.date_range(end="2010-12-01", periods=120, freq="MS"), ["2011-01-01", "2011-02-01"]),
+        (pd.date_range(end="2023-12-31", periods=120).strftime("%Y%m%d"), ["2024-01-01", "2024-01-02"]),
+        (
+            pd.date_range(end="2023-10-30", periods=120, freq="h", tz="Europe/Berlin"),
+            ["2023-10-30 01:00:00", "2023-10-30 02:00:00"],
+        ),
+    ],
+)
+def test_a_forecast_continues_the_calendar(bare, times, coming):
+    pd.DataFrame({"when": times, "step": np.arange(120) % 12}).to_csv("s.csv", index=False)
+    data = {"path": "s.csv", "target": "step", "split": {"order": "when"}, "window": {"length": 12, "horizon": 2}}
+    said = dlcli.train({"data": data, "training": {"epochs": 1}}).predict("s.csv")
+    assert said.when.tolist() == coming and list(said) == ["when", "step_number", "step"]
 
 
 def test_init_writes_the_default_model_out(table, cli, bare):

@@ -144,6 +144,13 @@ metrics: [acuracy]
         (config(layers=[{"type": "Dense", "units": 10**10}, "Head"]), "GB of memory"),
         (config(layers=[{"type": "Dense", "units": 3000, "repeat": 9000}, "Head"]), "GB of memory"),
         (config(runtime={"device": "gpu"}), "sees no GPU"),
+        (config(training={"class_weight": {"bougth": "balanced"}}), "Did you mean 'bought'"),
+        (config(training={"callbacks": [{"type": "CSVLogger", "filename": "config.yaml"}]}), "the run's own files"),
+        (
+            config(training={"callbacks": [{"type": "ModelCheckpoint", "filepath": "{val_acc}.keras"}]}),
+            "does not report",
+        ),
+        (config(training={"callbacks": [{"type": "LambdaCallback", "on_epoch_end": "print"}]}), "expected a function"),
         ({"data": {"path": "builtin:digits"}, "model": {"layers": ["MixUp", "Head"]}}, "not their labels"),
         (
             {
@@ -194,6 +201,28 @@ def test_mismatches_that_have_one_meaning_are_resolved(table, target, layers, lo
             (scores["accuracy"], scores["auc"], scores["f1"])
         )
         assert ("log_loss" in scores) == (loss != "hinge") and scores.get("keras_auc", 1) > 0.85
+
+
+def test_less_usual_keras_objects_train_and_open_in_plain_keras():
+    model = """
+        layers:
+          - {type: RandomCrop, height: 6, width: 6}
+          - Flatten
+          - {type: Dense, name: a, units: 3, activation: {type: gelu, approximate: true}}
+          - {type: ops.einsum, subscripts: "bi,bj->bij", from: [a, a]}
+          - Head
+        """
+    run = train(
+        {"path": "builtin:digits"}, model, 1, {"type": "PiecewiseConstantDecay", "boundaries": [2], "values": [1, 0.1]}
+    )
+    pixels = {"x": np.full((2, 8, 8, 1), 99, np.uint8)}
+    np.testing.assert_allclose(keras.saving.load_model(run.path / "model.keras")(pixels), run.model(pixels), atol=1e-6)
+
+
+def test_a_target_may_be_called_type(table):
+    table.rename(columns={"tier": "type"}).to_csv("people.csv", index=False)
+    stated = config(["bought", "type"], None, {"drop": []}, loss={"type": "categorical_crossentropy"})
+    assert set(dlcli.train(dlcli.train(stated).path / "config.yaml").metrics["test"]) == {"bought", "type"}
 
 
 def test_a_plain_list_is_sequential_and_wiring_is_functional():

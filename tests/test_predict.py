@@ -107,6 +107,9 @@ def test_every_kind_of_python_input(trained):
         frame.to_dict("records"),
         frame.to_dict("records")[0],
         frame.to_dict("list"),
+        frame.iloc[0],
+        frame.rename(columns=str.upper),
+        frame.astype({"noise": pd.SparseDtype(float)}),
         frame.convert_dtypes(),
         frame.astype({"city": "category"}),
     ):
@@ -197,6 +200,24 @@ def test_a_headerless_file_may_leave_the_target_out(table, bare):
     pd.testing.assert_frame_equal(run.predict("new.csv"), run.predict("bare.csv"))
 
 
+def test_large_close_values_keep_their_precision_and_odd_names_export(cli):
+    x = np.linspace(-1, 1, 200).round(3)
+    pd.DataFrame({"class": x, "row": 1.7e9 + 10 * x + 0.5}).to_csv("d.csv", index=False)
+    run = dlcli.train(
+        {
+            "data": {"path": "d.csv", "target": "row"},
+            "model": {"layers": ["Head"]},
+            "optimizer": {"learning_rate": 0.1},
+            "training": {"epochs": 30},
+        }
+    )
+    said = run.predict(write("new.csv", 'class\n1\n""\n-1\n'))
+    assert said.row_number.tolist() == [0, 1, 2] and (said.row[[0, 2]] - 1.7e9).tolist() == pytest.approx(
+        [10.5, -9.5], abs=0.1
+    )
+    assert run.directory.record()["onnx"]["used"] and run.export("savedmodel", "out")["checked_rows"]
+
+
 def test_finding_runs_and_refusing_changed_data(table, cli, bare):
     assert "no run" in cli("predict", status=2).err
     for name in ("a", "b", "a"):
@@ -243,3 +264,5 @@ def test_a_run_of_format_1_still_predicts(fast):
     pd.testing.assert_frame_equal(
         dlcli.load("old/run").predict("old/rows.csv"), expected, check_dtype=False, rtol=1e-4, atol=1e-6
     )
+    assert dlcli.load("old/run").evaluate()["mood"]["rows"] == 12
+    assert fast or len(dlcli.resume("old/run", epochs=3).history) == 3

@@ -13,6 +13,7 @@ from pydantic import (
     PrivateAttr,
     Tag,
     TypeAdapter,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -85,7 +86,17 @@ class Layer(KerasObject):
 Object = Annotated[KerasObject, BeforeValidator(_as_object, json_schema_input_type=KerasObject | str)]
 Objects = Annotated[list[Object], BeforeValidator(_as_list, json_schema_input_type=list[Object] | Object)]
 Layers = Annotated[list[Annotated[Layer, BeforeValidator(_as_object, Layer | str)]], Field(min_length=1)]
-_BY_TARGET = Discriminator(lambda value: "[map]" if isinstance(value, dict) and "type" not in value else "[one]")
+
+
+class _ByTarget(dict[str, Any]):
+    """A map by target, although one of the targets is called `type`."""
+
+
+_BY_TARGET = Discriminator(
+    lambda value: (
+        "[map]" if isinstance(value, _ByTarget) or (isinstance(value, dict) and "type" not in value) else "[one]"
+    )
+)
 
 
 class Column(Section):
@@ -259,6 +270,12 @@ class Config(Section):
     training: Training = Field(default_factory=Training)
     runtime: Runtime = Field(default_factory=Runtime)
     tune: Tune | None = None
+
+    @field_validator("loss", "metrics", mode="before")
+    @classmethod
+    def _by_target(cls, value: Any, info: ValidationInfo) -> Any:
+        targets = set(getattr(info.data.get("data"), "target", ()))
+        return _ByTarget(value) if isinstance(value, dict) and len(targets) > 1 and value.keys() <= targets else value
 
     @field_validator("optimizer", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """Finds what would make a run's results misleading."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -70,7 +71,12 @@ def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
         for name, rows in dataset.splits.items()
     }
     train, total = counts["train"], np.sum(list(counts.values()), axis=0)
-    absent = np.logical_or.reduce([count == 0 for count in counts.values()])
+    if (train == 0).any():
+        yield f"{target.name}: these classes have no training rows, so they cannot be learnt: {listing(repr(target.classes[index]) for index in np.flatnonzero(train == 0))}."
+    folded = Counter(name.casefold() for name in target.classes)
+    if twins := [repr(name) for name in target.classes if folded[name.casefold()] > 1]:
+        yield f"{target.name}: these classes differ only in letter case: {listing(twins)}. If they are the same, merge them with the column's `rename`."
+    absent = np.logical_or.reduce([count == 0 for count in counts.values()]) & (train > 0)
     if absent.any():
         small = listing((f"'{target.classes[index]}' ({total[index]} rows)" for index in np.flatnonzero(absent)), 5)
         yield f"{target.name}: these classes are too small to be in every split, so their scores mean little: {small}."

@@ -12,7 +12,7 @@ from dlcli.data.inputs import NUMPY
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import SPLITS, Array, Column, Table
 from dlcli.data.targets import Target
-from dlcli.data.timeline import Timeline, read_times
+from dlcli.data.timeline import Timeline
 from dlcli.events import log, progress
 
 
@@ -106,8 +106,7 @@ def encode_table(
     dataset.weights = extra.get("weights")
     if encoding.window and encoding.order:
         pattern = getattr(encoding.columns.get(encoding.order), "format", None)
-        times = read_times(table, encoding.order, encoding.order_day_first, pattern)
-        dataset.timeline = Timeline.of(table, encoding.window, encoding.order, times)
+        dataset.timeline = Timeline.of(table, encoding.window, encoding.order, encoding.order_day_first, pattern)
     labelled = (
         np.logical_and.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()])
         if dataset.timeline

@@ -48,6 +48,7 @@ class Encoding(BaseModel):
     id: str | None = None
     file_columns: list[str]  # of the training data, in order
     read: Read
+    decimal: str | None = None  # the training file's, for text in a DataFrame
     window: Window | None = None
     order: str | None = None
     order_day_first: bool | None = None

@@ -17,7 +17,7 @@ from dlcli.data.splits import TRAIN
 from dlcli.data.survey import TABULAR, Survey
 from dlcli.data.table import Array, Column
 from dlcli.data.targets import Target
-from dlcli.errors import Problems, listing
+from dlcli.errors import InputError, Problems, listing
 from dlcli.events import log, progress
 
 PRETRAINED_SIZE = 224
@@ -38,6 +38,7 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
         id=data.id,
         file_columns=found.table.names,
         read=data.read,
+        decimal=found.table.chunks[0].origin.decimal,
         window=data.window,
         order=data.split.order,
         order_day_first=found.order_day_first,
@@ -66,7 +67,11 @@ def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
                 else:
                     encoders[name] = encoder
             advance(1)
-    problems.raise_any()
+    if problems.found:
+        raise InputError(
+            *problems.found,
+            "To train without a column, add it to data.drop; to read it another way, state its type under data.columns.",
+        )
     for reason in dict.fromkeys(found.dropped.values()):
         log.info(f"Not used, being {reason}: {listing(name for name, why in found.dropped.items() if why == reason)}")
     if not encoders:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from dlcli.data.columns.number import are_strays, stray_words
 from dlcli.data.columns.tags import SEPARATORS
 from dlcli.data.columns.text import words_of
-from dlcli.data.dates import looks_like_date
+from dlcli.data.dates import COMPACT_DAY, looks_like_date
 from dlcli.data.numbers import BLANKS, parse_numbers
 from dlcli.data.sources.folders import IMAGE_SUFFIXES
 from dlcli.data.table import MISSING, Array, Column, to_mask
@@ -41,9 +42,17 @@ def infer_type(pieces: list[Column]) -> str:
         return "date"
     if pa.types.is_boolean(kind):
         return "category"
+    if all(_are_compact_dates(piece.strings()[:size]) for size in (1, None) for piece in pieces):
+        return "date"
     if _is_number(pieces):
         return "number"
     return _kind_of_words(_words(pieces))
+
+
+def _are_compact_dates(cells: Any) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, f"^({COMPACT_DAY})?$")).as_py()) and (
+        len(cells) == 1 or pc.max(cells).as_py() != ""
+    )
 
 
 def _words(pieces: list[Column]) -> list[str]:
@@ -52,13 +61,12 @@ def _words(pieces: list[Column]) -> list[str]:
 
 
 def _is_number(pieces: list[Column]) -> bool:
-    strays, parsed = Counter[str](), []
+    strays, parsed, longest = Counter[str](), [], max(pieces, key=len)
     for piece in pieces:
-        if pa.types.is_string(piece.values.type):
+        if piece is longest and pa.types.is_string(piece.values.type):
             head = piece.strings()[:1000]
             numeric, coded = (
-                to_mask(pc.match_substring_regex(head, pattern)).sum()
-                for pattern in (r"^\PL{0,8}\d.{0,30}$", r"^0\d+$")
+                to_mask(pc.match_substring_regex(head, pattern)).sum() for pattern in (r"^[^A-Za-z]*\d", r"^0\d+$")
             )
             if coded > len(head) / 50 or (numeric < 5 and len(piece.texts()[:1000].drop_null()) > 200):
                 return False  # codes such as 007, or words

@@ -64,6 +64,7 @@ class Target(BaseModel):
                 kind="mask", shape=[*encoder.shape, len(encoder.codes)], classes=list(map(str, encoder.codes)), **fields
             )
         if isinstance(encoder, Number | NumberArray):
+            fields |= {"low": encoder.low, "high": encoder.high}
             fields |= {"shift": np.ravel(encoder.shift).tolist(), "spread": np.ravel(encoder.spread).tolist()}
         return cls(kind="regression", shape=[horizon] if horizon else list(encoder.shape), **fields)
 
@@ -78,6 +79,11 @@ class Target(BaseModel):
     @property
     def is_picture(self) -> bool:
         return isinstance(self.encoder, Image) or (self.kind == "mask" and len(self.shape) == 3)
+
+    @property
+    def dtype(self) -> str:
+        """Of predictions. float32 cannot tell large, close values apart."""
+        return "float64" if (np.abs(self.shift) > 1e3 * np.array(self.spread)).any() else "float32"
 
     @property
     def cutoff(self) -> float:
@@ -119,7 +125,7 @@ class Target(BaseModel):
         """Stored labels in the units of a prediction."""
         if isinstance(self.encoder, Image):
             return labels * np.float32(1 / 255)
-        if isinstance(self.encoder, NumberArray) and self.encoder.has_missing:
+        if isinstance(self.encoder, NumberArray) and self.source:
             return np.where(np.isnan(labels), np.array(self.encoder.mean, np.float32), labels)
         return labels
 

@@ -1,5 +1,6 @@
 """Rows in time order, and the windows over them that make a forecast problem."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dlcli.config.schema import Window
-from dlcli.data.dates import is_clock, looks_like_date, parse_dates
+from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, looks_like_date, parse_dates
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.splits import group_codes
 from dlcli.data.table import Array, Column, Table
@@ -18,15 +19,20 @@ DAY = 86_400
 
 
 def holds_dates(table: Table, name: str) -> bool:
-    return any(map(looks_like_date, table.chunks[0][name].strings()[:50].drop_null().to_pylist()))
+    words = table.chunks[0][name].strings()[:500].drop_null().to_pylist()
+    return any(map(looks_like_date, words)) or all(
+        re.fullmatch(f"{COMPACT_DAY}|{COMPACT_MONTH}", word) for word in words
+    )
 
 
-def read_times(table: Table, name: str, day_first: bool | None, pattern: str | None = None) -> Array:
+def read_times(
+    table: Table, name: str, day_first: bool | None, pattern: str | None = None, with_zone: bool = True
+) -> Array:
     """Each row's place in time: seconds for dates (plus a Time column beside them), else the column's numbers."""
     dated = bool(pattern) or holds_dates(table, name)
 
     def convert(column: Column) -> Array:
-        values, _ = parse_dates(column, pattern, day_first) if dated else parse_numbers(column)
+        values, _ = parse_dates(column, pattern, day_first, with_zone) if dated else parse_numbers(column)
         if (unknown := np.isnan(values)).any():
             index = np.argmax(unknown)
             raise column.error(
@@ -49,12 +55,14 @@ class Timeline:
     order: Array  # table rows, by series and then by time
     series: Array  # of each table row
     times: Array
+    clock: Array  # the times as written, which repeat an hour when clocks go back
     dated: bool
 
     @classmethod
-    def of(cls, table: Table, window: Window, column: str, times: Array) -> Self:
+    def of(cls, table: Table, window: Window, column: str, day_first: bool | None, pattern: str | None) -> Self:
+        times, clock = (read_times(table, column, day_first, pattern, with_zone) for with_zone in (True, False))
         series = group_codes(table, window.series) if window.series else np.zeros(len(table), np.int32)
-        timeline = cls(window, np.lexsort((times, series)), series, times, holds_dates(table, column))
+        timeline = cls(window, np.lexsort((times, series)), series, times, clock, holds_dates(table, column))
         if len(repeats := np.flatnonzero(timeline._steps() == 0)):
             row = int(timeline.order[repeats[0] + 1])
             raise table.cell_error(
@@ -74,7 +82,7 @@ class Timeline:
         steps = self._steps()
         usual = np.nanmedian(steps)
         if len(gaps := np.flatnonzero(steps > 1.5 * usual)):
-            first = self.spell(self.times[self.order[gaps[:1]]])[0]
+            first = self.spell(self.clock[self.order[gaps[:1]]])[0]
             log.warning(
                 f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach across them"
             )
@@ -117,7 +125,7 @@ class Timeline:
                 )
             histories.append(rows[end - length : end])
             futures.append(np.resize(future, horizon) if len(future) else np.zeros(horizon, int))
-            times.append(self.times[future] if len(future) == horizon else self._continue(self.times[rows[:end]]))
+            times.append(self.clock[future] if len(future) == horizon else self._continue(self.clock[rows[:end]]))
         return np.array(histories), np.array(futures), np.array(times)
 
     def _continue(self, times: Array) -> Array:
@@ -140,4 +148,4 @@ class Timeline:
         if not self.dated:
             return times.astype(np.int64) if not (self.times % 1).any() else times
         stamps = np.round(times).astype(np.int64).astype("datetime64[s]")
-        return np.char.replace(np.datetime_as_string(stamps, "s" if (self.times % DAY).any() else "D"), "T", " ")
+        return np.char.replace(np.datetime_as_string(stamps, "s" if (self.clock % DAY).any() else "D"), "T", " ")

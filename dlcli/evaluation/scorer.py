@@ -100,7 +100,7 @@ class Scorer:
             score.points = points[np.argsort(points[:, 0])[:POINTS]]
         if (timeline := dataset.timeline) and not score.series:
             first = np.flatnonzero(timeline.series[rows] == timeline.series[rows[0]])[:SERIES_STEPS]
-            times = timeline.times[rows[first]]
+            times = timeline.clock[rows[first]]
             score.series = {
                 "times": times.astype("datetime64[s]") if timeline.dated else times,
                 "actual": truth[first, 0],

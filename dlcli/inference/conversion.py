@@ -1,7 +1,9 @@
 """Converts a traced model to ONNX, and checks one set of predictions against another."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -34,14 +36,26 @@ def make_portable(built: Built, unroll: bool = False) -> None:
                 vars(part).update(unroll=unroll or vars(part)["unroll"], use_cudnn=False)
 
 
+def _optimised(optimise: Any, graph: Any, *args: Any, **_: Any) -> Any:
+    """The converter copies the graph, weights and all, for each of some fifty passes that the runtime repeats anyway."""
+    from tf2onnx import optimizer
+
+    kinds, passes = {node.type for node in graph.get_nodes()}, dict[str, Any]()
+    if "Loop" in kinds:  # a recurrent layer is not valid without this pass
+        passes["identities"] = optimizer.IdentityOptimizer
+    if "Conv" in kinds:
+        passes |= {"transposes": optimizer.TransposeOptimizer, "constants": optimizer.ConstFoldOptimizer}
+    return optimise(graph, *args, optimizers=passes)
+
+
 def to_onnx(function: Any, signature: list[Any]) -> Any:
     try:
         with backend.quiet():
-            import tf2onnx
+            from tf2onnx import convert, optimizer
 
-            model, _ = tf2onnx.convert.from_function(
-                function, signature, opset=OPSET, custom_op_handlers={"Erfc": (_erfc, [])}
-            )
+            with patch.object(optimizer, "optimize_graph", partial(_optimised, optimizer.optimize_graph)):
+                handlers = {"Erfc": (_erfc, list[Any]())}
+                model, _ = convert.from_function(function, signature, opset=OPSET, custom_op_handlers=handlers)
     except Exception as error:  # the converter raises whatever its passes do
         raise JobError(f"it does not convert to ONNX: {reason(error)}") from error
     return model

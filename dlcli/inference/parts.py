@@ -11,6 +11,7 @@ import numpy as np
 from dlcli.config.schema import Read
 from dlcli.data import sources
 from dlcli.data.dataset import Dataset, encode_table
+from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
 from dlcli.data.sources.arrays import SPLIT_WORDS
 from dlcli.data.sources.typed import from_memory
@@ -21,6 +22,7 @@ from dlcli.errors import InputError, suggest
 from dlcli.events import hushed, log, progress
 from dlcli.inference.predictor import Predictor
 
+MIN_ROWS_TO_WARN = 20
 Part = tuple[Dataset, Array]
 
 
@@ -52,7 +54,7 @@ class Selection:
 def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
     data, reading = selection.data, predictor.encoding.reading(selection.read)
     if not isinstance(data, str | os.PathLike):
-        origin = reading.spelling(reading.usual.decimal, label="the data", folder=Path.cwd())
+        origin = reading.spelling(predictor.encoding.decimal, label="the data", folder=Path.cwd())
         if not len(chunk := data if isinstance(data, Chunk) else from_memory(data, origin)):
             raise InputError("There are no rows to predict.")
         yield predictor.encoding.adopt(chunk) if chunk is not data else chunk
@@ -112,10 +114,11 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
             kept = piece.where(encoding.labelled(piece)) if with_labels else piece
             used, unlabelled = used + len(kept), unlabelled + len(piece) - len(kept)
             if len(kept):
+                arrays = encoding.encode(kept)
+                if used == len(kept) >= MIN_ROWS_TO_WARN:
+                    _warn_of_unseen(encoding, arrays)
                 yield (
-                    Dataset(
-                        encoding, Table([kept]), encoding.encode(kept), encoding.labels(kept) if with_labels else {}
-                    ),
+                    Dataset(encoding, Table([kept]), arrays, encoding.labels(kept) if with_labels else {}),
                     np.arange(len(kept)),
                 )
             advance(len(piece))
@@ -123,6 +126,15 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
         raise InputError(f"{selection.label}: no row has a value for the target, so there is nothing to score.")
     if unlabelled:
         log.warning(f"Left out {unlabelled:,} rows that have no target")
+
+
+def _warn_of_unseen(encoding: Encoding, arrays: dict[str, Array]) -> None:
+    for item in encoding.inputs:
+        for name, (key, place) in item.slots().items():
+            if encoding.columns[name].type == "category" and (share := np.mean(arrays[key][..., place] == 0)) > 0.9:
+                log.warning(
+                    f"{name}: {share:.0%} of its values are new to the model. Is it spelt as in the training data?"
+                )
 
 
 def _split_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:

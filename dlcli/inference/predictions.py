@@ -11,6 +11,7 @@ import pyarrow as pa
 from dlcli.data.columns.mask import Mask
 from dlcli.data.columns.tags import Tags
 from dlcli.data.dataset import Dataset
+from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array, Chunk, Values
 from dlcli.data.targets import Target
 from dlcli.errors import InputError, JobError, suggest
@@ -107,6 +108,10 @@ def _add_target(into: Predictions, target: Target, predicted: Array, threshold: 
     columns |= {f"{name}_{kind}_{word}": values for word, values in zip(target.classes, each.T.copy(), strict=True)}
 
 
+def _unused(name: str, encoding: Encoding) -> str:
+    return name + "_number" * (name in (encoding.order, *(target.name for target in encoding.targets)))
+
+
 def _pick(found: Predictions, raw: Chunk, options: Options) -> Predictions:
     """A name means the prediction where there is one; the input's column is then NAME_actual."""
     if options.with_actual:
@@ -156,14 +161,16 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
                 dataset,
                 forward(dataset.inputs(rows)),
                 timeline.ahead(rows),
-                timeline.times[timeline.ahead(rows)],
+                timeline.clock[timeline.ahead(rows)],
                 options,
                 True,
             )
             continue
         raw, outputs = dataset.table.chunks[0], forward(dataset.arrays)
         id_column = encoding.id_column(raw)
-        found = Predictions({id_column: raw.columns[id_column]} if id_column else {"row": np.asarray(raw.rows)})
+        found = Predictions(
+            {id_column: raw.columns[id_column]} if id_column else {_unused("row", encoding): np.asarray(raw.rows)}
+        )
         if options.layer:
             found.columns |= outputs
         for target in [] if options.layer else encoding.targets:
@@ -202,7 +209,9 @@ def _forecast(
     raw = dataset.table.take(rows.ravel(), None if observed and (options.columns or options.with_actual) else group)
     found = Predictions({name: raw.columns[name] for name in group})
     found.columns[encoding.order] = pa.array(timeline.spell(times.ravel()))
-    found.columns |= outputs if options.layer else {"step": np.tile(np.arange(1, times.shape[1] + 1), len(times))}
+    found.columns |= (
+        outputs if options.layer else {_unused("step", encoding): np.tile(np.arange(1, times.shape[1] + 1), len(times))}
+    )
     for target in [] if options.layer else encoding.targets:
         _add_target(found, target, outputs[target.key], None)
     return _pick(found, raw, options)

@@ -15,7 +15,7 @@ from dlcli.inference.parts import Part, Selection, parts
 from dlcli.inference.predictor import Forward, Predictor
 
 EXPLAINED_ROWS = 2000
-EXPLAINED_CELLS = 1e9  # rows × width × columns, so that a wide table takes no longer
+EXPLAINED_CELLS = 4e8  # rows × width × columns, so that a wide table takes no longer
 
 
 def score(

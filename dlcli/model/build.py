@@ -67,7 +67,7 @@ class Built:
         assert self.encoding
         fed, raw = self.around(self.network, self.inputs)
         decoded = {
-            target.key: keras.layers.Identity(name=target.key, dtype="float32")(
+            target.key: keras.layers.Identity(name=target.key, dtype=target.dtype)(
                 decode(target, output, is_ensemble(self.outputs[target.key]))
             )
             for target, output in zip(self.encoding.targets, raw, strict=True)

@@ -5,10 +5,11 @@ from typing import Any
 
 import keras
 
-from dlcli.errors import require_extra, suggest
+from dlcli.errors import listing, require_extra, suggest
 from dlcli.model import catalog
 from dlcli.model.objects import Objects
 from dlcli.model.optimizer import has_schedule
+from dlcli.rundir.directory import RunDir
 
 PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
 _REPLACED = {
@@ -52,10 +53,32 @@ def make_callbacks(
                 raise config.error((*key, "monitor"), f"training reports no '{monitor}'. {suggest(monitor, monitors)}")
             if "mode" in named and arguments.get("mode", "auto") == "auto":
                 arguments["mode"] = monitors[monitor]
+                if monitors[monitor] == "auto":
+                    raise config.error(
+                        key, f"dlcli cannot tell which way '{monitor}' is better. Give the callback a mode: min or max."
+                    )
         paths = {name: str((folder or Path()) / str(arguments[name])) for name in PATH_ARGUMENTS if name in arguments}
+        for name, path in paths.items():
+            if RunDir(folder or Path()).owns(Path(path)):
+                raise config.error(
+                    (*key, name), f"{arguments[name]} is one of the run's own files. Choose another name."
+                )
+            if folder and "{" not in str(Path(path).parent):
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+        if kind == "ModelCheckpoint" and monitors is not None:
+            with objects.blaming(
+                (*key, "filepath"),
+                "this names a figure that training does not report",
+                f"It reports: {listing(monitors)}.",
+            ):
+                str(arguments.get("filepath")).format(
+                    epoch=1, batch=1, learning_rate=0.0, **dict.fromkeys(monitors, 0.0)
+                )
         callback = objects.make("callback", spec.type, arguments | paths, key)
         if not isinstance(callback, keras.callbacks.Callback):
             raise config.error(key, f"{spec.type} is no callback: it must derive from keras.callbacks.Callback.")
+        if isinstance(schedule := getattr(callback, "schedule", None), keras.optimizers.schedules.LearningRateSchedule):
+            callback.schedule = lambda epoch, rate, schedule=schedule: float(schedule(epoch))
         if folder or not paths:
             made.append(callback)
     return made

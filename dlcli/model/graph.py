@@ -138,6 +138,12 @@ class Wirer:
             assert node.piece
             if problem := node.layer and guards.objection(node.layer, origin, self.targets):
                 raise self.objects.config.error(node.key, problem)
+            if isinstance(node.layer, keras.layers.RandomCrop):  # outside training, Keras leaves the image whole
+                node.piece = Piece(
+                    keras.Sequential(
+                        [node.layer, keras.layers.CenterCrop(node.layer.height, node.layer.width)], name=name
+                    )
+                )
             node.outputs = keras.tree.flatten(node.piece(node.fed))
             if any(size is not None and size <= 0 for tensor in node.outputs for size in tensor.shape):
                 raise ValueError(

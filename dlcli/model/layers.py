@@ -34,6 +34,10 @@ class Piece:
         if isinstance(tensors, dict):
             return self.callee(**tensors, **self.options)
         found = catalog.call_parameters(type(self.callee)) if self.layer else catalog.parameters(self.callee)[0]
+        if not self.layer and inspect.getfullargspec(self.callee).varargs:  # such as einsum
+            options = dict(self.options)
+            leading = [options.pop(name) for name in inspect.getfullargspec(self.callee).args]
+            return self.callee(*leading, *keras.tree.flatten(tensors), **options)
         required = [name for name, p in found.items() if p.default is p.empty and name not in self.options]
         if not isinstance(tensors, list) and required == ["query", "value"]:
             tensors = [tensors, tensors]  # self-attention

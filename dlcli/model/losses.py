@@ -21,6 +21,7 @@ _FAMILIES = (
     ("raw", ("MeanSquaredLogarithmicError", "MeanAbsolutePercentageError", "Poisson")),
     ("distance", ("MeanSquaredError", "MeanAbsoluteError", "Huber", "LogCosh", "CosineSimilarity")),
 )
+OWN_LABELS = "Your own code gets one-hot labels, or class numbers if its name has 'sparse' in it."
 ENTROPIES = ("sparse", "categorical", "binary")
 
 

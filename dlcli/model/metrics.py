@@ -10,6 +10,7 @@ from dlcli.data.table import Array
 from dlcli.data.targets import Target
 from dlcli.evaluation.names import Metric
 from dlcli.model import catalog
+from dlcli.model.losses import OWN_LABELS
 from dlcli.model.objects import Objects
 
 _NEEDS_CLASSES = (
@@ -52,7 +53,7 @@ class KerasMetric:
         arguments = {name: value for name, value in defaults.items() if name in named and own} | arguments
         made = objects.make("metric", metric.spec.type, arguments, metric.key)
         self.metric = made if isinstance(made, keras.Metric) else keras.metrics.MeanMetricWrapper(made, name="metric")
-        with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'"):
+        with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'", "" if own else OWN_LABELS):
             flat = target.trivial(2).reshape(-1, target.shape[-1])[:2] if target.has_classes else target.trivial(2)
             self.add(
                 np.zeros(len(flat), np.int32) if target.kind in ("binary", "multiclass", "mask") else flat.round(), flat

@@ -40,7 +40,7 @@ def decode(target: Target, raw: Any, ensemble: bool) -> Any:
     if target.kind == "mask" and x.shape[-1] == 1 and len(target.classes) == 2:
         x = ops.concatenate([-x if target.output == "scores" else 1.0 - x, x], axis=-1)
     if not target.has_classes and (target.shift, target.spread) != ([0], [1]):
-        x = x * np.array(target.spread, np.float32) + np.array(target.shift, np.float32)
+        x = ops.cast(x, target.dtype) * np.array(target.spread, target.dtype) + np.array(target.shift, target.dtype)
     return x
 
 
@@ -82,8 +82,8 @@ class Objective:
             labels = 2 * labels - 1
         if self.ensemble:
             labels = ops.repeat(ops.expand_dims(labels, 1), raw.shape[1], axis=1)
-        if family in ("overlap", "custom") and weights is None:
-            self.is_averaged = self.choice.loss.call(labels, raw).ndim > 0
+        if family in ("overlap", "custom"):
+            self.is_averaged = weights is not None or self.choice.loss.call(labels, raw).ndim > 0
         return self.choice.loss(labels, raw, None if weights is None else _widen(weights, raw.ndim - 1))
 
 
@@ -211,7 +211,9 @@ def _class_weights(config: Config, target: Target) -> Array | None:
     stated: Any = config.training.class_weight
     key = ("training", "class_weight")
     names = config.data.target if config.data else []
-    if isinstance(stated, dict) and any(name in names and not isinstance(stated[name], float) for name in stated):
+    if isinstance(stated, dict) and any(not isinstance(weights, float) for weights in stated.values()):
+        for name in sorted(stated.keys() - set(names)):
+            raise config.error((*key, name), f"'{name}' is no target. {suggest(name, names)}")
         stated = stated.get(target.name)
     elif len(names) > 1 and not target.has_classes:
         return None

@@ -80,6 +80,8 @@ class Objects:
         if not callable(maker):
             raise self.config.error(key, f"expected a class or a function, but {name} is {type(maker).__name__}.")
         values = self.arguments(maker, arguments, key, auto)
+        if not inspect.isclass(maker) and kind == "activation" and values:
+            return keras.layers.Lambda(maker, arguments=values)  # Keras cannot load a partial
         if not inspect.isclass(maker):
             return functools.update_wrapper(functools.partial(maker, **values), maker) if values else maker
         with self.blaming(key, f"{maker.__name__} refuses these arguments"):
@@ -120,6 +122,10 @@ class Objects:
         kind = _KIND_OF_ARGUMENT.get(name) or next(
             (kind for kind in catalog.KINDS if name.endswith(kind) and kind != "loss"), None
         )
+        if isinstance(value, str) and (name in ("function", "schedule") or name.startswith("on_")):
+            if not is_code(value) and not value.startswith("ops."):
+                raise self.config.error(key, f"expected a function, such as my_code.py:name, found {value!r}.")
+            return self.find("layer", value, key)
         if isinstance(value, list):
             items = [self._value(name, item, None, (*key, index), auto) for index, item in enumerate(value)]
             return items if kind == "layer" or any(isinstance(item, str) for item in items) else tuple(items)
@@ -158,5 +164,5 @@ class Objects:
             raise self.config.error(key, f"expected a number, found {value!r}.")
         if name.endswith("learning_rate") and isinstance(value, int | float) and value < 0:
             raise self.config.error(key, f"expected a rate of 0 or more, found {value}.")
-        wants_float = isinstance(default, float) or name.endswith("learning_rate")
+        wants_float = isinstance(default, float) or name.endswith("learning_rate") or name == "values"
         return float(value) if wants_float and type(value) is int else value

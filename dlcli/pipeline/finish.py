@@ -53,7 +53,7 @@ def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
     _save_keras(built, run)
     if position.diagnostics:
         write_rows(run.diagnostics, position.diagnostics)
-    kept = position.best_epoch if job.monitor.keep == "best" else position.epoch
+    kept = job.outcome.kept_epoch
     found = [
         *findings.about_scores(last),
         *findings.about_history(position.history, kept),

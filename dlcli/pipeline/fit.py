@@ -45,6 +45,12 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
         feed.batch(dataset.splits["train"][:1]),
         bool(outside_references(config)),
     )
+    with job.objects.blaming(
+        ("model",),
+        "the training step cannot be compiled",
+        "If your own code needs eager tensors, set runtime.compile: eager.",
+    ):
+        engine.trace()
     devices.separate_seeds(job.model)
     state = State(
         engine,

@@ -9,6 +9,7 @@ from dlcli.model.build import build
 from dlcli.model.check import check_objects
 from dlcli.model.objects import Objects
 from dlcli.pipeline.data import describe_data, load_data
+from dlcli.pipeline.fit import make_loop
 from dlcli.pipeline.records import resolved_config
 from dlcli.pipeline.setup import begin, set_up
 
@@ -16,6 +17,8 @@ from dlcli.pipeline.setup import begin, set_up
 def check(config: Config) -> dict[str, Any]:
     start = begin(config)
     job = set_up(start, load_data(config, earlier=start.earlier))
+    if not job.ready:  # a frozen backbone would first run over all the data
+        make_loop(job, None)
     splits = {name: len(rows) for name, rows in job.data.dataset.splits.items()}
     return {"config": resolved_config(job), "rows": splits, "plan": vars(job.plan), "findings": job.data.findings}
 

@@ -20,6 +20,7 @@ from dlcli.model.build import Built, build
 from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.check import check_objects
 from dlcli.model.graph import Node
+from dlcli.model.losses import OWN_LABELS
 from dlcli.model.metrics import keras_metrics
 from dlcli.model.objective import Objective, make_objective
 from dlcli.model.objects import Objects
@@ -200,5 +201,5 @@ def _try_custom_code(job: Job) -> None:
     with job.objects.blaming(("model",), "the model fails on the first rows"):
         raw = job.model(dataset.inputs(rows, list(job.model.input)), training=False)
     for objective in job.objectives:
-        with job.objects.blaming(objective.choice.key, "the loss fails on the first rows"):
+        with job.objects.blaming(objective.choice.key, "the loss fails on the first rows", OWN_LABELS):
             objective.loss(dataset.truth(objective.target, rows), raw[objective.target.key], None, False)

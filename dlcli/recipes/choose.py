@@ -7,6 +7,8 @@ from typing import Any
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 from dlcli.data.encoding import Encoding
+from dlcli.data.inputs import Input
+from dlcli.data.targets import Target
 from dlcli.recipes import networks
 from dlcli.recipes.networks import Layers, layer
 
@@ -54,85 +56,66 @@ def _batch(rows: int, steps: int, low: int, high: int) -> int:
 
 
 def choose(config: Config, encoding: Encoding, rows: int) -> Recipe:
-    inputs, targets = encoding.inputs, encoding.targets
-    dense = [target for target in targets if not target.source and (target.kind == "mask" or target.is_picture)]
+    targets = encoding.targets
     if targets[0].source and len(targets) == 1:
-        layers = _from(targets[0].source, networks.autoencoder(encoding.input(targets[0].source)), len(inputs))
-        return Recipe(
-            "an autoencoder",
-            _headed(layers, encoding),
-            3e-3,
-            _batch(rows, 100, 16, 256),
-            _between(5, 600_000 / rows, 100),
-            patience=10,
-        )
-    if dense:
-        aligned = [
-            item for item in inputs if list(item.shape if item.id_count else item.shape[:-1]) == dense[0].shape[:-1]
-        ]
-        if not aligned or len(targets) > 1 or len(dense[0].shape) > 4:
-            raise config.error(
-                ("model",),
-                f"the default model for '{dense[0].name}' needs it to be the only target, and an input of its size. Write model.layers.",
-            )
-        layers = _from(aligned[0].name, networks.u_net(aligned[0], dense[0]), len(inputs))
-        return Recipe(
-            "a U-Net",
-            _headed(layers, encoding),
-            2e-3,
-            _batch(rows, 100, 4, 32),
-            _between(5, 10_000 / rows, 40),
-            patience=8,
-        )
+        return _autoencoder(encoding, encoding.input(targets[0].source), rows)
+    if dense := [target for target in targets if not target.source and (target.kind == "mask" or target.is_picture)]:
+        return _u_net(config, encoding, dense[0], rows)
     if encoding.window:
-        if not all(item.is_packed for item in inputs):
-            raise config.error(
-                ("model",),
-                "the default forecast reads numbers, categories, tags and dates. Drop the other columns, or write model.layers.",
-            )
-        layers = networks.forecaster(encoding, 32 if rows < 5000 else 128)
-        return Recipe(
-            "a forecast of the change from the last value",
-            layers,
-            5e-3,
-            _batch(rows, 60, 16, 512),
-            _between(5, 2e6 / rows, 100 if rows < 1000 else 40),
-            0.1,
-            True,
-            15,
-        )
-    kinds = {item.columns[0].type if not item.is_packed else "table" for item in inputs}
-    layers = _towers(encoding, 128 if kinds == {"text"} else 16)
-    convolves = any(spec["type"].startswith("Conv") for spec in layers)
-    if kinds == {"text"}:
-        layers.append(layer("Dropout", rate=0.3))
-        return Recipe(
-            "averaged embeddings of words and word pairs",
-            _headed(layers, encoding),
-            2e-2,
-            _batch(rows, 80, 16, 512),
-            _between(3, 150_000 / rows, 30),
-        )
-    if convolves:
-        epochs = _between(3, 4e8 / (rows * max(math.prod(item.shape) for item in inputs)), 60)
-        return Recipe(
-            "a convolutional network",
-            _headed([*layers, layer("Dropout", rate=0.25)], encoding),
-            3e-3,
-            _batch(rows, 200, 16, 128),
-            epochs,
-        )
-    if kinds == {"image"} and all(map(networks.takes_backbone, inputs)):
-        layers = _headed([*layers, layer("Dropout", rate=0.2)], encoding, kernel_initializer="zeros")
-        return Recipe(
-            "a linear model on a frozen ResNet-18",
-            layers,
-            3e-3,
-            _batch(rows, 20, 16, 256),
-            _between(10, 200_000 / rows, 60),
-            0.1,
-        )
-    return _table(encoding, layers, rows)
+        return _forecast(config, encoding, rows)
+    if all(item.columns[0].type == "text" for item in encoding.inputs):
+        return _text(encoding, rows)
+    if all(map(networks.takes_backbone, encoding.inputs)):
+        return _photos(encoding, rows)
+    layers = _towers(encoding, 16)
+    return (_convolutional if any(spec["type"].startswith("Conv") for spec in layers) else _table)(
+        encoding, layers, rows
+    )
+
+
+def _autoencoder(encoding: Encoding, item: Input, rows: int) -> Recipe:
+    layers = _headed(_from(item.name, networks.autoencoder(item), len(encoding.inputs)), encoding)
+    return Recipe("an autoencoder", layers, 3e-3, _batch(rows, 100, 16, 256), _between(5, 6e5 / rows, 100), patience=10)
+
+
+def _u_net(config: Config, encoding: Encoding, target: Target, rows: int) -> Recipe:
+    aligned = [
+        item for item in encoding.inputs if list(item.shape if item.id_count else item.shape[:-1]) == target.shape[:-1]
+    ]
+    if not aligned or len(encoding.targets) > 1 or len(target.shape) > 4:
+        needs = "needs it to be the only target, and an input of its size"
+        raise config.error(("model",), f"the default model for '{target.name}' {needs}. Write model.layers.")
+    layers = _headed(_from(aligned[0].name, networks.u_net(aligned[0], target), len(encoding.inputs)), encoding)
+    return Recipe("a U-Net", layers, 2e-3, _batch(rows, 100, 4, 32), _between(5, 1e4 / rows, 40), patience=8)
+
+
+def _forecast(config: Config, encoding: Encoding, rows: int) -> Recipe:
+    if not all(item.is_packed for item in encoding.inputs):
+        reads = "reads numbers, categories, tags and dates"
+        raise config.error(("model",), f"the default forecast {reads}. Drop the other columns, or write model.layers.")
+    about, layers = (
+        "a forecast of the change from the last value",
+        networks.forecaster(encoding, 32 if rows < 5000 else 128),
+    )
+    epochs = _between(5, 2e6 / rows, 100 if rows < 1000 else 40)
+    return Recipe(about, layers, 5e-3, _batch(rows, 60, 16, 512), epochs, weight_decay=0.1, average=True, patience=15)
+
+
+def _text(encoding: Encoding, rows: int) -> Recipe:
+    layers = _headed([*_towers(encoding, 128), layer("Dropout", rate=0.3)], encoding)
+    return Recipe("averaged word embeddings", layers, 2e-2, _batch(rows, 80, 16, 512), _between(3, 1.5e5 / rows, 30))
+
+
+def _photos(encoding: Encoding, rows: int) -> Recipe:
+    layers = _headed([*_towers(encoding, 16), layer("Dropout", rate=0.2)], encoding, kernel_initializer="zeros")
+    about, epochs = "a linear model on a frozen ResNet-18", _between(10, 2e5 / rows, 60)
+    return Recipe(about, layers, 3e-3, _batch(rows, 20, 16, 256), epochs, weight_decay=0.1)
+
+
+def _convolutional(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
+    epochs = _between(3, 4e8 / (rows * max(math.prod(item.shape) for item in encoding.inputs)), 60)
+    layers = _headed([*layers, layer("Dropout", rate=0.25)], encoding)
+    return Recipe("a convolutional network", layers, 3e-3, _batch(rows, 200, 16, 128), epochs)
 
 
 def _table(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
@@ -158,17 +141,8 @@ def _table(encoding: Encoding, layers: Layers, rows: int) -> Recipe:
     # The loss is the members' own, so the epoch is picked by a score of their average.
     monitor = ("val_log_loss" if first.has_classes else "val_rmse") if len(encoding.targets) == 1 else None
     epochs = _between(2, 9e5 / rows, 40)
-    return Recipe(
-        f"an ensemble of {members} small networks",
-        layers,
-        rate,
-        _batch(rows, 60, 64 if rows > 500 else 16, 1024),
-        epochs,
-        0.05,
-        True,
-        12,
-        monitor,
-    )
+    about, batch = f"an ensemble of {members} small networks", _batch(rows, 60, 64 if rows > 500 else 16, 1024)
+    return Recipe(about, layers, rate, batch, epochs, weight_decay=0.05, average=True, patience=12, monitor=monitor)
 
 
 def _from(source: str, layers: Layers, inputs: int) -> Layers:

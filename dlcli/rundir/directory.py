@@ -78,6 +78,11 @@ class RunDir:
     def create(cls, name: str, wanted: Path | None) -> Self:
         return cls(claim_folder(name, wanted, ".lock"))
 
+    def owns(self, path: Path) -> bool:
+        return path.resolve() in [
+            own.resolve() for own in vars(self).values() if isinstance(own, Path) and own != self.path
+        ]
+
     def damaged(self, file: Path, cause: object) -> InputError:
         reason = "is missing" if not file.exists() else f"cannot be read ({str(cause).splitlines()[0][:200]})"
         return InputError(f"The run {self} is damaged: {file.name} {reason}.")

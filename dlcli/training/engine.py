@@ -53,6 +53,11 @@ class Engine:
         self._loop = self._compiled_loop()
         self._proven = False
 
+    def trace(self) -> None:
+        if self.plan.compile != "eager":
+            with self.devices.placed():
+                self._step.get_concrete_function()
+
     def loss(self, batch: Batch, training: bool, share: Any = 1.0) -> Outcome:
         """This replica's part of the batch's loss, so that the parts add up, and its predictions."""
         raw = self.model(batch["x"], training=training)
@@ -123,16 +128,14 @@ class Engine:
     def _compiled_loop(self) -> Any:
         def loop(block: Batch, count: Any) -> Outcome:
             steps, rows = tf.nest.flatten(block["y"])[0].shape[:2]  # each array is (steps, batch, ...)
-            shapes = Outcome((), {o.target.key: (rows, *o.target.shape) for o in self.objectives})
 
             def body(index: Any, outputs: Outcome) -> tuple[Any, Outcome]:
                 outcome = self._step(tf.nest.map_structure(lambda array: tf.gather(array, index), block))
                 return index + 1, tf.nest.map_structure(lambda into, value: into.write(index, value), outputs, outcome)
 
-            def array(shape: tuple[int, ...]) -> Any:
-                return tf.TensorArray(tf.float32, steps, element_shape=shape)
-
-            empty = Outcome(array(()), {key: array(shape) for key, shape in shapes.predicted.items()})
+            targets = [objective.target for objective in self.objectives]
+            predicted = {t.key: tf.TensorArray(t.dtype, steps, element_shape=(rows, *t.shape)) for t in targets}
+            empty = Outcome(tf.TensorArray(tf.float32, steps, element_shape=()), predicted)
             # `index < count`, not a range: XLA then compiles once for every count.
             _, outputs = tf.while_loop(lambda index, _: index < count, body, (0, empty), parallel_iterations=1)
             return tf.nest.map_structure(lambda written: written.stack(), outputs)

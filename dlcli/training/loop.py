@@ -64,6 +64,18 @@ class Loop:
         if self.monitor.keep == "best":
             self.model.set_weights(self.state.best_weights)
 
+    @property
+    def kept_epoch(self) -> int:
+        restorers = [callback for callback in self.state.callbacks if getattr(callback, "restore_best_weights", False)]
+        position = self.state.position
+        return (
+            position.best_epoch
+            if self.monitor.keep == "best"
+            else restorers[-1].best_epoch + 1
+            if restorers
+            else position.epoch
+        )
+
     def run_epoch(self, advance: Advance = lambda steps: None) -> None:
         position, batch_size = self.state.position, self.config.training.batch_size
         self._clock = time.perf_counter()
@@ -216,8 +228,8 @@ class Loop:
                 if self.monitor.gain(value, position.best) > 0:
                     position.best, position.best_epoch = value, position.epoch + 1
                     self.state.best_weights = weights if self.monitor.keep == "best" else []
-        figures["learning_rate"] = learning_rate(self.engine.optimizer)
-        self.hooks.on_epoch_end(position.epoch, dict(figures))
+            figures["learning_rate"] = learning_rate(self.engine.optimizer)
+            self.hooks.on_epoch_end(position.epoch, dict(figures))
         position.epoch, position.step, position.loss_sum, position.loss_rows = position.epoch + 1, 0, 0.0, 0
         if stopping := training.early_stopping:
             if self.monitor.gain(value, position.improved) > stopping.min_delta:

@@ -16,7 +16,7 @@ class Monitor:
     name: str
     keep: str
     metrics: dict[str, list[Metric]]  # by target
-    modes: dict[str, str]  # each figure, and whether 'min' or 'max' is better
+    modes: dict[str, str]  # each figure, and whether 'min' or 'max' is better ('auto' if unknown)
 
     def column(self, target: str, metric: str) -> str:
         return _column(len(self.metrics), target, metric)
@@ -56,12 +56,8 @@ def make_monitor(config: Config, targets: list[Target], has_validation: bool) ->
         metrics[target.name] = list({metric.name: metric for metric in (*stated, *extra)}.values())
         for metric in metrics[target.name]:
             formula = metric.formula or names.snake_case(metric.spec.type.rpartition(":")[2] if metric.spec else "")
-            modes[columns[metric.name]] = "min" if lower_is_better(formula) else "max"
-            is_own = metric.spec and is_code(metric.spec.type) and not lower_is_better(formula)
-            if is_own and name.removeprefix("val_") == columns[metric.name] and not training.mode:
-                raise config.error(
-                    key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max."
-                )
+            is_own = metric.spec and is_code(metric.spec.type)
+            modes[columns[metric.name]] = "min" if lower_is_better(formula) else "auto" if is_own else "max"
     if has_validation:
         modes |= {f"val_{column}": mode for column, mode in modes.items()}
     if name not in modes:
@@ -71,6 +67,12 @@ def make_monitor(config: Config, targets: list[Target], has_validation: bool) ->
             else suggest(name, modes)
         )
         raise config.error(key, f"training reports no '{name}'. {fix}")
-    if training.mode:
-        modes[name] = training.mode
-    return Monitor(name, training.keep or ("best" if has_validation else "last"), metrics, modes)
+    modes[name] = training.mode or modes[name]
+    if modes[name] == "auto":
+        raise config.error(key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max.")
+    restores = any(spec.arguments.get("restore_best_weights") for spec in training.callbacks)
+    if restores and training.keep == "best":
+        raise config.error(
+            ("training", "keep"), "a callback with restore_best_weights already picks the weights. Keep one of the two."
+        )
+    return Monitor(name, training.keep or ("best" if has_validation and not restores else "last"), metrics, modes)

@@ -135,5 +135,5 @@ class Trials:
             with run.locked(), journal.keeping(run):
                 records.write_setup(run, job)
                 fit(job, run, on_epoch=on_epoch)
-        value = seen[job.outcome.state.position.best_epoch - 1 if job.monitor.keep == "best" else -1]
+        value = seen[job.outcome.kept_epoch - 1]
         return value, f"{metric} {figure(sign * value)}"

@@ -26,7 +26,8 @@ def as_array(column: Column) -> Array:
         lengths = pc.list_value_length(values).fill_null(-1)
         if (uneven := to_mask(pc.or_(pc.not_equal(lengths, lengths[0]), pc.less(lengths, 1)))).any():
             raise column.error(
-                np.argmax(uneven) * len(column) // len(uneven), "expected arrays of one shape in every row."
+                np.argmax(uneven) * len(column) // len(uneven),
+                "expected arrays of one shape in every row, and none missing or empty.",
             )
         shape.append(lengths[0].as_py())
         values = values.flatten()

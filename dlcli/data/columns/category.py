@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -16,6 +17,7 @@ ONE_HOT_LIMIT = 50
 MAX_ONE_HOT = 10_000
 _TRUTH = dict.fromkeys(["true", "yes", "y", "t", "on", "wahr", "vrai", "ja", "oui"], "1")
 _TRUTH |= dict.fromkeys(["false", "no", "n", "f", "off", "falsch", "faux", "nein", "non"], "0")
+_PLAINLY_BOOLEAN = {"", "true", "false", "yes", "no", "1", "0"}  # F and N may well be two different things
 
 
 def meaning(word: str) -> str:
@@ -26,6 +28,10 @@ def meaning(word: str) -> str:
 
 def _plain(word: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", word) if word.endswith("0") else word
+
+
+def _without_padding(word: str) -> str:
+    return word.lstrip("0") or word[:1]
 
 
 def in_order(words: list[str]) -> list[str]:
@@ -66,7 +72,7 @@ class Category(Encoder):
         counts = Counter[str]()
         for word, count in raw.items():
             counts[fitted.tidy(word)] += count
-        if {meaning(word) for word in counts} <= {"", "0", "1"}:  # each truth value takes its commonest spelling
+        if {word.casefold() for word in counts} <= _PLAINLY_BOOLEAN:  # each truth value takes its commonest spelling
             spelling = {meaning(word): word for word, _ in sorted(counts.items(), key=lambda item: item[::-1])}
             counts = Counter({word: counts[word] for word in spelling.values()})
         fitted.encoding = options.encode or ("one_hot" if len(counts) <= ONE_HOT_LIMIT else "embedding")
@@ -93,22 +99,19 @@ class Category(Encoder):
         return {word: index for index, word in enumerate(self.values, 1)}
 
     @cached_property
-    def _ids_by_meaning(self) -> dict[str, int]:
-        """Other spellings, where just one value could be meant."""
-        meanings = [meaning(word) for word in self.values]
-        counts = Counter(meanings)
-        found = {key: index for index, key in enumerate(meanings, 1) if counts[key] == 1}
-        return (
-            found
-            if set(found) <= {"", "0", "1"}
-            else {self.values[index - 1].casefold(): index for index in found.values()}
-        )
+    def _loosely(self) -> tuple[Callable[[str], str], dict[str, int]]:
+        """What other spellings of a value share with it, and the id for each where just one value could be meant."""
+        key: Callable[[str], str] = str.casefold
+        if {meaning(word) for word in self.values} - {""} == {"0", "1"}:
+            key = meaning
+        elif all(word.isdigit() or not word for word in self.values):
+            key = _without_padding  # spreadsheets and pandas turn 007 into 7
+        counts = Counter(map(key, self.values))
+        return key, {key(word): index for word, index in self.ids.items() if counts[key(word)] == 1}
 
     def id_of(self, word: str) -> int:
-        word, known = self.tidy(word), self._ids_by_meaning
-        if found := self.ids.get(word) or known.get(word.casefold()):
-            return found
-        return known.get(meaning(word), 0) if len(known) <= 3 and set(known) <= {"", "0", "1"} else 0
+        word, (key, loose) = self.tidy(word), self._loosely
+        return self.ids.get(word) or loose.get(key(word), 0)
 
     def encode(self, column: Column) -> Array:
         words, rows = column.distinct()

@@ -120,7 +120,7 @@ def read(path: Path, reading: Reading) -> Iterator[Chunk]:
             line_of=lambda row: grid.line_of(body(), layout, row),
         )
         fields = next(len(cells) for line, cells in sample if line == layout.first_line)
-        fast = _arrow_batches(file, layout, fields) if regular or not file.quote else None
+        fast = _arrow_batches(file, layout, fields) if (regular or not file.quote) and layout.width > 1 else None
         yield from grid.to_chunks(_batches(fast, body(), layout), layout, origin)
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{label}: cannot decode the text ({error}). Set data.read.encoding.") from error
@@ -136,7 +136,7 @@ def _dialect(file: _File, reading: Reading) -> _File:
         everywhere = [named[1]]
     if stated.delimiter or reading.usual.delimiter in everywhere or (reading.usual.delimiter or "\0") in sample[:200]:
         everywhere = [stated.delimiter or reading.usual.delimiter or ","]
-    if len(reading.expected) == 1 and lines and lines[0].strip().strip('"') in reading.expected:
+    if lines and (alone := lines[0].strip().strip('"')) in reading.expected and not _names_again(alone, lines[1:5]):
         everywhere = ["\x1f"]  # a single column, whatever its cells hold
     delimiter, quote = everywhere[0] if everywhere else next((mark for mark in DELIMITERS if mark in sample), ","), '"'
     if len(everywhere) > 1 or "'" in sample:
@@ -146,6 +146,11 @@ def _dialect(file: _File, reading: Reading) -> _File:
             delimiter = found.delimiter or delimiter
             quote = "'" if found.quotechar == "'" and '"' not in sample else '"'
     return replace(file, delimiter=delimiter, quote=quote if stated.quote is None else stated.quote)
+
+
+def _names_again(name: str, lines: list[str]) -> bool:
+    """Whether a header follows, so that the name above it was a title."""
+    return any(name in (cell.strip(' "\n') for cell in re.split(f"[{DELIMITERS}]", line)) for line in lines)
 
 
 def _settle_quotes(file: _File) -> _File:

@@ -154,7 +154,7 @@ def body_records(records: Iterable[Record], layout: Layout, label: str) -> Itera
     width = layout.width
     unnamed = [index for index in range(width) if index not in layout.names]
     for line, cells in records:
-        if line < layout.first_line:
+        if line < layout.first_line or (width == 1 and not cells):
             continue
         if len(cells) != width or unnamed:
             if all(map(is_blank, cells)):
@@ -179,7 +179,8 @@ def line_of(records: Iterator[Record], layout: Layout, row: int) -> int:
     kept = (
         line
         for line, cells in records
-        if any(trimmed := [cells[index].strip(PADDING) for index in layout.names]) and trimmed != _heading(layout)
+        if layout.width == 1
+        or (any(trimmed := [cells[index].strip(PADDING) for index in layout.names]) and trimmed != _heading(layout))
     )
     return next(islice(kept, row, None))
 
@@ -193,8 +194,8 @@ def to_chunks(arrays: Iterable[list[Any]], layout: Layout, origin: Origin) -> It
     count, skipped, chunk = 0, 0, None
     for raw in arrays:
         columns = [pc.utf8_trim(values, PADDING) for values in raw]
-        void = _rows_equal(columns, [""] * len(columns))
-        if heading := _heading(layout):
+        void = _rows_equal(columns, [""] * len(columns)) & (layout.width > 1)  # alone, "" is a missing value
+        if heading := layout.width > 1 and _heading(layout):
             void |= _rows_equal(columns, heading)
         if void.any():
             columns = [values.filter(~void) for values in columns]

@@ -1,8 +1,10 @@
 """Values that already have types (Arrow, NumPy, pandas and Python objects) to columns."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -34,10 +36,17 @@ def from_objects(cells: Sequence[Any]) -> Values:
     if len(cells) and isinstance(cells[0], np.ndarray) and cells[0].dtype.kind in "biuf":
         with suppress(ValueError):
             return np.stack(cells)
+    if len(cells) and all(hasattr(cell, "getbands") for cell in cells):  # Pillow images
+        return pa.array(map(_saved, cells), pa.binary())
     try:
         return from_arrow(pa.array(cells, from_pandas=True))
     except (pa.ArrowException, OverflowError, UnicodeError):  # a column of mixed types
         return from_arrow(pa.array([_spelt(cell) for cell in cells], pa.string()))
+
+
+def _saved(image: Any) -> bytes:
+    image.save(file := io.BytesIO(), "TIFF", exif=image.getexif())
+    return file.getvalue()
 
 
 def _spelt(cell: Any) -> str | None:
@@ -61,6 +70,14 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str], row
 
 def from_memory(data: Any, origin: Origin) -> Chunk:
     """A DataFrame, a list of rows, one row, or a map of columns."""
+    if getattr(data, "ndim", 0) == 1 and hasattr(data, "to_dict"):  # one row of a DataFrame
+        data = [data.to_dict()]
+    if (
+        isinstance(data, Sequence) and data and all(isinstance(cell, str | PurePath) for cell in data)
+    ):  # paths, or texts
+        return Chunk({"image": from_objects(list(map(str, data)))}, range(len(data)), replace(origin, is_folder=True))
+    if isinstance(data, np.ndarray) and data.ndim > 1:
+        return Chunk({"x": from_numpy(data)}, range(len(data)), replace(origin, is_folder=True))
     if isinstance(data, Mapping) and not all(
         isinstance(value, list | tuple) or np.ndim(value) for value in data.values()
     ):
@@ -86,6 +103,6 @@ def from_memory(data: Any, origin: Origin) -> Chunk:
 def _from_series(values: Any) -> Values:
     if isinstance(values, list | tuple):
         return from_objects(values)
-    if isinstance(values.dtype, np.dtype):
+    if isinstance(values.dtype, np.dtype) or hasattr(values.dtype, "subtype"):  # sparse columns have one
         return from_numpy(np.asarray(values))
     return from_arrow(pa.array(values))

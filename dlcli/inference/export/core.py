@@ -1,7 +1,10 @@
 """What every format shares: the model as one numeric function of separate columns, and its description."""
 
+import keyword
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +60,14 @@ class Core:
             for column in item.columns:
                 self.ports.setdefault(name := _port_name(item, column), Port(name, column, item))
         names = Names()
-        self.safe_names = {name: names(name) for name in self.ports}  # for the formats that take only identifiers
+        self.safe_names = {
+            name: names(
+                f"x_{name}"
+                if keyword.iskeyword(name.strip(" _").lower()) or re.match(r"[^A-Za-z0-9]*\d", name)
+                else name
+            )
+            for name in self.ports
+        }  # for the formats that take only identifiers
         self.signature = [
             tf.TensorSpec(port.spec.shape, port.spec.dtype, self.safe_names[name]) for name, port in self.ports.items()
         ]
@@ -70,10 +80,13 @@ class Core:
         given, arrays = dict(zip(self.ports, tensors, strict=True)), dict[str, Any]()
         for item in self.encoding.inputs:
             own = {column.name: given[_port_name(item, column)] for column in item.columns}
-            floats = [
-                tf.cast(own[c.name] - c.origin, tf.float32)[..., None] if isinstance(c, Number) else own[c.name]
-                for c in item.floats
-            ]
+            floats = []
+            for is_number, run in groupby(item.floats, lambda column: isinstance(column, Number)):
+                values = [
+                    tf.cast(own[c.name] - c.origin, tf.float32) if isinstance(c, Number) and c.origin else own[c.name]
+                    for c in run
+                ]
+                floats += [tf.stack(values, -1)] if is_number else values
             arrays |= (
                 {item.key: tf.concat(floats, -1)}
                 if floats
