@@ -169,7 +169,10 @@ def load(clients=32, seconds=30):
 
     with serving() as (port, process):
         asyncio.run(crowd(port, process))
-    figures = f"{len(latencies) / seconds:,.0f} requests/s, p99 {np.quantile(latencies, 0.99) * 1e3:.0f} ms, {memory[0]:.0f} to {memory[-1]:.0f} MB"
+    figures = (
+        f"{len(latencies) / seconds:,.0f} requests/s, p99 {np.quantile(latencies, 0.99) * 1e3:.0f} ms, {memory[0]:.0f}"
+        f" to {memory[-1]:.0f} MB"
+    )
     row(f"`serve`: {clients} clients for {seconds} s, every answer checked", figures, "", "", "")
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dlcli.errors import DlcliError, InputError, JobError
+from dlcli.errors import DlcliError, InputError, JobError, Stopped
 from dlcli.version import __version__
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ __all__ = [
     "InputError",
     "JobError",
     "Run",
+    "Stopped",
     "__version__",
     "check",
     "compare",

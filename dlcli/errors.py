@@ -26,8 +26,8 @@ class InputError(DlcliError):
         super().__init__("\n".join(self.problems))
 
 
-class Stopped(DlcliError):
-    """A signal stopped the job."""
+class Stopped(BaseException):
+    """A signal stopped the job. Like KeyboardInterrupt, it passes through every `except Exception`."""
 
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)

@@ -186,7 +186,8 @@ def test_a_nan_loss_fails_with_a_cause(cli):
 def test_what_xla_cannot_compile_runs_as_a_plain_graph():
     write(
         "mine.py",
-        "import tensorflow as tf\ndef odd(x):\n    return x * tf.cast(tf.strings.length(tf.strings.as_string(tf.shape(x)[1] + tf.cast(x[0, 0], tf.int32))), x.dtype)",
+        "import tensorflow as tf\ndef odd(x):\n    return x *"
+        " tf.cast(tf.strings.length(tf.strings.as_string(tf.shape(x)[1] + tf.cast(x[0, 0], tf.int32))), x.dtype)",
     )
     run = dlcli.train(config(layers=["mine.py:odd", "Head"], runtime={"compile": "xla"}))
     assert run.directory.record()["plan"]["compile"] == "graph" and len(run.history) == 2
@@ -195,7 +196,8 @@ def test_what_xla_cannot_compile_runs_as_a_plain_graph():
 def test_callbacks_work_and_write_into_the_run():
     write(
         "mine.py",
-        "import keras\nclass Count(keras.callbacks.Callback):\n    def on_train_batch_end(self, batch, logs):\n        print(batch, logs['loss'], file=open('steps.txt', 'a'))",
+        "import keras\nclass Count(keras.callbacks.Callback):\n    def on_train_batch_end(self, batch, logs):\n       "
+        " print(batch, logs['loss'], file=open('steps.txt', 'a'))",
     )
     callbacks = [
         "mine.py:Count",
@@ -230,7 +232,8 @@ def test_a_callback_that_restores_weights_decides_what_is_kept():
 def test_own_losses_and_metrics():
     write(
         "mine.py",
-        "from keras import ops\ndef one(y, p):\n    return ops.mean((y - p) ** 2)\ndef eager(y, p):\n    return p * y.numpy()",
+        "from keras import ops\ndef one(y, p):\n    return ops.mean((y - p) ** 2)\ndef eager(y, p):\n    return p *"
+        " y.numpy()",
     )
     stated = config(loss="mine.py:one", optimizer="sgd", training={"class_weight": {"yes": 1}})
     assert_same_weights(dlcli.train(stated), dlcli.train(stated, ["runtime.replicas=2"]), 1e-5)

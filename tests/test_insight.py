@@ -49,7 +49,10 @@ def test_in_a_browser_the_report_has_scikit_learns_numbers_and_labels_stay_text(
     table.to_csv("people.csv", index=False)
     run = dlcli.train(config("tier", name="<b>name", training={"epochs": 3, "diagnostics": True}))
     run.explain()
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+        " --disable-component-update --disable-sync --dump-dom"
+    )
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         browser,

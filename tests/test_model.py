@@ -233,7 +233,8 @@ def test_a_plain_list_is_sequential_and_wiring_is_functional():
     assert summary("[{type: Dense, units: 3, repeat: 3}]") == ("Sequential", 36)
     assert summary("[{type: Dense, name: a, units: 3}, {reuse: a, repeat: 2}]") == ("Functional", 12)
     assert summary(
-        "[{type: RepeatVector, n: 2}, {type: GRU, name: g, units: 1, return_state: true}, {type: Dense, from: 'g[1]', units: 1}]"
+        "[{type: RepeatVector, n: 2}, {type: GRU, name: g, units: 1, return_state: true}, {type: Dense, from: 'g[1]',"
+        " units: 1}]"
     ) == ("Functional", 20)
 
 
@@ -270,7 +271,7 @@ def test_a_causal_transformer_cannot_see_ahead():
         blocks:
           transformer:
             layers:
-              - {type: MultiHeadAttention, name: heard, from: {query: input, value: input}, num_heads: 2, key_dim: 8, use_causal_mask: true}
+              - {type: MultiHeadAttention, name: heard, num_heads: 2, key_dim: 8, use_causal_mask: true}
               - {type: Add, from: [input, heard]}
               - LayerNormalization
               - {type: Dense, units: 16, activation: gelu}
@@ -290,7 +291,10 @@ def test_a_causal_transformer_cannot_see_ahead():
 
 
 def test_a_bidirectional_lstm_ignores_padding(made):
-    layers = "layers: [{type: Embedding, output_dim: 8}, PositionEmbedding, {type: Bidirectional, name: both, layer: {type: LSTM, units: 8}}, Head]"
+    layers = (
+        "layers: [{type: Embedding, output_dim: 8}, PositionEmbedding, {type: Bidirectional, name: both, layer: {type:"
+        " LSTM, units: 8}}, Head]"
+    )
     run = train({"path": str(made / "reviews.csv"), "target": "mood", "inputs": {"text": ["text"]}}, layers, epochs=3)
     assert accuracy(run) > 0.95 and np.isfinite(run.predict([{"text": ""}]).mood_prob_happy).all()
     before = run.model(run.encode([{"text": "late"}]))

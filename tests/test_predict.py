@@ -30,7 +30,10 @@ def copy(trained):
 
 
 def test_the_run_directory(trained):
-    names = "config.yaml run.json model.keras weights.safetensors encoders.json splits.npz history.csv metrics.json summary.txt report.html plots train.log checkpoint cache"
+    names = (
+        "config.yaml run.json model.keras weights.safetensors encoders.json splits.npz history.csv metrics.json"
+        " summary.txt report.html plots train.log checkpoint cache"
+    )
     assert set(names.split()) <= {path.name for path in trained.path.iterdir()}
     record = trained.directory.record()
     assert (record["format"], record["status"], record["onnx"]["used"]) == (1, "finished", True)
@@ -241,6 +244,7 @@ def test_a_run_from_someone_else_reaches_nothing_outside_it(trained, copy, cli):
     for change, words in (
         (("type: Dense", "type: 'os:getcwd'"), "--trust-code"),
         (("type: Dense", "type: TFSMLayer"), "--trust-code"),
+        (("model:", "model:\n  blocks: {Dense: {params: {preset: 'os:getcwd'}, layers: [$preset]}}"), "--trust-code"),
         (("seed: 42", "extends: ../x.yaml"), "may not extend"),
     ):
         (copy / "config.yaml").write_text(original.replace(*change))

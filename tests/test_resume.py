@@ -44,7 +44,8 @@ def killing(original, applies):
 if where == "step":
     engine.Engine.run_block = killing(engine.Engine.run_block, lambda *_: True)
 else:
-    names = ("state.safetensors", "weights.safetensors", "history.csv") if where == "checkpoint" else ("metrics.json", "model.keras", "summary.txt", "model.onnx", "report.html")
+    final_files = ("metrics.json", "model.keras", "summary.txt", "model.onnx", "report.html")
+    names = ("state.safetensors", "weights.safetensors", "history.csv") if where == "checkpoint" else final_files
     files.Path.replace = killing(files.Path.replace, lambda draft, final: final.name in names)
 cli.main()
 """
@@ -210,7 +211,7 @@ def test_two_logical_devices_match_one(bare, batch_size):
 
 @pytest.fixture
 def cluster():
-    """Starts two workers. They listen on every interface, so they get a network of their own where the machine allows."""
+    """Starts two workers. They listen on every interface, so where possible they get a network of their own."""
     prefix, holder, started = [], None, []
     if (
         shutil.which("unshare")

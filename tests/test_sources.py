@@ -268,13 +268,25 @@ def test_the_cache_is_bounded(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "rows", "width"),
     [
-        ("tables/titanic.csv", 891, 12), ("tables/titanic_test.csv", 418, 11), ("tables/adult-train.csv", 32561, 15), ("tables/adult-test.csv", 16281, 15),
-        ("tables/telco-churn.csv", 7043, 21), ("tables/penguins.csv", 344, 8), ("tables/pima.csv", 768, 9), ("tables/mammography.csv", 11183, 7),
-        ("tables/california-housing.csv", 20640, 10), ("tables/winequality-red.csv", 1599, 12), ("tables/bikeshare.csv", 10886, 12),
-        ("tables/daily-min-temperatures.csv", 3650, 2), ("text/sms.tsv", 5574, 2), ("text/banking77-train.csv", 10003, 2), ("text/banking77-test.csv", 3080, 2),
-        ("images/grocery", 231, 2), ("images/grocery_test", 226, 2),
+        ("tables/titanic.csv", 891, 12),
+        ("tables/titanic_test.csv", 418, 11),
+        ("tables/adult-train.csv", 32561, 15),
+        ("tables/adult-test.csv", 16281, 15),
+        ("tables/telco-churn.csv", 7043, 21),
+        ("tables/penguins.csv", 344, 8),
+        ("tables/pima.csv", 768, 9),
+        ("tables/mammography.csv", 11183, 7),
+        ("tables/california-housing.csv", 20640, 10),
+        ("tables/winequality-red.csv", 1599, 12),
+        ("tables/bikeshare.csv", 10886, 12),
+        ("tables/daily-min-temperatures.csv", 3650, 2),
+        ("text/sms.tsv", 5574, 2),
+        ("text/banking77-train.csv", 10003, 2),
+        ("text/banking77-test.csv", 3080, 2),
+        ("images/grocery", 231, 2),
+        ("images/grocery_test", 226, 2),
     ],
-)  # fmt: skip
+)
 def test_real_files(real, name, rows, width):
     found = cells(real / name)
     assert (len(next(iter(found.values()))), len(found)) == (rows, width)

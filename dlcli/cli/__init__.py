@@ -59,6 +59,9 @@ def run(arguments: Sequence[str]) -> int:
             app([argument for argument in arguments if argument != "--debug"], "dlcli")
     except SystemExit as end:
         return int(end.code or 0)
+    except Stopped as stop:
+        complain(str(stop), stopped=True)
+        return stop.status
     except Exception as error:
         if debug:
             import traceback
@@ -70,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
             if isinstance(error, MemoryError)
             else f"{type(error).__name__}: {error}"
         )
-        complain(str(error) if known else f"{cause} (--debug shows where)", stopped=isinstance(error, Stopped))
+        complain(str(error) if known else f"{cause} (--debug shows where)")
         return error.status if isinstance(error, DlcliError) else 1
     return 0
 
@@ -80,6 +83,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
+    signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     backend.skip_unused_imports()

@@ -168,7 +168,8 @@ def explain(
         console.show_json(result)
         return
     console.show(
-        f"The rise in {result['measure']} for {result['target']} when a column is shuffled, over {result['rows']:,} rows"
+        f"The rise in {result['measure']} for {result['target']} when a column is shuffled, over {result['rows']:,}"
+        " rows"
     )
     console.show_table(records(result["columns"][:40]))
     if samples := result["words"]:

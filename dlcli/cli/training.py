@@ -1,7 +1,10 @@
 """Commands that train: train, resume and tune."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -12,6 +15,12 @@ from dlcli.events import log
 
 if TYPE_CHECKING:
     from dlcli.api import Run
+
+
+def _aside(job: Callable[..., Any], *arguments: Any) -> Any:
+    """What callbacks and the user's code print is no result, so it goes to stderr."""
+    with redirect_stdout(sys.stderr):
+        return job(*arguments)
 
 
 def _conclude(run: "Run | None", json: bool) -> None:
@@ -46,11 +55,11 @@ def train(
     Example: dlcli train churn.yaml training.epochs=20 optimizer.learning_rate=1e-3
     """
     if folds is None:
-        _conclude(dlcli.train(config, overrides, run_dir), json)
+        _conclude(_aside(dlcli.train, config, overrides, run_dir), json)
         return
     from dlcli.evaluation.text import figure
 
-    result = dlcli.cross_validate(config, overrides, folds, run_dir)
+    result = _aside(dlcli.cross_validate, config, overrides, folds, run_dir)
     if json:
         console.show_json(result)
         return
@@ -74,7 +83,7 @@ def resume(
     json: Json = False,
 ) -> None:
     """Continue a stopped run exactly, or extend a finished one."""
-    _conclude(dlcli.resume(run, epochs, trust_code), json)
+    _conclude(_aside(dlcli.resume, run, epochs, trust_code), json)
 
 
 def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = None, json: Json = False) -> None:

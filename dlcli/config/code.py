@@ -42,7 +42,7 @@ def outside_references(config: Config, training: bool = False) -> list[str]:
     found = [
         str(value)
         for key, value in pairs
-        if (is_code(value) and key not in ("name", "from", "target", "reuse", "preset"))
+        if is_code(value)  # under any key, since a block's param can become a type
         or fold(value) in ("tfsmlayer", "torchmodulewrapper", "jaxlayer", "flaxlayer")
         or (key in ("vocabulary", "idf_weights") and isinstance(value, str))
         or (key in ("filepath", "filename", "log_dir") and (Path(str(value)).is_absolute() or ".." in str(value)))

@@ -292,6 +292,11 @@ class Config(Section):
     def error(self, key: Key, message: str) -> InputError:
         return error_at(self._root, key, message)
 
+    def require_data(self) -> Data:
+        if self.data is None:
+            raise self.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
+        return self.data
+
     def loss_for(self, target: str) -> tuple[KerasObject | None, Key]:
         if isinstance(self.loss, dict):
             return self.loss.get(target), ("loss", target)

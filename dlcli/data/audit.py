@@ -72,10 +72,16 @@ def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
     }
     train, total = counts["train"], np.sum(list(counts.values()), axis=0)
     if (train == 0).any():
-        yield f"{target.name}: these classes have no training rows, so they cannot be learnt: {listing(repr(target.classes[index]) for index in np.flatnonzero(train == 0))}."
+        yield (
+            f"{target.name}: these classes have no training rows, so they cannot be learnt:"
+            f" {listing(repr(target.classes[index]) for index in np.flatnonzero(train == 0))}."
+        )
     folded = Counter(name.casefold() for name in target.classes)
     if twins := [repr(name) for name in target.classes if folded[name.casefold()] > 1]:
-        yield f"{target.name}: these classes differ only in letter case: {listing(twins)}. If they are the same, merge them with the column's `rename`."
+        yield (
+            f"{target.name}: these classes differ only in letter case: {listing(twins)}. If they are the same, merge"
+            " them with the column's `rename`."
+        )
     absent = np.logical_or.reduce([count == 0 for count in counts.values()]) & (train > 0)
     if absent.any():
         small = listing((f"'{target.classes[index]}' ({total[index]} rows)" for index in np.flatnonzero(absent)), 5)
@@ -83,8 +89,8 @@ def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
     if train.max() >= IMBALANCE * train[train > 0].min():
         rare = int(np.where(train > 0, train, train.max()).argmin())
         yield (
-            f"{target.name} is strongly imbalanced: '{target.classes[rare]}' is {train[rare] / train.sum():.2%} of the training rows. "
-            "Judge by f1 and auc, not accuracy, and consider training.class_weight: balanced."
+            f"{target.name} is strongly imbalanced: '{target.classes[rare]}' is {train[rare] / train.sum():.2%} of the"
+            " training rows. Judge by f1 and auc, not accuracy, and consider training.class_weight: balanced."
         )
 
 

@@ -14,7 +14,10 @@ _CLOCK = r"([01]?\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d+)?)?|\.[0-5]\d\.[0-5]\d)( ?[A
 _NUMERIC = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})(?!\d)(.*)")
 _YEAR_FIRST = r"\d{4}([-/.]\d{1,2}[-/.]\d{1,2}([T ].*)?|-\d\d)"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_NAMED = rf"([A-Za-z]{{3,9}},? )?(\d{{1,2}}\w{{0,2}}[- ]{_MONTH},?[- ]\d{{2,4}}|{_MONTH}[- ](\d{{1,2}}\w{{0,2}},? )?\d{{4}})(,? \d.*)?"
+_NAMED = (
+    rf"([A-Za-z]{{3,9}},? )?(\d{{1,2}}\w{{0,2}}[- ]{_MONTH},?[- ]\d{{2,4}}|{_MONTH}[- ](\d{{1,2}}\w{{0,2}},?"
+    r" )?\d{4})(,? \d.*)?"
+)
 _DATE = re.compile(rf"{_YEAR_FIRST}|{_NAMED}|\d{{1,2}}[-/.] ?\d{{1,2}}[-/.] ?(\d{{4}}|\d{{2}})(,? \d.*)?")
 
 
@@ -88,7 +91,10 @@ def _standard(column: Column, words: list[str], rows: Array, day_first: bool | N
         elif re.fullmatch(r"[1-9]\d{4}(\.\d+)?", word):  # a spreadsheet's count of days
             word = str(np.datetime64("1899-12-30") + np.timedelta64(round(float(word) * 86_400), "s"))
         elif match := re.fullmatch(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})[T ]?(.*?) ?(Z|UTC|[-+]\d\d:?(\d\d)?)?", word):
-            word = f"{match[1]}-{match[2]:0>2}-{match[3]:0>2} {_clock(match[4])}{(match[5] or '').replace('UTC', 'Z') * with_zone}"
+            word = (
+                f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}"
+                f" {_clock(match[4])}{(match[5] or '').replace('UTC', 'Z') * with_zone}"
+            )
         elif re.fullmatch(COMPACT_MONTH + r"(\d\d)?", word):
             word = f"{word[:4]}-{word[4:6]}-{word[6:] or '01'}"
         result.append(word.strip())

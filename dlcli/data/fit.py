@@ -70,7 +70,8 @@ def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
     if problems.found:
         raise InputError(
             *problems.found,
-            "To train without a column, add it to data.drop; to read it another way, state its type under data.columns.",
+            "To train without a column, add it to data.drop; to read it another way, state its type under"
+            " data.columns.",
         )
     for reason in dict.fromkeys(found.dropped.values()):
         log.info(f"Not used, being {reason}: {listing(name for name, why in found.dropped.items() if why == reason)}")
@@ -139,7 +140,8 @@ def _groups(found: Survey, encoders: dict[str, Any], earlier: Encoding | None) -
         if not columns or (alone and len(columns) > 1):
             raise found.config.error(
                 ("data", "inputs", name),
-                f"an input is one or more {', '.join(TABULAR)} columns, or a single other one. Give {listing(alone)} its own.",
+                f"an input is one or more {', '.join(TABULAR)} columns, or a single other one. Give {listing(alone)}"
+                " its own.",
             )
     return groups
 
@@ -157,12 +159,13 @@ def _fit_target(found: Survey, name: str, key: str, inputs: list[Input], earlier
         if source is None or source.embedded() or source.id_count:
             raise found.config.error(
                 ("data", "target"),
-                f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot categories.",
+                f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot"
+                " categories.",
             )
         if source.is_packed:
             return Target(name=name, key=key, kind="regression", shape=list(source.shape), source=name)
         return Target.of(source.columns[0], key, options, None, None).model_copy(update={"source": name})
-    kind, horizon = found.types[name], found.data.window and found.data.window.horizon
+    kind, horizon = found.types[name], found.data.window.horizon if found.data.window else None
     implied = {}
     images = [item.columns[0] for item in inputs if isinstance(item.columns[0], Image)]
     if images and kind in ("mask", "image") and not holds_pixels(found.table.chunks[0][name]):
@@ -171,10 +174,11 @@ def _fit_target(found: Survey, name: str, key: str, inputs: list[Input], earlier
     encoder = found.classes.get(name) or TYPES[kind].fit(found.fitting(name, rows, is_target=True, **implied))
     counts = None
     if isinstance(encoder, Category) and len(encoder.values) == 2:
-        counts = sum(
-            np.bincount(encoder.encode(column), minlength=3)[1:] for column in found.table.column(name, training)
+        counts = np.sum(
+            [np.bincount(encoder.encode(column), minlength=3)[1:] for column in found.table.column(name, training)],
+            axis=0,
         )
-    target = Target.of(encoder, key, options, counts, horizon)  # type: ignore[arg-type]
+    target = Target.of(encoder, key, options, counts, horizon)
     before = next((other for other in (earlier.targets if earlier else []) if other.name == name), None)
     if before and before.is_number and target.is_number and not options.scale:
         target.shift, target.spread = before.shift, before.spread

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from dlcli.data.table import MISSING, Array, Column, to_mask
 
 MAX_INTEGER_CLASSES = 20
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id[ _.-].*)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id["
+    r" _.-].*)|.*[a-z]I[Dd]"
 )
 
 
@@ -80,8 +82,8 @@ def _is_number(pieces: list[Column]) -> bool:
 def _kind_of_words(cells: list[str]) -> str:
     some = cells[:: len(cells) // 1000 + 1]
 
-    def share(test: object) -> float:
-        return sum(map(test, some)) / max(len(some), 1)  # type: ignore[call-overload]
+    def share(test: Callable[..., bool]) -> float:
+        return sum(map(test, some)) / max(len(some), 1)
 
     if share(lambda cell: cell.lower().endswith(IMAGE_SUFFIXES) and "://" not in cell) > 0.9:
         return "image"

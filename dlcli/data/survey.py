@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dlcli.config import schema
-from dlcli.config.document import Key
 from dlcli.config.schema import Config, Data
 from dlcli.data import hints, infer, sources
 from dlcli.data.columns import TYPES
@@ -15,9 +14,9 @@ from dlcli.data.columns.base import Fitting
 from dlcli.data.columns.category import Category
 from dlcli.data.columns.date import day_first
 from dlcli.data.columns.number import Number
+from dlcli.data.load import named_columns
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.sources.folders import PATH_COLUMN
-from dlcli.data.sources.reading import Reading
 from dlcli.data.splits import TRAIN, UNUSED, Splitter, given_splits, group_codes
 from dlcli.data.table import Array, Column, Table, thinned
 from dlcli.data.targets import is_labelled
@@ -27,39 +26,6 @@ from dlcli.events import log
 
 SAMPLE_ROWS = 20_000
 TABULAR = ("number", "category", "tags", "date")
-
-
-def data_of(config: Config) -> Data:
-    if config.data is None:
-        raise config.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
-    return config.data
-
-
-def named_columns(data: Data) -> list[tuple[Key, str]]:
-    """Each column that the config names, with the key that names it."""
-    window = data.window or schema.Window(length=1)
-    groups: dict[Key, Any] = {
-        ("target",): data.target,
-        ("id",): [data.id],
-        ("drop",): data.drop,
-        ("weight",): [data.weight],
-        **{("split", key): [getattr(data.split, key)] for key in ("group", "order", "column")},
-        ("window", "series"): [window.series],
-        ("window", "known"): window.known,
-        **{("columns", name): [name] for name in data.columns},
-        **{("inputs", name): columns for name, columns in (data.inputs or {}).items()},
-    }
-    return [(("data", *key), name) for key, names in groups.items() for name in names if name]
-
-
-def training_reading(config: Config) -> Reading:
-    data = data_of(config)
-    expected = frozenset(name for _, name in named_columns(data))
-    return Reading(data.read, expected=expected, budget=config.runtime.memory_bytes)
-
-
-def read_table(config: Config) -> Table:
-    return Table.collect(sources.read_data(data_of(config), training_reading(config)), config.runtime.memory_bytes // 2)
 
 
 @dataclass
@@ -80,7 +46,7 @@ class Survey:
 
     @property
     def data(self) -> Data:
-        return data_of(self.config)
+        return self.config.require_data()
 
     def options(self, name: str) -> schema.Column:
         return self.data.columns.get(name) or schema.Column()
@@ -205,7 +171,8 @@ def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
         if len(words) > max(50, sum(map(len, sample)) / 2):
             raise found.config.error(
                 ("data", "target"),
-                f"'{name}' has a different value in most rows, such as {sample[0].cell(0)}, so it is neither classes nor a number.",
+                f"'{name}' has a different value in most rows, such as {sample[0].cell(0)}, so it is neither classes"
+                " nor a number.",
             )
         return "category"
     if kind != "number" or found.data.window:
@@ -225,7 +192,8 @@ def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
     )
     if len(values) > 2 or kind == "number":
         log.info(
-            f"{name} has {len(values):,} different whole numbers: taken as {'classes' if kind == 'category' else 'a number'}; {why}"
+            f"{name} has {len(values):,} different whole numbers: taken as"
+            f" {'classes' if kind == 'category' else 'a number'}; {why}"
         )
     return kind
 

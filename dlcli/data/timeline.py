@@ -84,7 +84,8 @@ class Timeline:
         if len(gaps := np.flatnonzero(steps > 1.5 * usual)):
             first = self.spell(self.clock[self.order[gaps[:1]]])[0]
             log.warning(
-                f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach across them"
+                f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach"
+                " across them"
             )
 
     def history(self, rows: Array) -> Array:
@@ -121,7 +122,8 @@ class Timeline:
                 raise InputError(f"{which} has {end} rows with a target, but a forecast needs the last {length}.")
             if self.window.known and len(future) < horizon:
                 raise InputError(
-                    f"{which} needs {horizon} more rows, with the target empty, that give {', '.join(self.window.known)}."
+                    f"{which} needs {horizon} more rows, with the target empty, that give"
+                    f" {', '.join(self.window.known)}."
                 )
             histories.append(rows[end - length : end])
             futures.append(np.resize(future, horizon) if len(future) else np.zeros(horizon, int))

@@ -74,7 +74,7 @@ def drawing(
     size: tuple[float, float] = (3.6, 3.0),
     margins: tuple[float, float] = (0.75, 0.5),
 ) -> Iterator[tuple[Canvas, list[Any]]]:
-    """`size` is each panel's, and `margins` its left and bottom ones, in inches. The canvas gets its `png` at the end."""
+    """In inches: each panel's `size`, and its left and bottom `margins`. The canvas gets its `png` at the end."""
     canvas = Canvas(labels)
     with mpl.rc_context(_STYLE | {"font.family": canvas.families}), warnings.catch_warnings():
         warnings.simplefilter("ignore")

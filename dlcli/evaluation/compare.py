@@ -62,7 +62,8 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
     differing = [key for key in keys if len({repr(entry["settings"].get(key)) for entry in entries}) > 1]
     if len({entry["scored_on"] for entry in entries if entry["split"]}) > 1:
         log.warning(
-            "These runs were scored on different rows (other data, splits or seeds), so their results do not compare directly"
+            "These runs were scored on different rows (other data, splits or seeds), so their results do not compare"
+            " directly"
         )
     for entry in entries:
         entry["settings"] = {key: entry["settings"].get(key) for key in differing}

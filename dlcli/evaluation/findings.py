@@ -41,7 +41,10 @@ def about_scores(scorer: Scorer) -> Iterator[str]:
                 advice = "It does rank rows better than chance, so try class weights or another threshold."
             yield f"{name}: no better than the baseline ({_headline(result)}). {advice}"
         if never := [f"'{row['class']}'" for row in score.by_class() if row["rows"] and not row["predicted"]]:
-            yield f"{name}: never predicted, though present: {listing(never, 6)}. More rows of these, or training.class_weight: balanced, may help."
+            yield (
+                f"{name}: never predicted, though present: {listing(never, 6)}. More rows of these, or"
+                " training.class_weight: balanced, may help."
+            )
 
 
 def about_history(history: Sequence[dict[str, float]], kept_epoch: int) -> Iterator[str]:
@@ -62,7 +65,10 @@ def about_history(history: Sequence[dict[str, float]], kept_epoch: int) -> Itera
             if kept_epoch <= lowest + 1
             else f"The kept weights are from epoch {kept_epoch}."
         )
-        yield f"Overfitting after epoch {lowest + 1}: the validation loss rose while the training loss fell. {remedy} Dropout, weight decay or more data may go further."
+        yield (
+            f"Overfitting after epoch {lowest + 1}: the validation loss rose while the training loss fell. {remedy}"
+            " Dropout, weight decay or more data may go further."
+        )
     elif lowest == len(losses) - 1 and losses[-1] < earlier - 0.02 * abs(earlier):
         yield f"Still improving at the last epoch. Train longer: dlcli resume --epochs {2 * len(losses)}"
 
@@ -75,10 +81,16 @@ def about_diagnostics(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
         return [name for name, seen in values.items() if test(summary(seen))]
 
     if found := layers("gradient_norm", lambda norm: norm < VANISHING):
-        yield f"Vanishing gradients in {listing(found, 6)}: these layers hardly learn. Try relu, normalisation or skip connections."
+        yield (
+            f"Vanishing gradients in {listing(found, 6)}: these layers hardly learn. Try relu, normalisation or skip"
+            " connections."
+        )
     if found := layers("gradient_norm", lambda norm: norm > EXPLODING, max):
         yield f"Exploding gradients in {listing(found, 6)}. Try optimizer.clipnorm: 1, or a lower learning rate."
     if found := layers("update_ratio", lambda ratio: ratio > UPDATE_RATIO_LIMIT):
-        yield f"The update-to-weight ratio is above {UPDATE_RATIO_LIMIT} in {listing(found, 6)}: the learning rate may be too high."
+        yield (
+            f"The update-to-weight ratio is above {UPDATE_RATIO_LIMIT} in {listing(found, 6)}: the learning rate may be"
+            " too high."
+        )
     if found := layers("dead_units", lambda share: share > 0.5, lambda seen: seen[-1]):
         yield f"Over half the units are dead in {listing(found, 6)}. Try a lower learning rate, or leaky_relu."

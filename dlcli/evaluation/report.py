@@ -65,7 +65,7 @@ def write_report(
     diagnostics: Sequence[Mapping[str, Any]] = (),
     path: Path | None = None,
 ) -> None:
-    """`scorer` holds the last split of `metrics`. With no `path`, this is the run's own report, and fills its plots/."""
+    """`scorer` holds the last split of `metrics`. With no `path`, it is the run's own report, with plots/."""
     record, history, summary = run.record(), run.history(), run.read_json(run.layers)
     own = {"learning_curves": plots.learning_curves(history, record.get("kept_epoch", len(history)))} if history else {}
     own |= {"diagnostics": plots.diagnostics(diagnostics)} if diagnostics else {}

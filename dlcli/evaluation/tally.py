@@ -5,7 +5,7 @@ training, validation and scoring alike, fit in a checkpoint, and are tested agai
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -56,9 +56,9 @@ class Tally:
         else:
             self._add_numbers(truth.reshape(len(truth), -1).astype(float), predicted.reshape(len(truth), -1))
 
-    def _sum(self, **amounts: object) -> None:
+    def _sum(self, **amounts: Any) -> None:
         for name, amount in amounts.items():
-            self.sums[name] = np.asarray(self.sums.get(name, 0) + amount)  # type: ignore[operator]
+            self.sums[name] = np.asarray(self.sums.get(name, 0) + amount)
 
     def _add_numbers(self, truth: Array, predicted: Array) -> None:
         error = np.abs(predicted - truth)

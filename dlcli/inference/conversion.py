@@ -29,7 +29,7 @@ def _erfc(graph: Any, node: Any, name: str, args: Any) -> None:
 
 
 def make_portable(built: Built, unroll: bool = False) -> None:
-    """Recurrent layers would be traced with cuDNN's operations where a GPU is visible, and LiteRT has no loops over lists."""
+    """Where a GPU is visible, recurrent layers would be traced for cuDNN. And LiteRT needs them unrolled."""
     for layer in built.layers.values():
         for part in (layer, *(getattr(layer, name, None) for name in ("layer", "forward_layer", "backward_layer"))):
             if hasattr(part, "unroll") and hasattr(part, "cell"):
@@ -37,7 +37,7 @@ def make_portable(built: Built, unroll: bool = False) -> None:
 
 
 def _optimised(optimise: Any, graph: Any, *args: Any, **_: Any) -> Any:
-    """The converter copies the graph, weights and all, for each of some fifty passes that the runtime repeats anyway."""
+    """The converter copies the graph, weights and all, for some fifty passes that the runtime repeats anyway."""
     from tf2onnx import optimizer
 
     kinds, passes = {node.type for node in graph.get_nodes()}, dict[str, Any]()

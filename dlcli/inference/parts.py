@@ -13,10 +13,10 @@ from dlcli.data import sources
 from dlcli.data.dataset import Dataset, encode_table
 from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
+from dlcli.data.load import training_reading
 from dlcli.data.sources.arrays import SPLIT_WORDS
 from dlcli.data.sources.typed import from_memory
 from dlcli.data.splits import TEST, load_splits
-from dlcli.data.survey import data_of, training_reading
 from dlcli.data.table import SPLITS, Array, Chunk, Table
 from dlcli.errors import InputError, suggest
 from dlcli.events import hushed, log, progress
@@ -70,7 +70,7 @@ def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
 
 def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     """The training data. A first pass makes sure that it is unchanged, before any result goes out."""
-    data, advice = data_of(predictor.config), "Give the rows with --data."
+    data, advice = predictor.config.require_data(), "Give the rows with --data."
     fingerprint, reading = Fingerprint(predictor.encoding), training_reading(predictor.config)
     kept: list[Chunk] | None = []
     try:
@@ -91,7 +91,8 @@ def _split_code(predictor: Predictor, selection: Selection) -> int:
     name, sizes = selection.split or "test", predictor.record["data"]["splits"]
     if name not in sizes:
         raise InputError(
-            f"{predictor.run} has no {name} split. Give new rows with --data, or choose with --split: {', '.join(sizes)}."
+            f"{predictor.run} has no {name} split. Give new rows with --data, or choose with --split:"
+            f" {', '.join(sizes)}."
         )
     return SPLITS.index(name)
 
@@ -103,7 +104,8 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
         dataset = series(predictor, selection)
         if not len(rows := dataset.splits.get(selection.label if selection.data is None else "test", np.empty(0))):
             raise InputError(
-                f"{selection.label}: scoring needs a series of at least {encoding.window.length + encoding.window.horizon} rows."
+                f"{selection.label}: scoring needs a series of at least"
+                f" {encoding.window.length + encoding.window.horizon} rows."
             )
         yield from ((dataset, piece) for piece in dataset.pieces(rows))
         return

@@ -74,7 +74,8 @@ def class_values(target: Target) -> Any:
 def _add_target(into: Predictions, target: Target, predicted: Array, threshold: float | None) -> None:
     if not np.isfinite(predicted).all():
         raise JobError(
-            f"The model's prediction of '{target.name}' is not a number. Look for inputs far outside the training data's range."
+            f"The model's prediction of '{target.name}' is not a number. Look for inputs far outside the training"
+            " data's range."
         )
     name, columns = target.name, into.columns
     if not target.has_classes:

@@ -45,7 +45,8 @@ def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config
     if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
         names = listing(name.replace(f"{run.path}/", "") for name in code)
         raise InputError(
-            f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them, then pass --trust-code."
+            f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them,"
+            " then pass --trust-code."
         )
     return config
 
@@ -82,7 +83,8 @@ class Predictor:
         self.record = run.record()
         if not run.weights.exists() and self.record["status"] != "finished":
             raise InputError(
-                f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume {run}"
+                f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume"
+                f" {run}"
             )
         self.encoding = Encoding.load(run)
         with run.reading(run.record_file):

@@ -143,7 +143,8 @@ def serve(predictor: Predictor, host: str, port: int, token: str | None) -> None
         raise JobError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info(
-        f"Serving {predictor.run} on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]} (POST /predict; see /docs)"
+        f"Serving {predictor.run} on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]} (POST"
+        " /predict; see /docs)"
     )
     with listener:
         uvicorn.Server(

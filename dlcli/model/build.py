@@ -1,7 +1,6 @@
 """The whole model: input encoding, the user's network, and outputs in the targets' own terms."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlcli.config.layers import MAX_LAYERS, top_layers
+from dlcli.config.layers import top_layers
 from dlcli.data.encoding import Encoding, Names
 from dlcli.data.inputs import EMBEDDING_WIDTH, Input
 from dlcli.data.table import Array
@@ -168,7 +167,6 @@ def build(
 ) -> Built:
     """With `presets`, backbones are rebuilt from them and nothing is downloaded."""
     config = objects.config
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 3 * MAX_LAYERS))  # Keras walks a graph recursively
     keras.utils.set_random_seed(config.seed)
     wirer = Wirer(objects, encoding.targets if encoding else [], presets or {}, presets is None, replicas > 1)
     inputs = _input_nodes(objects, encoding)
@@ -183,27 +181,19 @@ def build(
         outputs = _outputs(wirer, nodes) if encoding else {node.name: node for node in nodes if not node.consumed}
         if unused := [node.name for node in inputs if not node.consumed]:
             log.warning(f"No layer reads these inputs: {listing(unused)}")
-        is_plain = (
-            len(inputs) == 1
-            and all(
-                node.spec
-                and node.spec.source is None
-                and node.layer
-                and not node.shared
-                and node.piece
-                and not node.piece.options
-                and len(node.outputs) == 1
-                and not node.kind.endswith("Attention")
-                for node in nodes
-            )
-            and len(outputs) == 1
-        )
-        if is_plain:
+        if len(inputs) == len(outputs) == 1 and all(map(_just_follows, nodes)):
             source = keras.Input(inputs[0].tensor.shape[1:], dtype=inputs[0].tensor.dtype)
             network = keras.Sequential([source, *(node.layer for node in nodes)], name="the-network")
         else:
             network = keras.Model(_tensors(inputs), _tensors(list(outputs.values())), name="the-network")
     return Built(encoding, inputs, nodes, outputs, network, wirer.layers, wirer.presets)
+
+
+def _just_follows(node: Node) -> bool:
+    """Whether a Sequential model could call it: a layer of its own, on the one tensor before it."""
+    assert node.spec and node.piece
+    wired = node.spec.source is not None or node.shared or node.piece.options or node.kind.endswith("Attention")
+    return bool(node.layer) and not wired and len(node.outputs) == 1
 
 
 def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
@@ -250,7 +240,8 @@ def _outputs(wirer: Wirer, nodes: list[Node]) -> dict[str, Node]:
             first = found[target.key]
             raise config.error(
                 first.key,
-                f"nothing reads '{first.name}', so both it and '{node.name}' would predict '{target.name}'. Check the 'from' keys.",
+                f"nothing reads '{first.name}', so both it and '{node.name}' would predict '{target.name}'. Check the"
+                " 'from' keys.",
             )
         found[target.key] = node
     if absent := [target.name for target in wirer.targets if target.key not in found]:

@@ -1,6 +1,7 @@
 """Wires the config's layers into a network."""
 
 import re
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -94,6 +95,7 @@ class Wirer:
                 with self.objects.blaming(key, "too big"):
                     self.budget.check((self.budget.parameters - before) * (int(spec.repeat) - 2) if copy == 1 else 0)
                 before = self.budget.parameters
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 3 * len(nodes)))  # Keras walks a graph recursively
         return nodes
 
     def _feed(self, spec: Layer, key: Key, known: dict[str, Node], previous: list[Node]) -> tuple[list[Node], Any]:
@@ -131,7 +133,10 @@ class Wirer:
         shapes = " and ".join(str(tuple(tensor.shape[1:])) for tensor in keras.tree.flatten(node.fed))
         if reused:
             node.kind, node.piece, node.shared, node.activation = reused.kind, reused.piece, True, reused.activation
-            shapes += f", having been built for {' and '.join(str(tuple(t.shape[1:])) for t in keras.tree.flatten(reused.fed))}"
+            shapes += (
+                ", having been built for"
+                f" {' and '.join(str(tuple(t.shape[1:])) for t in keras.tree.flatten(reused.fed))}"
+            )
         with self.objects.blaming(node.key, f"{node.kind} '{node.name}' cannot take the shape {shapes}"):
             if not reused:
                 self._make(node, origin, path, name, is_output)
@@ -147,7 +152,8 @@ class Wirer:
             node.outputs = keras.tree.flatten(node.piece(node.fed))
             if any(size is not None and size <= 0 for tensor in node.outputs for size in tensor.shape):
                 raise ValueError(
-                    f"its output would be {tuple(node.tensor.shape[1:])}. Use padding: same, or fewer layers that shrink"
+                    f"its output would be {tuple(node.tensor.shape[1:])}. Use padding: same, or fewer layers that"
+                    " shrink"
                 )
         if not node.activation:
             node.activation = ranges.activation_after(node.piece, [source.activation for source in node.sources])

@@ -42,7 +42,8 @@ def make_head(
         if len(found) != 2 or outer:
             raise objects.config.error(
                 key,
-                f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and {tuple(target.shape)}.",
+                f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and"
+                f" {tuple(target.shape)}.",
             )
         # With one unit the equation has no axis for it, which LiteRT's converter would mishandle.
         axes, shape = ("kc", (found[0], units)) if units > 1 else ("k", found[:1])
@@ -57,7 +58,8 @@ def make_head(
     if outer and len(found) == len(outer) + 1:
         raise objects.config.error(
             key,
-            f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and upsampling.",
+            f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and"
+            " upsampling.",
         )
     steps = [keras.layers.Flatten(dtype="float32"), keras.layers.Dense(math.prod(outer) * units, **values)]
     steps += [keras.layers.Reshape((*outer, units), dtype="float32")] if outer else []

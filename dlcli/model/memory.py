@@ -20,7 +20,10 @@ def machine_bytes() -> int:
 
 
 def too_big(what: str, size: float) -> str:
-    return f"{what} needs about {size / 1e9:,.0f} GB to train, and this machine has {machine_bytes() / 1e9:,.0f} GB of memory."
+    return (
+        f"{what} needs about {size / 1e9:,.0f} GB to train, and this machine has {machine_bytes() / 1e9:,.0f} GB of"
+        " memory."
+    )
 
 
 class Budget:

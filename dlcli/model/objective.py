@@ -104,7 +104,8 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
         pooling = "Flatten or pool before it. " if len(shape) > len(needed) else ""
         raise config.error(
             node.key,
-            f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}. {pooling}{fix}",
+            f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}."
+            f" {pooling}{fix}",
         )
     activation = _activation(objects, node)
     if activation == "softmax" and shape[-1] == 1:
@@ -126,20 +127,23 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
         ):
             raise config.error(
                 node.key,
-                f"the loss has from_logits: true, so '{node.name}' must have no activation, but it has {activation}. Remove one of the two.",
+                f"the loss has from_logits: true, so '{node.name}' must have no activation, but it has {activation}."
+                " Remove one of the two.",
             )
         if not choice.from_logits and activation != wanted:
             what = "no sigmoid or softmax" if activation in ("linear", "other") else f"the activation {activation}"
             raise config.error(
                 node.key,
-                f"the output '{node.name}' has {what}, but {choice.spec.type} needs probabilities here, from {wanted}. {fix}",
+                f"the output '{node.name}' has {what}, but {choice.spec.type} needs probabilities here, from {wanted}."
+                f" {fix}",
             )
         target.output = "logits" if choice.from_logits else "probabilities" if target.has_classes else "values"
     elif target.has_classes:
         if choice.family in ("hinge", "margin") and activation in ("sigmoid", "relu") and shape[-1] == 1:
             raise config.error(
                 node.key,
-                f"a hinge loss needs scores on both sides of 0, but '{node.name}' has the activation {activation}. {fix}",
+                f"a hinge loss needs scores on both sides of 0, but '{node.name}' has the activation {activation}."
+                f" {fix}",
             )
         fits = activation == ("sigmoid" if shape[-1] == 1 or target.kind == "multilabel" else "softmax")
         target.output = "probabilities" if fits and choice.family not in ("hinge", "margin") else "scores"

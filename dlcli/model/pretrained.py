@@ -1,6 +1,7 @@
 """`Pretrained`: a keras-hub backbone that gives one vector a row."""
 
 import json
+import re
 from typing import Any
 
 import keras
@@ -35,7 +36,10 @@ def _backbone(preset: str, presets: Presets, download: bool) -> Any:
 
     if not download:
         saved = presets[preset]["backbone"]
-        if not str(saved["module"]).startswith("keras_hub.src.models."):
+        modules = re.findall(r'"module": ("[^"]*"|null)', json.dumps(saved))
+        if not all(
+            re.fullmatch(r'"(keras_hub\.src\.models\..*|keras|keras\.initializers)"', module) for module in modules
+        ):
             raise ValueError("the run's description of it names no keras-hub backbone")
         return keras.saving.deserialize_keras_object(saved, safe_mode=True)
     log.info(f"Loading {preset}")

@@ -8,8 +8,14 @@ import numpy as np
 from dlcli.config.merge import fold
 from dlcli.model.layers import Piece
 
-BOUNDS = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1), "relu6": (0, 6), "softsign": (-1, 1)}
-BOUNDS |= dict.fromkeys(["relu", "softplus", "exponential", "abs"], (0, np.inf))  # type: ignore[arg-type]
+BOUNDS: dict[str, tuple[float, float]] = {
+    "sigmoid": (0, 1),
+    "softmax": (0, 1),
+    "tanh": (-1, 1),
+    "relu6": (0, 6),
+    "softsign": (-1, 1),
+}
+BOUNDS |= dict.fromkeys(["relu", "softplus", "exponential", "abs"], (0, np.inf))
 _UNBOUNDED = ("linear", "leakyrelu", "prelu", "logsoftmax")
 _PASSING = (
     "Dropout",

@@ -9,8 +9,9 @@ from dlcli.data.dataset import Dataset, encode_table, fit_priors
 from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
 from dlcli.data.fit import fit_encoding
+from dlcli.data.load import read_table
 from dlcli.data.splits import TRAIN, VALIDATION, load_splits
-from dlcli.data.survey import Survey, data_of, read_table, survey
+from dlcli.data.survey import Survey, survey
 from dlcli.data.table import SPLITS, Array, Table
 from dlcli.errors import Problems, listing, suggest
 from dlcli.events import log
@@ -105,9 +106,9 @@ def reload_data(config: Config, run: RunDir) -> Data:
     encoding, table = Encoding.load(run), read_table(config)
     fingerprint = Fingerprint(encoding)
     digest = fingerprint.of(table.chunks)
-    fingerprint.require(run, data_of(config).path, "Restore it, or start a new run with training.init_from.")
+    fingerprint.require(run, config.require_data().path, "Restore it, or start a new run with training.init_from.")
     for target in encoding.targets:
-        if getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1":
+        if getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
             target.threshold = None  # it is chosen again once training ends
     assignment = load_splits(run)
     return Data(
@@ -116,7 +117,7 @@ def reload_data(config: Config, run: RunDir) -> Data:
 
 
 def _encoded(config: Config, encoding: Encoding, table: Table, assignment: Array) -> Dataset:
-    return encode_table(encoding, table, assignment, config.runtime.memory_bytes // 2, data_of(config).weight)
+    return encode_table(encoding, table, assignment, config.runtime.memory_bytes // 2, config.require_data().weight)
 
 
 def _announce(dataset: Dataset, about: str) -> None:

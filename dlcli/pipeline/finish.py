@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dlcli.data.survey import data_of
 from dlcli.data.table import Array
-from dlcli.errors import JobError, Stopped
+from dlcli.errors import JobError
 from dlcli.evaluation import findings, text
 from dlcli.evaluation.scorer import Scorer
 from dlcli.evaluation.tally import best_f1_cutoff
@@ -109,7 +108,7 @@ def _predictor(job: Job, traced: Traced, rows: int) -> Predict:
 def _choose_thresholds(job: Job, predict: Predict) -> None:
     dataset = job.data.dataset
     for target in dataset.encoding.targets:
-        if getattr(data_of(job.config).columns.get(target.name), "threshold", None) == "best_f1":
+        if getattr(job.config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
             rows = dataset.splits["validation"]
             predicted = np.concatenate([predict(piece)[target.key] for piece in dataset.pieces(rows)])
             target.threshold = best_f1_cutoff(dataset.truth(target, rows), predicted)
@@ -137,7 +136,8 @@ def _save_keras(built: Built, run: RunDir) -> None:
             built.model.save(draft)
     except (TypeError, ValueError, NotImplementedError) as error:
         log.warning(
-            f"Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it: {reason(error)}"
+            "Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it:"
+            f" {reason(error)}"
         )
 
 
@@ -170,7 +170,5 @@ def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, Any], foun
             [*found, *job.data.findings],
             job.outcome.state.position.diagnostics,
         )
-    except Stopped:
-        raise
     except Exception as error:
         log.warning(f"The model is saved, but its report failed: {error!r}")

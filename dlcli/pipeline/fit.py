@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from dlcli import cache
 from dlcli.config.code import outside_references
 from dlcli.data.dataset import Allocator
 from dlcli.data.table import Array
+from dlcli.errors import JobError
 from dlcli.evaluation.text import figure
 from dlcli.events import log, progress
 from dlcli.inference.predictor import in_batches
@@ -68,7 +70,8 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
             if name not in ("epoch", "seconds", "learning_rate")
         )
         log.info(
-            f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures}  ({row['seconds']:.2f} s)"
+            f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures} "
+            f" ({row['seconds']:.2f} s)"
         )
         if run and time.monotonic() - written[0] > 2:
             write_rows(run.history_file, state.position.history)
@@ -113,7 +116,13 @@ def fit(
                 position.step,
             ),
         )
-        loop.run()
+        try:
+            loop.run()
+        except JobError:
+            with suppress(JobError):  # the curves of a failed run help to find the cause
+                if run and position.history:
+                    write_rows(run.history_file, position.history)
+            raise
 
 
 def _extend(job: Job, loop: Loop, planned_epochs: int) -> None:

@@ -9,7 +9,6 @@ from dlcli.config.code import outside_references
 from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
 from dlcli.data.encoding import Encoding
-from dlcli.data.survey import data_of
 from dlcli.errors import Problems
 from dlcli.evaluation.names import reported
 from dlcli.evaluation.tally import Tally
@@ -68,7 +67,6 @@ class Job:
 
 def begin(config: Config, resumed: RunDir | None = None) -> Start:
     started, parent = time.perf_counter(), None
-    data_of(config)
     devices = hardware.start(config, resumed.record()["plan"]["threads"] if resumed else None)
     objects = Objects(config)
     check_objects(objects)
@@ -112,7 +110,7 @@ def set_up(start: Start, data: Data) -> Job:
             objectives.append(make_objective(objects, target, built.outputs[target.key]))
             keras_metrics(objects, target, reported(config, target))
             if (
-                getattr(data_of(config).columns.get(target.name), "threshold", None) == "best_f1"
+                getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1"
                 and "validation" not in dataset.splits
             ):
                 raise config.error(("data", "columns", target.name, "threshold"), "best_f1 needs a validation split.")
@@ -134,7 +132,8 @@ def set_up(start: Start, data: Data) -> Job:
         plan = saved
     elif saved:
         log.warning(
-            f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding will differ"
+            f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding"
+            " will differ"
         )
         plan = replace(plan, block_steps=saved.block_steps)
     if presets is not None and run:
@@ -146,7 +145,8 @@ def set_up(start: Start, data: Data) -> Job:
     if outside_references(config) and not ready:
         _try_custom_code(job)
     log.info(
-        f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}: {plan.describe()}"
+        f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}:"
+        f" {plan.describe()}"
     )
     return job
 

@@ -70,7 +70,7 @@ def ensemble(members: int, width: int, depth: int, activation: str) -> Layers:
 
 
 def forecaster(encoding: Encoding, width: int) -> Layers:
-    """Predicts the change from the last value: a linear path beside a small network, which suits trends and cycles alike."""
+    """Predicts the change from the last value: by a linear path beside a small network."""
     past = encoding.inputs[0]
     layers = [
         layer("Cropping1D", name="latest", from_=past.name, cropping=[past.shape[0] - 1, 0]),

@@ -151,8 +151,8 @@ def start(config: Config, threads: int | None = None) -> Devices:
                 raise JobError(f"Cannot join the cluster in TF_CONFIG: {error}") from error
             return Devices(kind, name, strategy, threads, strategy.extended.should_checkpoint)
         logical = tf.config.list_logical_devices(kind.upper())
-        if name == "single":
-            return Devices(kind, name, tf.distribute.get_strategy(), threads)
+        if name == "single" or replicas == 1:
+            return Devices(kind, "single", tf.distribute.get_strategy(), threads)
         if len(logical) < replicas:
             raise config.error(
                 ("runtime", "replicas"),

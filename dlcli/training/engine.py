@@ -82,7 +82,7 @@ class Engine:
     def _train_on(self, batch: Batch) -> Outcome:
         with faster(self._faster, self.plan.compile == "xla"):
             outcome, gradients = self._everywhere(self._gradients, batch)
-        # Outside the replicas, Keras sees one summed gradient: it accumulates, checks for overflow and clips as on one device.
+        # Outside the replicas, Keras sees one summed gradient, and accumulates and clips it as on one device.
         self.updater.apply(gradients)
         return outcome
 

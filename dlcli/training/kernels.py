@@ -91,7 +91,7 @@ def _is_plain(layer: Any) -> bool:
 
 
 def _lstm(layer: Any, original: Any, sequences: Any, initial_state: Any, mask: Any, training: bool = False) -> Any:
-    """Only the recurrence stays in the loop. The inputs' product and both kernels' gradients are one large product each."""
+    """Only the recurrence stays in the loop. The inputs and both kernels' gradients take one product each."""
     steps, cell = sequences.shape[1], layer.cell
     if mask is not None or sequences.dtype != tf.float32 or not steps:
         return original(sequences, initial_state, mask, training=training)

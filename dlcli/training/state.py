@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 from dlcli.data.table import Array
 from dlcli.evaluation.tally import Tally
@@ -71,7 +72,7 @@ class State:
 
     def restore(self, run: RunDir) -> None:
         with run.reading(run.checkpoint), safe_open(run.checkpoint, "np") as file:
-            saved, tensors = json.loads(file.metadata()["state"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            saved, tensors = json.loads(file.metadata()["state"]), load_file(run.checkpoint)
 
             def under(prefix: str) -> dict[str, Array]:
                 return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
@@ -92,7 +93,7 @@ class State:
 
 
 def _callback_state(callback: Any) -> tuple[dict[str, Any], dict[str, list[Array]]]:
-    """Its plain attributes, and its lists of arrays. Keras's own callbacks get their arguments from the config again."""
+    """Its plain attributes and its lists of arrays, less the arguments of Keras's own callbacks."""
     is_keras = type(callback).__module__.startswith("keras.")
     skipped = {"params", "keys", "append_header", *(catalog.parameters(type(callback))[0] if is_keras else ())}
     plain, lists = {}, {}

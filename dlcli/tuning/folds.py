@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dlcli.config.schema import Config
-from dlcli.data.survey import read_table, survey
+from dlcli.data.load import read_table
+from dlcli.data.survey import survey
 from dlcli.evaluation.text import figure
 from dlcli.events import hushed, log
 from dlcli.inference.parts import Selection

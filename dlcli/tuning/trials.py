@@ -11,9 +11,10 @@ from dlcli.config.layers import leaves
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
 from dlcli.data import hints
-from dlcli.data.survey import read_table
+from dlcli.data.encoding import Encoding
+from dlcli.data.load import read_table
 from dlcli.data.table import Table
-from dlcli.errors import DlcliError, InputError, Stopped, suggest
+from dlcli.errors import DlcliError, InputError, suggest
 from dlcli.evaluation.text import figure
 from dlcli.events import hushed, log
 from dlcli.pipeline import records
@@ -43,7 +44,7 @@ class Trials:
                 value, outcome = self._train(trial, settings)
         except TrialPruned as pruned:
             state, outcome = TrialState.PRUNED, f"pruned after epoch {pruned}"
-        except (Stopped, Fatal):
+        except Fatal:
             raise
         except Exception as error:  # whatever one trial's settings cause, the search goes on
             if isinstance(error, InputError) and not self.study.ranking() and self._is_the_configs_own(error):
@@ -67,13 +68,13 @@ class Trials:
             return str(own) == str(error)
         return False
 
-    def _data(self, config: Config, earlier: object) -> Data:
+    def _data(self, config: Config, earlier: Encoding | None) -> Data:
         assert config.data
         key = repr((config.data, hints.signature(config), config.training.init_from))
         if key not in self.encoded:
             self.tables = {repr(config.data.read): self.tables.get(repr(config.data.read)) or read_table(config)}
             self.encoded = dict(list(self.encoded.items())[-1:])  # each holds up to half of runtime.memory
-            self.encoded[key] = load_data(config, self.tables[repr(config.data.read)], earlier=earlier)  # type: ignore[arg-type]
+            self.encoded[key] = load_data(config, self.tables[repr(config.data.read)], earlier=earlier)
         data = self.encoded[key]
         encoding = data.dataset.encoding.model_copy(update={"targets": copy.deepcopy(data.dataset.encoding.targets)})
         return replace(data, dataset=replace(data.dataset, encoding=encoding))

@@ -83,7 +83,8 @@ class Category(Encoder):
             counts = Counter({word: count for word, count in counts.items() if count > 1})
         elif fitted.encoding == "one_hot" and len(counts) > MAX_ONE_HOT:
             raise InputError(
-                f"The column '{fitting.name}' has {len(counts):,} values, past the {MAX_ONE_HOT:,} of one_hot. Use encode: embedding."
+                f"The column '{fitting.name}' has {len(counts):,} values, past the {MAX_ONE_HOT:,} of one_hot. Use"
+                " encode: embedding."
             )
         fitted.values = in_order(list(counts))
         return fitted

@@ -57,7 +57,8 @@ class Date(FloatEncoder):
             index = np.argmax(bad)
             raise column.error(
                 index,
-                f"expected a date, found {column.cell(index)}. Correct it, set the column's format, or add it to data.read.missing.",
+                f"expected a date, found {column.cell(index)}. Correct it, set the column's format, or add it to"
+                " data.read.missing.",
             )
         return seconds
 

@@ -65,7 +65,8 @@ class Number(FloatEncoder):
             raise _no_number(*first_bad)
         if words:
             log.warning(
-                f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing: {listing(map(repr, words), 5)}"
+                f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing:"
+                f" {listing(map(repr, words), 5)}"
             )
         scale = fitting.options.scale or "standard"
         bins = (fitting.options.bins or DEFAULT_BINS) if scale == "bins" else None

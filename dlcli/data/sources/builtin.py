@@ -1,7 +1,9 @@
 """`builtin:` data sets: scikit-learn's bundled ones, and Keras's downloads."""
 
 import importlib
+import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 
 import numpy as np
 
@@ -27,7 +29,8 @@ def read(name: str) -> Iterator[Chunk]:
     if name in DOWNLOADED:
         importlib.import_module("dlcli.backend").load()  # only the downloader lives in Keras
         try:
-            (x, y), (x_test, y_test) = getattr(importlib.import_module("keras").datasets, name).load_data()
+            with redirect_stdout(sys.stderr):  # Keras prints its progress
+                (x, y), (x_test, y_test) = getattr(importlib.import_module("keras").datasets, name).load_data()
         except Exception as error:  # Keras raises a bare Exception
             raise JobError(f"Cannot download builtin:{name} ({error}). builtin:digits needs no network.") from error
         return split_chunks({"x_train": x, "y_train": y, "x_test": x_test, "y_test": y_test}, origin)

@@ -61,7 +61,8 @@ def find_layout(records: list[Record], reading: Reading, label: str) -> Layout:
             raise InputError(f"{label}: the file has a header, but no rows.")
         if _is_second_header(body):
             raise InputError(
-                f"{label}, line {rows[start + 1][0]}: this row holds words, such as units, above columns of numbers. Remove it."
+                f"{label}, line {rows[start + 1][0]}: this row holds words, such as units, above columns of numbers."
+                " Remove it."
             )
         names = {
             index: " ".join(cell.split()) or f"column_{index + 1}" for index, cell in enumerate(head) if index in used
@@ -161,8 +162,9 @@ def body_records(records: Iterable[Record], layout: Layout, label: str) -> Itera
                 cells = [""] * width
             elif len(cells) < width or not all(map(is_blank, cells[width:])):
                 raise InputError(
-                    f"{label}, line {line}: expected {width} fields, found {len(cells)}, starting {_first(cells)!r}. "
-                    "Quote values that hold the delimiter and remove notes, or set data.read.delimiter or data.read.skip."
+                    f"{label}, line {line}: expected {width} fields, found {len(cells)}, starting {_first(cells)!r}."
+                    " Quote values that hold the delimiter and remove notes, or set data.read.delimiter or"
+                    " data.read.skip."
                 )
             elif stray := [cells[index] for index in unnamed if not is_blank(cells[index])]:
                 raise InputError(f"{label}, line {line}: {stray[0]!r} is in a column that has no name.")

@@ -1,21 +1,17 @@
-"""The public functions. The commands are thin shells over these, and heavy imports wait until they are needed."""
+"""A trained run, and all that can be done with it."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dlcli.errors import InputError, require_extra
-from dlcli.rundir.directory import RunDir, occupied, slug
-from dlcli.rundir.lookup import RunName, all_runs, find_run
+from dlcli.rundir.directory import RunDir
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dlcli.config.load import Overrides, Source
-    from dlcli.config.schema import Config
     from dlcli.data.table import Array
     from dlcli.evaluation.scorer import Scorer
     from dlcli.inference.parts import Selection
@@ -135,7 +131,8 @@ class Run:
             )
         ):
             raise InputError(
-                f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another file."
+                f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another"
+                " file."
             )
 
     def score(
@@ -183,109 +180,3 @@ def _selection(data: Any, split: str | None, read: ReadOptions) -> "Selection":
     from dlcli.inference.parts import Selection
 
     return Selection(data, split, read_options(read)) if read else Selection(data, split)
-
-
-def _config(source: "Source", overrides: "Overrides", needs_data: bool = True) -> "Config":
-    """The first phase of checks, which needs no TensorFlow."""
-    from dlcli.config.layers import leaves
-    from dlcli.config.load import load_config
-
-    config = load_config(source, overrides)
-    leaves(config)
-    if config.data is None and (needs_data or config.model is None):
-        raise config.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
-    return config
-
-
-def _free(folder: Location | None) -> Path | None:
-    path = Path(folder) if folder else None
-    if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise occupied(path)
-    return path
-
-
-def load(run: RunName = None, trust_code: bool = False) -> Run:
-    """Open a run directory, the latest finished run of a name or a config file, or the latest of all."""
-    opened = Run(find_run(run), trust_code)
-    opened.predictor  # noqa: B018  (a damaged or untrusted run fails here)
-    return opened
-
-
-def train(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> Run:
-    """Train a config file or mapping. On a cluster, workers other than the chief get None."""
-    checked, folder = _config(config, overrides), _free(run_dir)
-    from dlcli.pipeline import job
-
-    return (run := job.train(checked, folder)) and Run(run, True)  # type: ignore[return-value]
-
-
-def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> Run:
-    directory = find_run(run, finished=False)
-    from dlcli.pipeline import job
-
-    return job.resume(directory, epochs, trust_code) and Run(directory, True)  # type: ignore[return-value]
-
-
-def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
-    """All that `train` checks before its first step. Returns the resolved config, and the findings about the data."""
-    checked = _config(config, overrides)
-    from dlcli.pipeline import inspection
-
-    return inspection.check(checked)
-
-
-def summary(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
-    checked = _config(config, overrides, needs_data=False)
-    from dlcli.pipeline import inspection
-
-    return inspection.summarise(checked)
-
-
-def init(
-    data: Location,
-    target: str | Sequence[str] | None = None,
-    output: Location | None = None,
-    overrides: "Overrides" = None,
-) -> Path:
-    """Write a complete, commented config that fits the data."""
-    from dlcli.rundir.files import write_text
-
-    stem = slug(re.sub(r"(\.\w{1,7})?(\.gz)?$", "", re.split(r"[/\\:]", str(data).rstrip("/\\"))[-1]))
-    path = Path(output or f"{stem}.yaml")
-    if path.exists():
-        raise InputError(f"{path} already exists, and init never overwrites. Choose another name with -o.")
-    config = _config({"name": slug(path.stem), "data": {"path": str(data), "target": target}}, overrides)
-    from dlcli.pipeline.starter import starter_config
-
-    write_text(path, starter_config(config, path))
-    return path
-
-
-def compare(
-    runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None
-) -> list[dict[str, Any]]:
-    from dlcli.evaluation import compare as side_by_side
-
-    found = [find_run(run, finished=False) for run in runs] or all_runs() or [find_run(None)]
-    entries = side_by_side.compare(found, sort)
-    if plot:
-        side_by_side.write_overlay([RunDir(Path(entry["run"])) for entry in entries], sort, Path(plot))
-    return entries
-
-
-def cross_validate(
-    config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None
-) -> dict[str, Any]:
-    checked, folder = _config(config, overrides), _free(run_dir)
-    from dlcli.tuning.folds import cross_validate
-
-    return cross_validate(checked, folds, folder)
-
-
-def tune(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> dict[str, Any]:
-    """Search `tune.space`. Run again, or in several processes, it continues the same study."""
-    checked = _config(config, overrides)
-    require_extra("tune", "tune", "optuna")
-    from dlcli.tuning.search import tune
-
-    return tune(checked, Path(run_dir) if run_dir else None)
