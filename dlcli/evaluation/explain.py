@@ -28,13 +28,9 @@ class Explainer:
 
     @property
     def measure(self) -> str:
-        return (
-            "rmse"
-            if not self.target.has_classes
-            else "error rate"
-            if self.target.kind == "mask" or self.target.output == "scores"
-            else "log_loss"
-        )
+        if not self.target.has_classes:
+            return "rmse"
+        return "error rate" if self.target.kind == "mask" or self.target.output == "scores" else "log_loss"
 
     def _error(self) -> float:
         mean = float(row_errors(self.target, self.truth, self.forward(self.arrays)[self.target.key]).mean())

@@ -12,13 +12,9 @@ def figure(value: object) -> str:
         return "–"
     if not isinstance(value, float):
         return f"{value:,}" if type(value) is int else str(value)
-    return (
-        f"{value:,.0f}"
-        if 1e4 <= abs(value) < 1e12
-        else f"{value:.4f}"
-        if 0.01 <= abs(value) < 10 or not value
-        else f"{value:.4g}"
-    )
+    if 1e4 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if 0.01 <= abs(value) < 10 or not value else f"{value:.4g}"
 
 
 def shape(sizes: Sequence[int | None]) -> str:

@@ -76,13 +76,9 @@ def checked_onnx(traced: Traced, targets: list[Target], sample: Arrays) -> bytes
 
 def difference(target: Target, expected: Array, found: Array) -> Array:
     """For each row, the largest difference as a share of the target's scale."""
-    scale = (
-        1.0
-        if target.has_classes
-        else float(np.max(target.spread))
-        if target.spread != [1]
-        else (target.high - target.low) or 1.0
-    )
+    # Probabilities and pixels run from 0 to 1.
+    scale = float(np.max(target.spread)) if target.spread != [1] else target.high - target.low
+    scale = 1.0 if target.has_classes or not scale else scale
     beyond_rounding = np.maximum(np.abs(found - expected) - 1e-6 * np.abs(expected), 0)
     return np.nan_to_num(beyond_rounding.reshape(len(expected), -1).max(1), nan=np.inf) / scale
 

@@ -42,13 +42,9 @@ class Selection:
 
     @property
     def label(self) -> str:
-        return (
-            self.split or "test"
-            if self.data is None
-            else str(self.data)
-            if isinstance(self.data, str | os.PathLike)
-            else "the data"
-        )
+        if self.data is None:
+            return self.split or "test"
+        return str(self.data) if isinstance(self.data, str | os.PathLike) else "the data"
 
 
 def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:

@@ -17,6 +17,7 @@ import tensorflow as tf
 from dlcli import backend
 from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError
+from dlcli.events import log
 
 VERSIONS = {"tensorflow": tf.__version__, "keras": keras.__version__}
 _LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError, tf.errors.DeadlineExceededError)
@@ -113,15 +114,11 @@ def start(config: Config, threads: int | None = None) -> Devices:
     kind = "gpu" if found and runtime.device != "cpu" else "cpu"
     replicas = runtime.replicas or (len(found) if kind == "gpu" else 1)
     cluster = _cluster(config)
-    name = (
-        runtime.strategy
-        if runtime.strategy != "auto"
-        else "multi_worker"
-        if cluster
-        else "mirrored"
-        if replicas > 1
-        else "single"
-    )
+    name = runtime.strategy
+    if name == "auto" and cluster:
+        name = "multi_worker"
+    elif name in ("auto", "mirrored"):
+        name = "mirrored" if replicas > 1 else "single"
     if kind == "gpu" and replicas > len(found):
         raise config.error(("runtime", "replicas"), f"asked for {replicas} GPUs, but TensorFlow sees {len(found)}.")
     if name == "single" and (runtime.replicas or 1) > 1:
@@ -143,6 +140,8 @@ def start(config: Config, threads: int | None = None) -> Devices:
     backend.reuse_freed_memory()
     if runtime.deterministic and kind == "gpu":
         tf.config.experimental.enable_op_determinism()
+    if name == "multi_worker":
+        log.info("Joining the cluster in TF_CONFIG: this waits until every worker has started")
     with backend.quiet():
         if name == "multi_worker":
             try:
@@ -151,8 +150,8 @@ def start(config: Config, threads: int | None = None) -> Devices:
                 raise JobError(f"Cannot join the cluster in TF_CONFIG: {error}") from error
             return Devices(kind, name, strategy, threads, strategy.extended.should_checkpoint)
         logical = tf.config.list_logical_devices(kind.upper())
-        if name == "single" or replicas == 1:
-            return Devices(kind, "single", tf.distribute.get_strategy(), threads)
+        if name == "single":
+            return Devices(kind, name, tf.distribute.get_strategy(), threads)
         if len(logical) < replicas:
             raise config.error(
                 ("runtime", "replicas"),

@@ -87,13 +87,8 @@ class Core:
                     for c in run
                 ]
                 floats += [tf.stack(values, -1)] if is_number else values
-            arrays |= (
-                {item.key: tf.concat(floats, -1)}
-                if floats
-                else {}
-                if item.is_packed
-                else {item.key: own[item.columns[0].name]}
-            )
+            if floats or not item.is_packed:
+                arrays[item.key] = tf.concat(floats, -1) if floats else own[item.columns[0].name]
             arrays |= {item.ids_key: tf.stack([own[c.name] for c in item.categories], -1)} if item.categories else {}
         outputs: dict[str, Any] = {}
         for target, predicted in zip(
@@ -168,13 +163,8 @@ class Core:
                 "shape": port.spec.shape[1:].as_list(),
             }
             about |= {"steps": port.item.steps} if port.item.steps else {}
-            about |= (
-                {"ids": self.lookups[name]}
-                if name in self.lookups
-                else {"tokenizer": files[column.name]}
-                if column.name in files
-                else {}
-            )
+            about |= {"ids": self.lookups[name]} if name in self.lookups else {}
+            about |= {"tokenizer": files[column.name]} if column.name in files else {}
             about |= column.model_dump(include={"start", "span", "periods"}) if isinstance(column, Date) else {}
             inputs[name] = about | (
                 column.model_dump(include={"separator", "values"}) if isinstance(column, Tags) else {}
