@@ -97,6 +97,8 @@ def automatic_precision(device: str, capability: tuple[int, int], batch_size: in
         return "float32"
     if device == "gpu":
         return "mixed_bfloat16" if capability >= (8, 0) else "mixed_float16" if capability >= (7, 0) else "float32"
+    if not cost["convolutions"] and cost["multiplies"] < 200 * cost["activations"]:
+        return "float32"  # on a CPU, converting so many activations costs more than the products gain
     with suppress(OSError):
         if not cost["recurrent_steps"] and any(
             flag in Path("/proc/cpuinfo").read_text() for flag in ("avx512_bf16", "amx_bf16")
