@@ -17,7 +17,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-cache
 
 stress: .venv/dev
-	$(BIN)/pytest -m stress
+	$(BIN)/pytest -m stress -n 2
 
 bench: .venv/dev .bench/jax .bench/torch .bench/ludwig
 	$(BIN)/python benchmarks/training.py

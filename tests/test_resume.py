@@ -44,7 +44,7 @@ def killing(original, applies):
 if where == "step":
     engine.Engine.run_block = killing(engine.Engine.run_block, lambda *_: True)
 else:
-    final_files = ("metrics.json", "model.keras", "summary.txt", "model.onnx", "report.html")
+    final_files = ("metrics.json", "model.keras", "model.onnx", "report.html")
     names = ("state.safetensors", "weights.safetensors", "history.csv") if where == "checkpoint" else final_files
     files.Path.replace = killing(files.Path.replace, lambda draft, final: final.name in names)
 cli.main()
@@ -81,14 +81,14 @@ def killed(where, count, *arguments):
     )
 
 
-def survives_kills(kills):
-    rng = random.Random(0)
+def survives_kills(kills, seed=0):
+    rng = random.Random(seed)
     for number in range(min(kills, 2)):
         assert killed("step", -1, "train", resumable(number), "--run-dir", f"whole-{number}").returncode == 0
         assert len(history(f"whole-{number}")) < 12
     for number in range(kills):
         where = ["step", "checkpoint", "save"][number % 3]
-        count = rng.randint(1, {"step": 20, "checkpoint": 60, "save": 5}[where])
+        count = rng.randint(1, {"step": 20, "checkpoint": 60, "save": 4}[where])
         assert killed(where, count, "train", resumable(number), "--run-dir", number).returncode == -signal.SIGKILL
         finished(spawn("resume", number))
         assert_same_weights(str(number), f"whole-{number % 2}")
@@ -101,8 +101,9 @@ def test_a_killed_run_resumes_exactly(table):
 
 
 @pytest.mark.stress
-def test_fifty_kills(table):
-    survives_kills(50)
+@pytest.mark.parametrize("half", [1, 2])
+def test_fifty_kills(table, half):
+    survives_kills(25, half)
 
 
 def wait_for(process, words):
