@@ -40,6 +40,12 @@ def listening(handler: logging.Handler) -> Iterator[None]:
         handler.close()
 
 
+def is_heard() -> bool:
+    """Whether a warning would reach anyone, for those that take work to find."""
+    has_handler = any(not isinstance(handler, logging.NullHandler) for handler in log.handlers)
+    return log.isEnabledFor(logging.WARNING) and (has_handler or log.propagate)
+
+
 @contextmanager
 def hushed(when: bool = True) -> Iterator[None]:
     """Drop messages, for work whose findings the user has already seen."""

@@ -54,6 +54,22 @@ def prepared(stated):
     return load_data(load_config(stated))
 
 
+def column(values):
+    """A column as a program would give it."""
+    from dlcli.data.sources.memory import from_memory
+    from dlcli.data.table import Origin
+
+    return from_memory({"c": values}, Origin("test", Path.cwd()))["c"]
+
+
+def fitted(kind, values, **options):
+    from dlcli.config.schema import Column
+    from dlcli.data.columns import TYPES
+    from dlcli.data.columns.base import Fitting
+
+    return TYPES[kind].fit(Fitting("c", Column(**options), lambda: [column(values)]))
+
+
 def weights(run):
     return load_file(Path(run) / "weights.safetensors")
 

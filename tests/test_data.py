@@ -14,7 +14,7 @@ from dlcli.config.schema import Column
 from dlcli.data.columns import TYPES
 from dlcli.data.columns.base import Fitting
 from dlcli.data.inputs import NUMPY
-from dlcli.data.sources.typed import from_memory
+from dlcli.data.sources.memory import from_memory
 from dlcli.data.splits import _by_stratum
 from dlcli.data.table import Origin
 

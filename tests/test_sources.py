@@ -129,7 +129,6 @@ def test_no_header_and_globs():
         (CLEAN.replace("1075.25,", "1075.25,extra,"), "line 4: expected 5 fields, found 6"),
         (CLEAN.replace("1075.25,", ""), "line 4: expected 5 fields, found 4"),
         (HEAD + "\n" + BODY.replace("\n", ",1\n"), "expected 5 fields, found 6"),
-        (CLEAN.replace("1075.25", "inf"), "line 4 (row 2), column 'price': 'inf' is too large"),
         (CLEAN.replace("1075.25", "1e39"), "too large for float32"),
         (
             CLEAN.replace("1075.25,Köln", '1075.25,"Köln').replace("1150.25,São Paulo", '1150.25,São Paulo"'),

@@ -117,6 +117,7 @@ class Column(Section):
     size: Annotated[int, Field(ge=1, le=8192)] | Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
     channels: Literal[1, 3] | None = None
     ignore: int | None = None
+    folder: str | None = Field(default=None, description="Where the files are, if the cells hold their names or ids")
 
 
 class Split(Section):
@@ -146,6 +147,7 @@ class Read(Section):
     encoding: str | None = None
     missing: Names = []
     day_first: bool | None = None
+    damaged: Literal["error", "skip"] | None = Field(default=None, description="What to do with a file that is damaged")
 
     @field_validator("delimiter", mode="before")
     @classmethod

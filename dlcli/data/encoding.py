@@ -1,8 +1,9 @@
 """Everything fitted on the data: what `encoders.json` holds."""
 
+import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,13 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dlcli.cells.rows import other_spellings
 from dlcli.config.schema import Read, Window
 from dlcli.data.columns import AnyEncoder
 from dlcli.data.columns.text import Text
+from dlcli.data.files.loading import Files, with_files, without_damaged
 from dlcli.data.inputs import Input
+from dlcli.data.migration import upgraded
 from dlcli.data.sources.folders import PATH_COLUMN
 from dlcli.data.sources.reading import Reading
 from dlcli.data.table import Array, Chunk
@@ -48,7 +52,7 @@ class Encoding(BaseModel):
     id: str | None = None
     file_columns: list[str]  # of the training data, in order
     read: Read
-    decimal: str | None = None  # the training file's, for text in a DataFrame
+    files: dict[str, Files] = {}  # of the columns whose cells name files
     window: Window | None = None
     order: str | None = None
     order_day_first: bool | None = None
@@ -81,22 +85,31 @@ class Encoding(BaseModel):
     def adopt(self, chunk: Chunk) -> Chunk:
         """Give the run's names to a folder's columns, and to those whose names differ only in letter case."""
         if not chunk.origin.is_folder:
-            folded = {name.casefold(): name for name in chunk.columns.keys() - self.file_columns}
-            found = {
-                name: chunk.columns[folded[name.casefold()]] for name in self.file_columns if name.casefold() in folded
-            }
-            return replace(chunk, columns=found | chunk.columns) if found else chunk
+            renamed = other_spellings(chunk.columns, self.file_columns)
+            if not renamed:
+                return chunk
+            return replace(chunk, columns={ours: chunk.columns[name] for name, ours in renamed.items()} | chunk.columns)
         names = {"label": self.targets[0].name} if len(self.targets) == 1 and self.targets[0].has_classes else {}
         if len(self.columns) == 1:
             names |= dict.fromkeys(["image", "text", "x"], next(iter(self.columns)))
         renamed = {names[name]: values for name, values in chunk.columns.items() if name in names}
         return replace(chunk, columns=chunk.columns | renamed)
 
+    def with_files(self, chunks: Iterable[Chunk], damaged: str | None = None) -> Iterator[Chunk]:
+        """The chunks, with the files that their cells name. `damaged` replaces training's `data.read.damaged`."""
+        chunks = with_files(chunks, self.files)
+        if (damaged or self.read.damaged) != "skip":
+            return chunks
+        encoders = [*self.columns.values(), *(target.encoder for target in self.targets if target.encoder)]
+        pictures = [encoder.name for encoder in encoders if encoder.type in ("image", "mask")]
+        return without_damaged(chunks, dict.fromkeys([*pictures, *self.files]))
+
     def id_column(self, chunk: Chunk) -> str | None:
         """The column that tells rows apart in predictions."""
         images = [name for name, column in self.columns.items() if column.type == "image"]
         paths = [name for name in images if str(getattr(chunk.columns.get(name), "type", "")) == "string"]
-        candidates = [self.id, *paths, *([PATH_COLUMN] if chunk.origin.is_folder else [])]
+        named = [files.column for name, files in self.files.items() if name in chunk.origin.loaders]
+        candidates = [self.id, *named, *paths, *([PATH_COLUMN] if chunk.origin.is_folder else [])]
         return next((name for name in candidates if name in chunk.columns), None)
 
     def encode(self, chunk: Chunk) -> dict[str, Array]:
@@ -123,7 +136,7 @@ class Encoding(BaseModel):
     @classmethod
     def load(cls, run: RunDir) -> Self:
         with run.reading(run.encoders) as file:
-            encoding = cls.model_validate_json(file.read_bytes())
+            encoding = cls.model_validate(upgraded(json.loads(file.read_bytes())))
         for text, path in encoding.tokenizers(run.assets):
             with run.reading(path):
                 text.definition = path.read_text("utf-8")

@@ -38,7 +38,6 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
         id=data.id,
         file_columns=found.table.names,
         read=data.read,
-        decimal=found.table.chunks[0].origin.decimal,
         window=data.window,
         order=data.split.order,
         order_day_first=found.order_day_first,

@@ -1,7 +1,7 @@
 """Raw rows, in chunks that know where they came from."""
 
 import mmap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,30 +13,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dlcli import cache
+from dlcli.cells.words import MISSING as MISSING
+from dlcli.cells.words import as_text
 from dlcli.errors import InputError, suggest
 from dlcli.events import progress
 
 Array = NDArray[Any]
-Values = Any  # an Arrow array, or a NumPy array with more than one axis
+Values = Any  # an Arrow array (a union, if its cells have several types), or a NumPy array with more than one axis
+Clues = Callable[[list[str]], set[Any]]  # what some cells show of a dialect, such as their decimal marks
 SPLITS = ("train", "validation", "test")
-MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "#NA",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NAN",
-    "NaT",
-    "NULL",
-    "null",
-    "Null",
-    "\\N",
-    "?",
-)
 
 
 class CellError(InputError):
@@ -62,6 +47,13 @@ class Origin:
     is_folder: bool = False
     first_row: int = 0
     line_of: Callable[[int], int] | None = None
+    clues_in_file: Callable[[str, Clues], set[Any]] | None = None  # from a column's cells in the whole file
+    # For each column whose cells name files: what puts those files in their place.
+    loaders: Mapping[str, Callable[["Column"], "Column"]] = field(default_factory=dict)
+
+    @property
+    def delimiter(self) -> str | None:
+        return (";" if not self.point_is_usual else ",") if self.files else None
 
     def place(self, row: int) -> str:
         row -= self.first_row
@@ -89,16 +81,24 @@ class Column:
     def cell(self, index: int | np.integer[Any]) -> str:
         return repr(self.values[index].tolist() if self.is_array else self.values[int(index)].as_py())[:60]
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether some cells hold several values."""
+        return self.is_array or any(map(pa.types.is_nested, _types_in(self.values)))
+
     def scalars(self) -> Any:
-        if self.is_array or pa.types.is_nested(self.values.type):
-            filled = 0 if self.is_array else np.argmax(to_mask(self.values.is_valid()))
-            raise self.error(filled, f"expected a single value, found {self.cell(filled)}.")
+        if self.is_nested:
+            index = next((index for index, cell in enumerate(self.cells()) if not _is_scalar(cell)), 0)
+            raise self.error(index, f"expected a single value, found {self.cell(index)}.")
         return self.values
+
+    def cells(self) -> list[Any]:
+        """Each cell as a Python value."""
+        return list(self.values) if self.is_array else self.values.to_pylist()
 
     def strings(self) -> Any:
         """The cells as text, as written."""
-        values = self.scalars()
-        return values if pa.types.is_string(values.type) else values.cast(pa.string())
+        return as_strings(self.scalars())
 
     def texts(self) -> Any:
         """The cells as text, with null for the missing ones."""
@@ -106,9 +106,62 @@ class Column:
         return pc.if_else(pc.is_in(strings, pa.array(MISSING + self.origin.missing)), None, strings)
 
     def distinct(self) -> tuple[list[str], Array]:
-        """The different cells ('' for null), and each row's index among them."""
+        """The different cells as text ('' for null), and each row's index among them."""
         coded = self.strings().dictionary_encode(null_encoding="encode")
         return [word or "" for word in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+    def distinct_cells(self) -> tuple[list[Any], Array]:
+        """The cells with their own types, once each where that is cheap, and each row's index among them."""
+        if not self.is_array and pa.types.is_string(self.values.type):
+            return self.distinct()
+        return self.cells(), np.arange(len(self))
+
+    def read(self, reader: Callable[[Any], Any], cells: list[Any], rows: Array) -> list[Any]:
+        """The reader's value for each distinct cell. What it refuses is an error at the cell's first row."""
+        values = []
+        for index, cell in enumerate(cells):
+            try:
+                values.append(reader(cell))
+            except ValueError as error:
+                raise self.error(np.argmax(rows == index), str(error)) from error
+        return values
+
+    def where(self, mask: Array) -> "Column":
+        chunk = Chunk({self.name: self.values}, self.rows, self.origin).where(mask)
+        return replace(self, values=chunk.columns[self.name], rows=chunk.rows)
+
+    def clues(self, words: list[str], look: Clues) -> set[Any]:
+        """What this column's file shows of its dialect. Rows from anywhere else have none: each stands alone."""
+        if not self.origin.files:
+            return set()
+        seen = look(words)
+        if not seen and self.origin.clues_in_file:
+            return self.origin.clues_in_file(self.name, look)
+        return seen
+
+
+def _types_in(values: Any) -> list[Any]:
+    return [child.type for child in values.type] if pa.types.is_union(values.type) else [values.type]
+
+
+def _is_scalar(cell: Any) -> bool:
+    return not isinstance(cell, list | dict | np.ndarray)
+
+
+def as_strings(values: Any) -> Any:
+    """`as_text` of each value, through Arrow for the usual types."""
+    kind = values.type
+    if pa.types.is_string(kind):
+        return values
+    is_moment = pa.types.is_temporal(kind) and not pa.types.is_duration(kind)
+    if is_moment or pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
+        return values.cast(pa.string())
+    if not pa.types.is_floating(kind):
+        return pa.array([None if cell is None else as_text(cell) for cell in values.to_pylist()], pa.string())
+    strings = values.cast(pa.string())
+    has_exponent = pc.match_substring(strings, "e").fill_null(False)
+    numbers = values.filter(has_exponent).to_numpy()
+    return pc.replace_with_mask(strings, has_exponent, pa.array(map(as_text, numbers), pa.string()))
 
 
 def to_mask(flags: Any) -> Array:
@@ -126,7 +179,9 @@ class Chunk:
 
     def __getitem__(self, name: str) -> Column:
         self.require([name])
-        return Column(name, self.columns[name], self.rows, self.origin)
+        column = Column(name, self.columns[name], self.rows, self.origin)
+        loader = self.origin.loaders.get(name)
+        return loader(column) if loader else column
 
     def require(self, names: Iterable[str]) -> None:
         if absent := [name for name in names if name not in self.columns]:
@@ -246,9 +301,9 @@ class Table:
 def _joined(parts: list[Values]) -> Values:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return pa.concat_arrays(
-        parts if len({part.type for part in parts}) == 1 else [part.cast(pa.string()) for part in parts]
-    )
+    if len({part.type for part in parts}) == 1:
+        return pa.concat_arrays(parts)
+    return pa.concat_arrays([as_strings(part) for part in parts])
 
 
 def thinned(mask: Array, limit: int) -> Array:

@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
+from dlcli.cells.categories import meaning
 from dlcli.config import schema
 from dlcli.data.columns import SavedEncoder
 from dlcli.data.columns.array import NumberArray, as_array
-from dlcli.data.columns.category import Category, meaning
+from dlcli.data.columns.category import Category
 from dlcli.data.columns.image import Image
 from dlcli.data.columns.mask import Mask
 from dlcli.data.columns.number import Number
-from dlcli.data.columns.tags import Tags, tag_sets
+from dlcli.data.columns.tags import Tags
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, to_mask
 from dlcli.errors import InputError, listing, suggest
@@ -106,9 +107,7 @@ class Target(BaseModel):
         if isinstance(encoder, Number):
             return encoder.values(column)[:, None]
         if isinstance(encoder, Tags):
-            for index, tags in enumerate(tag_sets(column, encoder.separator)):
-                if unknown := tags.difference(encoder.values):
-                    raise column.error(index, f"the tag '{min(unknown)}' is not in the training data.")
+            encoder.refuse_unseen(column)
         labels = encoder.encode(column)
         if not isinstance(encoder, Category):
             return labels
@@ -119,7 +118,11 @@ class Target(BaseModel):
                 f"the class '{word}' is not in the training data ({unseen.sum():,} row(s) have unknown classes). "
                 f"{suggest(word, self.classes)} Correct the file, or train with data.columns.{self.name}.rename.",
             )
-        return (labels == encoder.ids[self.classes[1]]).astype(np.int32) if self.kind == "binary" else labels - 1
+        return (
+            (labels == encoder.values.index(self.classes[1]) + 1).astype(np.int32)
+            if self.kind == "binary"
+            else labels - 1
+        )
 
     def truth(self, labels: Array) -> Array:
         """Stored labels in the units of a prediction."""
@@ -149,8 +152,7 @@ def is_labelled(column: Column, encoder: Any) -> Array:
         values, bad = parse_numbers(column)
         return ~np.isnan(values) | bad
     if isinstance(encoder, Category):
-        words, rows = column.distinct()
-        return np.array([bool(encoder.tidy(word)) and word not in column.origin.missing for word in words])[rows]
+        return encoder.is_filled(column)
     if isinstance(encoder, Tags):
         return np.ones(len(column), bool)
     if column.is_array:

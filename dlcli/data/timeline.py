@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dlcli.config.schema import Window
-from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, looks_like_date, parse_dates
+from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, learn_dates, looks_like_date, read_dates
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.splits import group_codes
 from dlcli.data.table import Array, Column, Table
@@ -29,21 +29,26 @@ def read_times(
     table: Table, name: str, day_first: bool | None, pattern: str | None = None, with_zone: bool = True
 ) -> Array:
     """Each row's place in time: seconds for dates (plus a Time column beside them), else the column's numbers."""
-    dated = bool(pattern) or holds_dates(table, name)
+    if not (pattern or holds_dates(table, name)):
+        return table.map(name, lambda column: _known(column, parse_numbers(column)[0]))
 
-    def convert(column: Column) -> Array:
-        values, _ = parse_dates(column, pattern, day_first, with_zone) if dated else parse_numbers(column)
-        if (unknown := np.isnan(values)).any():
-            index = np.argmax(unknown)
-            raise column.error(
-                index, f"this column orders the rows, so it needs a date or a number, but found {column.cell(index)}."
-            )
-        return values
+    def seconds(name: str, pattern: str | None) -> Array:
+        reader = learn_dates(table.column(name), pattern, day_first)
+        return table.map(name, lambda column: _known(column, read_dates(column, reader, with_zone)))
 
-    times = table.map(name, convert)
+    times = seconds(name, pattern)
     for other in table.names:
-        if dated and other != name and other.lower() == "time" and is_clock(table.chunks[0][other].distinct()[0]):
-            times = times + table.map(other, convert)
+        if other != name and other.lower() == "time" and is_clock(table.chunks[0][other].distinct()[0]):
+            times = times + seconds(other, None)
+    return times
+
+
+def _known(column: Column, times: Array) -> Array:
+    if (unknown := np.isnan(times)).any():
+        index = np.argmax(unknown)
+        raise column.error(
+            index, f"this column orders the rows, so it needs a date or a number, but found {column.cell(index)}."
+        )
     return times
 
 

@@ -11,18 +11,19 @@ import numpy as np
 from dlcli.config.schema import Read
 from dlcli.data import sources
 from dlcli.data.dataset import Dataset, encode_table
-from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
 from dlcli.data.load import training_reading
 from dlcli.data.sources.arrays import SPLIT_WORDS
-from dlcli.data.sources.typed import from_memory
+from dlcli.data.sources.memory import from_memory
+from dlcli.data.sources.nested import flat_chunks
+from dlcli.data.sources.reading import Reading
 from dlcli.data.splits import TEST, load_splits
 from dlcli.data.table import SPLITS, Array, Chunk, Table
 from dlcli.errors import InputError, suggest
-from dlcli.events import hushed, log, progress
+from dlcli.events import hushed, is_heard, log, progress
+from dlcli.inference.gaps import GapCounter
 from dlcli.inference.predictor import Predictor
 
-MIN_ROWS_TO_WARN = 20
 Part = tuple[Dataset, Array]
 
 
@@ -41,6 +42,11 @@ class Selection:
             self.split = SPLIT_WORDS[self.split.lower()]
 
     @property
+    def tells_gaps(self) -> bool:
+        """A server's log is no place for what one client sent."""
+        return self.data is not None and not isinstance(self.data, Chunk) and is_heard()
+
+    @property
     def label(self) -> str:
         if self.data is None:
             return self.split or "test"
@@ -48,20 +54,31 @@ class Selection:
 
 
 def new_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
-    data, reading = selection.data, predictor.encoding.reading(selection.read)
-    if not isinstance(data, str | os.PathLike):
-        origin = reading.spelling(predictor.encoding.decimal, label="the data", folder=Path.cwd())
-        if not len(chunk := data if isinstance(data, Chunk) else from_memory(data, origin)):
-            raise InputError("There are no rows to predict.")
-        yield predictor.encoding.adopt(chunk) if chunk is not data else chunk
-        return
-    found = False
-    for chunk in sources.read(str(data), reading):
-        if selection.split in (None, chunk.origin.split):
-            found = True
-            yield predictor.encoding.adopt(chunk)
-    if not found:
-        raise InputError(f"{data} has no {selection.split} split of its own. Leave --split out to take all its rows.")
+    if isinstance(selection.data, Chunk):
+        return iter([selection.data])
+    encoding = predictor.encoding
+    reading = encoding.reading(selection.read)
+    is_path = isinstance(selection.data, str | os.PathLike)
+    chunks = _read(selection, reading) if is_path else _in_memory(selection.data, reading)
+    return encoding.with_files(map(encoding.adopt, chunks), selection.read.damaged)
+
+
+def _in_memory(data: Any, reading: Reading) -> Iterator[Chunk]:
+    chunk = from_memory(data, reading.spelling(label="the data", folder=Path.cwd()), reading.expected)
+    if not len(chunk):
+        raise InputError("There are no rows to predict.")
+    return flat_chunks([chunk], reading.expected)
+
+
+def _read(selection: Selection, reading: Reading) -> Iterator[Chunk]:
+    chunks = sources.read(str(selection.data), reading)
+    wanted = (chunk for chunk in chunks if selection.split in (None, chunk.origin.split))
+    if (first := next(wanted, None)) is None:
+        raise InputError(
+            f"{selection.data} has no {selection.split} split of its own. Leave --split out to take all its rows."
+        )
+    yield first
+    yield from wanted
 
 
 def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
@@ -69,9 +86,13 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     data, advice = predictor.config.require_data(), "Give the rows with --data."
     fingerprint, reading = Fingerprint(predictor.encoding), training_reading(predictor.config)
     kept: list[Chunk] | None = []
+
+    def read() -> Iterator[Chunk]:
+        return predictor.encoding.with_files(sources.read_data(data, reading))
+
     try:
         with hushed():
-            for chunk in map(fingerprint.add, sources.read_data(data, reading)):
+            for chunk in map(fingerprint.add, read()):
                 kept = (
                     [*kept, chunk]
                     if kept is not None and sum(part.nbytes for part in kept) < reading.budget / 4
@@ -80,7 +101,7 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     except InputError as error:
         raise InputError(f"Cannot read the run's data for its splits. {advice}", *error.problems) from error
     fingerprint.require(predictor.run, data.path, advice)
-    return iter(kept) if kept else sources.read_data(data, reading)
+    return iter(kept) if kept else read()
 
 
 def _split_code(predictor: Predictor, selection: Selection) -> int:
@@ -107,32 +128,27 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
         return
     chunks = new_chunks(predictor, selection) if selection.data is not None else _split_chunks(predictor, selection)
     used = unlabelled = 0
+    gaps = GapCounter(encoding)
     with progress("Predicting", None) as advance:
         for piece in (piece for chunk in chunks for piece in chunk.pieces(encoding.piece_rows)):
             kept = piece.where(encoding.labelled(piece)) if with_labels else piece
             used, unlabelled = used + len(kept), unlabelled + len(piece) - len(kept)
             if len(kept):
                 arrays = encoding.encode(kept)
-                if used == len(kept) >= MIN_ROWS_TO_WARN:
-                    _warn_of_unseen(encoding, arrays)
+                if selection.tells_gaps:
+                    gaps.add(kept, arrays)
                 yield (
                     Dataset(encoding, Table([kept]), arrays, encoding.labels(kept) if with_labels else {}),
                     np.arange(len(kept)),
                 )
             advance(len(piece))
+    gaps.report()
+    if not used and not unlabelled:
+        raise InputError(f"{selection.label}: none of the files can be read.")
     if not used:
         raise InputError(f"{selection.label}: no row has a value for the target, so there is nothing to score.")
     if unlabelled:
         log.warning(f"Left out {unlabelled:,} rows that have no target")
-
-
-def _warn_of_unseen(encoding: Encoding, arrays: dict[str, Array]) -> None:
-    for item in encoding.inputs:
-        for name, (key, place) in item.slots().items():
-            if encoding.columns[name].type == "category" and (share := np.mean(arrays[key][..., place] == 0)) > 0.9:
-                log.warning(
-                    f"{name}: {share:.0%} of its values are new to the model. Is it spelt as in the training data?"
-                )
 
 
 def _split_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
@@ -152,4 +168,16 @@ def series(predictor: Predictor, selection: Selection) -> Dataset:
             predictor.encoding, Table.collect(_own_chunks(predictor), budget), load_splits(predictor.run), budget
         )
     table = Table.collect(new_chunks(predictor, selection), budget)
-    return encode_table(predictor.encoding, table, np.full(len(table), TEST, np.int8), budget)
+    dataset = encode_table(predictor.encoding, table, np.full(len(table), TEST, np.int8), budget)
+    if selection.tells_gaps:
+        gaps, is_past = GapCounter(predictor.encoding), observed(dataset)
+        for span, chunk in table.spans():
+            if (rows := is_past[span]).any():
+                gaps.add(chunk.where(rows), {key: array[span][rows] for key, array in dataset.arrays.items()})
+        gaps.report()
+    return dataset
+
+
+def observed(dataset: Dataset) -> Array:
+    """Which rows of a series have a value for some target."""
+    return np.logical_or.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()])

@@ -16,7 +16,7 @@ from dlcli.data.table import Array, Chunk, Values
 from dlcli.data.targets import Target
 from dlcli.errors import InputError, JobError, suggest
 from dlcli.evaluation.scorer import row_errors
-from dlcli.inference.parts import Selection, parts, series
+from dlcli.inference.parts import Selection, observed, parts, series
 from dlcli.inference.predictor import Arrays, Predictor
 
 
@@ -35,6 +35,7 @@ class Predictions:
     columns: dict[str, Values] = field(default_factory=dict)
     whole: dict[str, Array] = field(default_factory=dict)  # pictures and reconstructions, which no table should hold
     truths: set[str] = field(default_factory=set)  # the columns whose words are true and false
+    rows: Array | range | None = None  # which of the data's rows these are, unless they are a forecast
 
     def pictures(self) -> dict[str, Array]:
         """Predicted masks and images. A reconstruction is told by its error, unless it was asked for."""
@@ -170,7 +171,8 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
         raw, outputs = dataset.table.chunks[0], forward(dataset.arrays)
         id_column = encoding.id_column(raw)
         found = Predictions(
-            {id_column: raw.columns[id_column]} if id_column else {_unused("row", encoding): np.asarray(raw.rows)}
+            {id_column: raw.columns[id_column]} if id_column else {_unused("row", encoding): np.asarray(raw.rows)},
+            rows=raw.rows,
         )
         if options.layer:
             found.columns |= outputs
@@ -193,21 +195,19 @@ def model_inputs(predictor: Predictor, selection: Selection) -> dict[str, Array]
 
 def next_windows(dataset: Dataset, label: str) -> tuple[Array, Array, Array]:
     assert dataset.timeline
-    return dataset.timeline.frontier(
-        np.logical_or.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()]), label
-    )
+    return dataset.timeline.frontier(observed(dataset), label)
 
 
 def _forecast(
-    dataset: Dataset, outputs: Arrays, rows: Array, times: Array, options: Options, observed: bool
+    dataset: Dataset, outputs: Arrays, rows: Array, times: Array, options: Options, is_past: bool
 ) -> Predictions:
-    """A row for each window and step. `rows` name each one's series; if `observed`, they are the rows forecast."""
+    """A row for each window and step. `rows` name each one's series; if `is_past`, they are the rows forecast."""
     encoding, timeline = dataset.encoding, dataset.timeline
     assert timeline and encoding.order
     if options.layer:
         rows, times = rows[:, :1], times[:, :1]
     group = [timeline.window.series] if timeline.window.series else []
-    raw = dataset.table.take(rows.ravel(), None if observed and (options.columns or options.with_actual) else group)
+    raw = dataset.table.take(rows.ravel(), None if is_past and (options.columns or options.with_actual) else group)
     found = Predictions({name: raw.columns[name] for name in group})
     found.columns[encoding.order] = pa.array(timeline.spell(times.ravel()))
     found.columns |= (

@@ -11,7 +11,7 @@ from dlcli.data.columns import AnyEncoder
 from dlcli.data.columns.category import Category
 from dlcli.data.columns.number import Number
 from dlcli.data.encoding import Encoding
-from dlcli.data.sources.typed import from_records
+from dlcli.data.sources.typed import flat_records, from_objects, from_records
 from dlcli.data.table import CellError, Chunk
 from dlcli.errors import InputError
 
@@ -53,19 +53,18 @@ def to_chunk(encoding: Encoding, rows: list[Any], uploads: Sequence[Upload] = ()
     rows = rows or [{} for _ in next(iter(files.values()), ())]
     if len(rows) > MAX_ROWS:
         raise InputError(f"A request may have {MAX_ROWS:,} rows, and this one has {len(rows):,}.")
-    needed = set(names) - set(files)
     for number, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f"row {number}: expected an object of column names and values.")
+    rows = list(flat_records(rows, encoding.file_columns))
+    needed = set(names) - set(files)
+    for number, row in enumerate(rows):
         if not needed <= row.keys():
-            raise _bad(
-                number,
-                next(name for name in names if name in needed and name not in row),
-                "it is absent; send null for a missing value.",
-            )
+            absent = next(name for name in names if name in needed and name not in row)
+            raise _bad(number, absent, "it is absent; send null for a missing value.")
     names += [encoding.id] if encoding.id and any(encoding.id in row for row in rows) else []
     reading = encoding.reading()
-    chunk = from_records(rows, names, range(len(rows)), reading.spelling(".", label="request", is_folder=bool(files)))
+    chunk = from_records(rows, names, range(len(rows)), reading.spelling(label="request", is_folder=bool(files)))
     for name in images:
         if name in files:
             if len(files[name]) != len(rows):
@@ -73,13 +72,13 @@ def to_chunk(encoding: Encoding, rows: list[Any], uploads: Sequence[Upload] = ()
             chunk.columns[name] = pa.array([content for *_, content in files[name]], pa.binary())
             chunk.columns.setdefault("path", pa.array([filename for _, filename, _ in files[name]], pa.string()))
         elif any(not isinstance(row[name], list) for row in rows):
-            chunk.columns[name] = pa.array(
-                [_decoded(row[name], number, name) for number, row in enumerate(rows)], pa.binary()
-            )
+            chunk.columns[name] = from_objects([_decoded(row[name], number, name) for number, row in enumerate(rows)])
     return chunk
 
 
-def _decoded(cell: Any, row: int, column: str) -> bytes:
+def _decoded(cell: Any, row: int, column: str) -> bytes | list[Any]:
+    if isinstance(cell, list):  # pixels
+        return cell
     try:
         return base64.b64decode(cell.partition(",")[2] if cell.startswith("data:") else cell, validate=True)
     except (ValueError, AttributeError):

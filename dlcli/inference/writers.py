@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from dlcli import cache
-from dlcli.data.table import Array, Values
+from dlcli.cells.words import as_text
+from dlcli.data.table import Array, Values, as_strings
 from dlcli.errors import InputError, listing
 from dlcli.inference.predictions import Predictions
 from dlcli.rundir.directory import occupied, slug
@@ -42,12 +43,37 @@ def flat_columns(columns: dict[str, Values]) -> dict[str, Values]:
     return flat
 
 
+def _spelt(values: Any) -> Any:
+    """An Arrow array as text, with every digit."""
+    if not pa.types.is_nested(values.type):
+        return as_strings(values)
+    texts = [to_json(cell, None) if isinstance(cell, list | dict) else as_text(cell) for cell in values.to_pylist()]
+    return pa.array(texts, pa.string())
+
+
+def _for_csv(values: Values) -> Any:
+    """The model's own columns are NumPy's. Arrow would write the input's long codes with an exponent."""
+    return pa.array(values) if isinstance(values, np.ndarray) else _spelt(values)
+
+
+def _is_mixed(values: Values) -> bool:
+    return not isinstance(values, np.ndarray) and pa.types.is_union(values.type)
+
+
+def _to_numpy(values: Values) -> Array:
+    """NumPy itself would turn integers with a gap into floats, and drop a time's zone."""
+    if isinstance(values, np.ndarray):
+        return values
+    has_gaps = values.null_count and pa.types.is_integer(values.type)
+    if has_gaps or _is_mixed(values) or getattr(values.type, "tz", None):
+        return np.fromiter(values.to_pylist(), object)
+    return values.to_numpy(zero_copy_only=False)
+
+
 def write_csv(pieces: Pieces, file: IO[bytes], exact: bool = False, delimiter: str = ",") -> None:
     for index, piece in enumerate(pieces):
-        columns = {name: pa.array(values) for name, values in flat_columns(piece.columns).items()}
+        columns = {name: _for_csv(values) for name, values in flat_columns(piece.columns).items()}
         for name, values in columns.items():
-            if pa.types.is_nested(values.type):
-                values = pa.array([to_json(cell, None) for cell in values.to_pylist()])
             columns[name] = _as_text(values) if pa.types.is_string(values.type) and not exact else values
         if not index:
             header = io.StringIO()
@@ -88,19 +114,21 @@ def write_json(pieces: Pieces, file: IO[bytes]) -> None:
     file.write(b"]\n")
 
 
-def to_frame(pieces: Pieces) -> Any:
+def to_frame(pieces: Pieces, index: Any = None) -> Any:
+    """`index` labels the data's rows."""
     import pandas as pd
 
     frames = []
     for piece in pieces:
         columns = flat_columns({name: values for name, values in piece.typed().items() if name not in piece.whole})
-        cells = {
-            name: values if isinstance(values, np.ndarray) else values.to_numpy(zero_copy_only=False)
-            for name, values in columns.items()
-        }
+        cells = {name: _to_numpy(values) for name, values in columns.items()}
         pictures = {name: list(values) for name, values in piece.pictures().items()}
-        frames.append(pd.DataFrame(cells | pictures, copy=False))
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+        if index is None or piece.rows is None:
+            index = labels = None
+        else:
+            labels = index if len(index) == len(piece.rows) else index[piece.rows]
+        frames.append(pd.DataFrame(cells | pictures, labels, copy=False))
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=index is None)
 
 
 def _write_parquet(pieces: Pieces, file: IO[bytes]) -> None:
@@ -115,6 +143,8 @@ def _write_parquet(pieces: Pieces, file: IO[bytes]) -> None:
 
 
 def _nested(values: Values) -> Any:
+    if _is_mixed(values):
+        return _spelt(values)
     if not isinstance(values, np.ndarray) or values.ndim == 1:
         return values
     return pa.FixedSizeListArray.from_arrays(pa.array(_nested(values.reshape(-1, *values.shape[2:]))), values.shape[1])
@@ -127,7 +157,7 @@ def _write_npz(pieces: Pieces, file: IO[bytes]) -> None:
         rows = 0
         for piece in pieces:
             for name, values in (piece.typed() | piece.whole).items():
-                array = values if isinstance(values, np.ndarray) else values.to_numpy(zero_copy_only=False)
+                array = _to_numpy(values)
                 array = array.astype(str) if array.dtype == object else array
                 stored.setdefault(name, []).append((waiting.tell(), array[:0].copy()))
                 np.save(waiting, array)

@@ -1,44 +1,59 @@
 """Columns that hold an array of numbers in each row."""
 
-import json
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlcli.data.columns.base import FLOAT32_MAX, Encoder, Fitting, Moments
-from dlcli.data.table import Array, Column, to_mask
+from dlcli.cells.arrays import ArrayReader, finite, to_array
+from dlcli.data.columns.base import EMPTY, Encoder, Fitting, Moments
+from dlcli.data.table import Array, Column, Origin
 from dlcli.errors import InputError
 
 
 def as_array(column: Column) -> Array:
     """NumPy arrays, nested lists, or cells such as [1, 2.5], as one array."""
+    if (regular := regular_array(column)) is not None:
+        return regular
+    arrays = column.read(to_array, column.cells(), np.arange(len(column)))
+    for index, array in enumerate(arrays):
+        if array.shape != arrays[0].shape:
+            raise column.error(
+                index, f"expected arrays of one shape in every row, found {arrays[0].shape} and {array.shape}."
+            )
+    return np.stack(arrays)
+
+
+def regular_array(column: Column) -> Array | None:
+    """The column's own numbers, if they are typed and have one shape."""
     if column.is_array:
         return column.values
     values, shape = column.values, [len(column)]
-    if pa.types.is_string(values.type):
-        try:
-            values = pa.array([json.loads(cell or "null") for cell in values.to_pylist()])
-        except (ValueError, pa.ArrowException, RecursionError) as error:
-            raise column.error(0, f"expected an array of numbers, such as [1, 2.5], in every row ({error}).") from error
     while hasattr(values.type, "value_type"):
-        lengths = pc.list_value_length(values).fill_null(-1)
-        if (uneven := to_mask(pc.or_(pc.not_equal(lengths, lengths[0]), pc.less(lengths, 1)))).any():
-            raise column.error(
-                np.argmax(uneven) * len(column) // len(uneven),
-                "expected arrays of one shape in every row, and none missing or empty.",
-            )
-        shape.append(lengths[0].as_py())
+        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+        if not lengths[0] or (lengths != lengths[0]).any():
+            return None
+        shape.append(lengths[0])
         values = values.flatten()
-    numbers = values.to_numpy(zero_copy_only=False)
-    if numbers.dtype.kind not in "biuf":
-        raise column.error(0, f"expected an array of numbers, found {column.cell(0)}.")
-    return numbers.reshape(shape if len(shape) > 1 else (-1, 1))
+    if len(shape) == 1 or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return None
+    return values.to_numpy(zero_copy_only=False).reshape(shape)
+
+
+def convert_rows(column: Column, convert: Callable[[Array], Array], values: Array) -> Array:
+    """`convert` of all the rows at once. If it refuses them, the error names the first row that it refuses."""
+    try:
+        return convert(values)
+    except ValueError:
+        return np.concatenate(column.read(convert, list(values[:, None]), np.arange(len(values))))
 
 
 class NumberArray(Encoder):
-    options = ("scale", "encode")
+    """An array of numbers, of one shape in every row."""
+
+    options = ("scale", "encode", "folder")
 
     type: Literal["array"] = "array"
     scale: str = "standard"
@@ -54,14 +69,16 @@ class NumberArray(Encoder):
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
         options, moments, count = fitting.options, Moments(), 0
+        rows = holed = 0
         if options.scale == "bins":
             raise InputError(f"The column '{fitting.name}' is an array, whose scale is standard, minmax or none.")
         for column in fitting.pieces():
-            values = as_array(column)
+            values = convert_rows(column, finite, as_array(column))
             for block in np.array_split(values, values.size // 4_000_000 + 1):
                 moments.add(block.reshape(-1, values.shape[-1]).astype(float))
             count += values.size // values.shape[-1]
-            _refuse(column, np.abs(values) > FLOAT32_MAX, "a value that is too large for float32")
+            rows += len(values)
+            holed += int(_has_holes(values).sum())
         shift, spread = moments.scaling(options.scale or "standard")
         low, high = float(np.min(moments.low)), float(np.max(moments.high))
         return cls(
@@ -70,6 +87,7 @@ class NumberArray(Encoder):
             dimensions=list(values.shape[1:]),
             ids=int(high) + 1 if options.encode == "ids" else 0,
             has_missing=bool((moments.count < count).any()),
+            usual_gaps={EMPTY: holed / rows},
             mean=moments.mean.tolist(),
             shift=shift.tolist(),
             spread=spread.tolist(),
@@ -77,15 +95,14 @@ class NumberArray(Encoder):
             high=high,
         )
 
+    def reader(self, origin: Origin) -> ArrayReader:
+        return ArrayReader(self.dimensions, self.ids)
+
     def encode(self, column: Column) -> Array:
-        values = as_array(column)
-        if values.shape[1:] != self.shape:
-            raise column.error(0, f"expected an array of shape {self.shape}, found {values.shape[1:]}.")
-        if self.ids:
-            _refuse(column, (values < 0) | (values % 1 != 0), "an id that is no whole number from 0")
-            return np.where(values < self.ids, values, 0).astype(np.int32)
-        _refuse(column, np.abs(values) > FLOAT32_MAX, "a value that is too large for float32")
-        return values.astype(np.float32, copy=False)
+        return convert_rows(column, self.reader(column.origin).convert, as_array(column))
+
+    def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        return {EMPTY: _has_holes(encoded)}
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         if self.ids:
@@ -103,6 +120,5 @@ class NumberArray(Encoder):
         return "array, " + " × ".join(map(str, self.shape))
 
 
-def _refuse(column: Column, wrong: Array, what: str) -> None:
-    if wrong.any():
-        raise column.error(np.argmax(wrong.reshape(len(column), -1).any(1)), f"the array holds {what}.")
+def _has_holes(values: Array) -> Array:
+    return np.isnan(values).reshape(len(values), -1).sum(1) > 0

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dlcli.cells.numbers import FLOAT32_MAX as FLOAT32_MAX
 from dlcli.config import schema
-from dlcli.data.table import Array, Column
+from dlcli.data.table import Array, Column, Origin
 
-FLOAT32_MAX = float(np.finfo(np.float32).max)
+# The kinds of gap.
+EMPTY, UNSEEN, CUT = "empty", "unseen", "cut"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Encoder(BaseModel):
 
     type: str
     name: str
+    usual_gaps: dict[str, float] = {}  # for each kind of gap, the share of new rows that training leads one to expect
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
@@ -50,6 +53,14 @@ class Encoder(BaseModel):
     def encode(self, column: Column) -> Array:
         """An array of shape (rows, *shape)."""
         raise NotImplementedError
+
+    def reader(self, origin: Origin) -> Any:
+        """The one function, from `dlcli.cells`, that gives a cell its value. An export carries its fields."""
+        raise NotImplementedError
+
+    def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        """For each kind of gap, such as EMPTY, the rows in which the model does not get what the cell holds."""
+        return {}
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         """Made-up raw values, awkward ones included."""
@@ -76,6 +87,9 @@ class FloatEncoder(Encoder):
     """A column that joins others in a packed float32 array, NaN where it is missing."""
 
     has_missing: bool = False
+
+    def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        return {EMPTY: np.isnan(encoded[:, 0])}
 
     def fills(self) -> list[float]:
         return [0.0] * self.shape[0]

@@ -4,10 +4,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dlcli.data.columns.base import Feature, Fitting, FloatEncoder
+from dlcli.cells.dates import USUAL_FIRST_YEAR, DateReader
+from dlcli.data.columns.base import EMPTY, Feature, Fitting, FloatEncoder
 from dlcli.data.columns.number import pieces
-from dlcli.data.dates import day_order, parse_dates
-from dlcli.data.table import Array, Column
+from dlcli.data.dates import century_of, in_dialect, learn_dates, read_dates
+from dlcli.data.table import Array, Column, Origin
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
@@ -16,6 +17,8 @@ CYCLES = ((DAY, 6), (7 * DAY, 3), (YEAR, 2))
 
 
 class Date(FloatEncoder):
+    """A date, a time of day, or both."""
+
     options = ("format", "bins")
     roles = ("input",)
 
@@ -23,25 +26,38 @@ class Date(FloatEncoder):
     format: str | None = None
     bins: int | None = None
     day_first: bool | None = None
+    first_year: int = USUAL_FIRST_YEAR
+    is_clock: bool = False
     start: float = 0.0
     span: float = 0.0
     periods: list[float] = []
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
+        spelling = learn_dates(fitting.pieces(), fitting.options.format)
         fitted = cls(
-            name=fitting.name, format=fitting.options.format, bins=fitting.options.bins, day_first=day_first(fitting)
+            name=fitting.name,
+            format=spelling.format,
+            bins=fitting.options.bins,
+            day_first=spelling.day_first,
+            first_year=spelling.first_year,
+            is_clock=spelling.is_clock,
         )
+        cells = empty = 0
         low, high, times, weekdays = np.inf, -np.inf, set[float](), set[float]()
         for column in fitting.pieces():
             seconds = fitted.seconds(column)
             known = seconds[~np.isnan(seconds)]
-            fitted.has_missing |= len(known) < len(seconds)
+            cells += len(seconds)
+            empty += len(seconds) - len(known)
             low, high = known.min(initial=low), known.max(initial=high)
             times.update(np.unique(known % DAY)[:2].tolist())
             weekdays.update(np.unique(known // DAY % 7).tolist())
+        fitted.has_missing = empty > 0
+        fitted.usual_gaps = {EMPTY: empty / cells}
         if times:
             fitted.start, fitted.span = float(low), float(high - low)
+            fitted.first_year = century_of(fitted.start, fitted.span) or fitted.first_year
         seen = (len(times) > 1, len(weekdays) > 1, fitted.span > 0.9 * YEAR)
         fitted.periods = [
             period / n
@@ -51,25 +67,21 @@ class Date(FloatEncoder):
         ]
         return fitted
 
+    def reader(self, origin: Origin) -> DateReader:
+        fields = ("format", "day_first", "first_year", "is_clock", "start", "span", "periods")
+        return in_dialect(DateReader(**{name: getattr(self, name) for name in fields}), origin)
+
     def seconds(self, column: Column) -> Array:
-        seconds, bad = parse_dates(column, self.format, self.day_first)
-        if bad.any():
-            index = np.argmax(bad)
-            raise column.error(
-                index,
-                f"expected a date, found {column.cell(index)}. Correct it, set the column's format, or add it to"
-                " data.read.missing.",
-            )
-        return seconds
+        return read_dates(column, self.reader(column.origin))
 
     def encode(self, column: Column) -> Array:
-        seconds = self.seconds(column)[:, None]
-        angles = 2 * np.pi * (seconds / self.periods % 1)
-        return np.hstack([(seconds - self.start) / (self.span or 1), np.sin(angles), np.cos(angles)]).astype(np.float32)
+        reader = self.reader(column.origin)
+        return reader.vectors(read_dates(column, reader))
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         stamps = (self.start + rng.random(rows) * self.span).astype(np.int64).astype("datetime64[s]")
-        return [None if index % 7 == 6 else str(stamp) for index, stamp in enumerate(stamps)]
+        zones = ["", "", "+09:00", "Z"]
+        return [None if index % 7 == 6 else f"{stamp}{zones[index % 4]}" for index, stamp in enumerate(stamps)]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,12 +101,4 @@ class Date(FloatEncoder):
 
 
 def day_first(fitting: Fitting) -> bool | None:
-    for column in fitting.pieces():
-        if column.origin.day_first is not None:
-            return column.origin.day_first
-        words = column.distinct()[0]
-        if words[0][:4].isdigit():  # the year comes first
-            return None
-        if (shown := day_order(words)) is not None:
-            return shown
-    return None
+    return learn_dates(fitting.pieces(), fitting.options.format).day_first

@@ -3,69 +3,68 @@
 from typing import Any, Literal, Self
 
 import numpy as np
-import pyarrow as pa
 
+from dlcli.cells.images import NO_DATA, ImageReader, is_deep, with_channels
 from dlcli.data.columns import pictures
-from dlcli.data.columns.array import as_array
+from dlcli.data.columns.array import as_array, convert_rows, regular_array
 from dlcli.data.columns.base import Encoder, Fitting
-from dlcli.data.table import Array, Column
+from dlcli.data.table import Array, Column, Origin
 
 DEFAULT_SIZE = 64
 LARGEST_KEPT = 128
+SAMPLED_FILES = 200  # for their size and kind
 
 
 def holds_pixels(column: Column) -> bool:
-    return column.is_array or pa.types.is_nested(column.values.type)
+    return column.is_nested
 
 
 class Image(Encoder):
-    options = ("size", "channels")
+    """A picture."""
+
+    options = ("size", "channels", "folder")
 
     type: Literal["image"] = "image"
     size: list[int]
     channels: int
+    pixel_range: list[float] | None = None
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
         first = next(iter(fitting.pieces()))
         if holds_pixels(first):
-            height, width, channels = _pixel_array(first).shape[1:]
+            height, width, channels = convert_rows(first, with_channels, as_array(first)).shape[1:]
+            pixel_range = _range_of_arrays(fitting)
         else:
-            found = pictures.each(
-                first, lambda image: (pictures.upright_size(image), image.mode), len(first) // 200 + 1
-            )
-            sizes = {size for size, _ in found}
-            height, width = sizes.pop() if len(sizes) == 1 and max(found[0][0]) <= LARGEST_KEPT else (DEFAULT_SIZE,) * 2
-            channels = 1 if all(mode[0] in "1LIF" and mode != "LAB" for _, mode in found) else 3
-        size = pictures.as_size(fitting.options.size) or [height, width]
-        return cls(name=fitting.name, size=size, channels=fitting.options.channels or channels)
+            step = len(first) // SAMPLED_FILES + 1
+            headers = pictures.each(first, lambda image: (pictures.upright_size(image), image.mode), step)
+            sizes = {size for size, _ in headers}
+            height, width = sizes.pop()
+            if sizes or max(height, width) > LARGEST_KEPT:
+                height = width = DEFAULT_SIZE
+            channels = 1 if all(mode[0] in "1LIF" and mode != "LAB" for _, mode in headers) else 3
+            pixel_range = _range_of_files(fitting) if all(mode[0] in "IF" for _, mode in headers) else None
+        return cls(
+            name=fitting.name,
+            size=pictures.as_size(fitting.options.size) or [height, width],
+            channels=fitting.options.channels or channels,
+            pixel_range=pixel_range,
+        )
+
+    def reader(self, origin: Origin) -> ImageReader:
+        return ImageReader(self.size, self.channels, self.pixel_range)
 
     def encode(self, column: Column) -> Array:
-        from PIL.Image import fromarray
-
+        reader = self.reader(column.origin)
         if not holds_pixels(column):
-            return pictures.decoded(column, self._pixels, self.shape)
-        pixels = _pixel_array(column)
-        if pixels.shape[1:] == self.shape:
-            return pixels
-        if pixels.shape[-1] > 4 or self.channels not in (1, 3):
-            raise column.error(0, f"expected pixels of shape {self.shape}, found {pixels.shape[1:]}.")
-        return np.stack([self._pixels(fromarray(row[..., 0] if row.shape[-1] == 1 else row)) for row in pixels])
-
-    def _pixels(self, image: Any) -> Array:
-        from PIL import Image as Pillow
-        from PIL import ImageOps
-
-        height, width = self.size
-        image.draft(None, (2 * max(self.size),) * 2)  # JPEG can skip the detail that resizing would discard
-        image = ImageOps.exif_transpose(image)
-        if image.mode[0] in "IF":
-            scale = 255 if image.mode == "F" else 1 / 257
-            image = Pillow.fromarray(np.clip(np.asarray(image) * scale + 0.5, 0, 255).astype(np.uint8))
-        if image.has_transparency_data:
-            image = Pillow.alpha_composite(Pillow.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        image = image.convert("L" if self.channels == 1 else "RGB").resize((width, height), Pillow.Resampling.BICUBIC)
-        return np.asarray(image).reshape(self.shape)
+            return pictures.decoded(column, reader.from_image, reader)
+        if (pixels := regular_array(column)) is not None:
+            return convert_rows(column, reader.from_arrays, pixels)
+        cells = [
+            cell if isinstance(cell, list) else pictures.source(column, index, cell)
+            for index, cell in enumerate(column.cells())
+        ]
+        return np.stack(column.read(reader, cells, np.arange(len(cells))))
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         return rng.integers(0, 256, (rows, *self.shape), np.uint8)
@@ -81,13 +80,33 @@ class Image(Encoder):
         return "image, " + " × ".join(map(str, self.shape))
 
 
-def _pixel_array(column: Column) -> Array:
-    pixels = as_array(column)
-    if pixels.ndim not in (3, 4):
-        raise column.error(0, f"expected pixels with 2 or 3 axes, found the shape {pixels.shape[1:]}.")
-    if pixels.dtype != np.uint8:
-        if not (pixels.min() >= 0 and pixels.max() <= 255):
-            raise column.error(0, "expected pixels from 0 to 255, or floats from 0 to 1.")
-        fractions = pixels.dtype.kind in "fb" and pixels.max() <= 1
-        pixels = np.round(pixels * 255.0 if fractions else pixels).astype(np.uint8)
-    return pixels[..., None] if pixels.ndim == 3 else pixels
+def _extremes(pixels: Array) -> tuple[float, float]:
+    known = np.abs(pixels) < np.float64(NO_DATA)
+    if not known.any():
+        return np.inf, -np.inf
+    return float(pixels[known].min()), float(pixels[known].max())
+
+
+def _span(extremes: list[tuple[float, float]]) -> list[float] | None:
+    black = min(low for low, _ in extremes)
+    white = max(high for _, high in extremes)
+    return [black, white] if white > black else None
+
+
+def _range_of_files(fitting: Fitting) -> list[float] | None:
+    """Floats and 16-bit pixels seldom fill their type's range."""
+    return _span([pair for column in fitting.pieces() for pair in pictures.each(column, _extremes_of_image)])
+
+
+def _extremes_of_image(image: Any) -> tuple[float, float]:
+    return _extremes(np.asarray(image)) if is_deep(image) else (np.inf, -np.inf)
+
+
+def _range_of_arrays(fitting: Fitting) -> list[float] | None:
+    arrays = (as_array(column) for column in fitting.pieces())
+    extremes = [_extremes(array) for array in arrays if array.dtype != np.uint8]
+    if not extremes or not (span := _span(extremes)):
+        return None
+    if span[0] < 0 or span[1] > 255:
+        return span
+    return [0, 1] if span[1] <= 1 else [0, 255]

@@ -8,15 +8,19 @@ import numpy as np
 from dlcli.data.columns import pictures
 from dlcli.data.columns.array import as_array
 from dlcli.data.columns.base import Encoder, Fitting
+from dlcli.data.columns.blur import is_blurred
 from dlcli.data.columns.image import holds_pixels
-from dlcli.data.table import Array, Column
+from dlcli.data.table import Array, Column, thinned
 from dlcli.errors import InputError
 
 MAX_CLASSES = 255
+SAMPLED_MASKS = 50
 
 
 class Mask(Encoder):
-    options = ("size", "ignore")
+    """A target with a class in each place."""
+
+    options = ("size", "ignore", "folder")
     roles = ("target",)
 
     type: Literal["mask"] = "mask"
@@ -24,10 +28,15 @@ class Mask(Encoder):
     ignore: int | None = None
     dimensions: list[int] = []
     codes: list[int] = []  # each class's value in the files; a colour is 0xRRGGBB
+    is_blurred: bool = False  # black and white, with greys that JPEG or resizing left
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
         fitted = cls(name=fitting.name, size=pictures.as_size(fitting.options.size), ignore=fitting.options.ignore)
+        first = next(iter(fitting.pieces()))
+        if not holds_pixels(first):
+            some = first.where(thinned(np.ones(len(first), bool), SAMPLED_MASKS))
+            fitted.is_blurred = is_blurred(some, fitted._raw(some))
         codes = set[int]()
         for column in fitting.pieces():
             for start in range(0, len(column), 256):
@@ -37,15 +46,18 @@ class Mask(Encoder):
                 codes.update(np.unique(raw).tolist())
                 fitted.dimensions = list(raw.shape[1:])
             if len(codes) > MAX_CLASSES:
-                raise InputError(
-                    f"The masks in '{fitting.name}' have over {MAX_CLASSES} values. Save masks as PNG: JPEG blurs them."
-                )
+                break
+        if len(codes) > MAX_CLASSES:
+            raise InputError(
+                f"The masks in '{fitting.name}' have over {MAX_CLASSES} values. Save masks as PNG: JPEG blurs them."
+            )
         fitted.codes = sorted(code for code in codes if code != fitted.ignore)
         return fitted
 
     def _raw(self, column: Column) -> Array:
         if not holds_pixels(column):
-            return pictures.decoded(column, self._values, ("mask", self.size))
+            values = pictures.decoded(column, self._values, ("mask", self.size))
+            return np.where(values > 127, 255, 0) if self.is_blurred else values
         values = as_array(column)
         if values.dtype.kind == "f" and (values % 1 != 0).any():
             raise column.error(0, "expected a whole number for each pixel or step.")

@@ -2,19 +2,22 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 
-from dlcli.data.columns.base import FLOAT32_MAX, Feature, Fitting, FloatEncoder, Moments
-from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import Array, Column
+from dlcli.cells.numbers import NumberReader
+from dlcli.data.columns.base import EMPTY, Feature, Fitting, FloatEncoder, Moments
+from dlcli.data.numbers import NumberSpelling, in_dialect, read_numbers
+from dlcli.data.numbers import stray_words as stray_words
+from dlcli.data.table import Array, Column, Origin
 from dlcli.errors import listing
 from dlcli.events import log
 
 DEFAULT_BINS = 32
 _SAMPLE = 200_000
-_BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def are_strays(words: Counter[str], numbers: int, distinct_numbers: int) -> bool:
@@ -27,11 +30,9 @@ def are_strays(words: Counter[str], numbers: int, distinct_numbers: int) -> bool
     )
 
 
-def stray_words(column: Column, bad: Array) -> list[str]:
-    return column.strings().filter(bad).to_pylist() if bad.any() else []
-
-
 class Number(FloatEncoder):
+    """A quantity."""
+
     options = ("scale", "bins")
 
     type: Literal["number"] = "number"
@@ -45,29 +46,31 @@ class Number(FloatEncoder):
     high: float = 0.0
     edges: list[float] = []
     strays: list[str] = []
+    decimal: str = "."  # how training spelt its numbers
+    thousands: str = ""
+    is_duration: bool = False
+    counts_ticks: bool = False  # takes a typed duration in its own unit, not in seconds
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
-        moments, words, total, stride = Moments(), Counter[str](), 0, 1
-        sample, first_bad = np.empty(0), None
+        moments, spelling = Moments(), NumberSpelling()
+        sample, stride = np.empty(0), 1
         for column in fitting.pieces():
-            values, bad = parse_numbers(column)
-            _refuse_infinite(column, values)
-            if bad.any():
-                words.update(stray_words(column, bad))
-                first_bad = first_bad or (column, np.argmax(bad))
+            values = spelling.learn(column)
             moments.add(values)
-            total += len(values)
             sample = np.concatenate([sample, values[~np.isnan(values)][::stride]])
             while len(sample) > _SAMPLE:
                 sample, stride = sample[::2], stride * 2
-        if first_bad and (fitting.is_target or not are_strays(words, moments.count, len(np.unique(sample)))):
-            raise _no_number(*first_bad)
+        words = spelling.strays
+        if words and (fitting.is_target or not are_strays(words, moments.count, len(np.unique(sample)))):
+            spelling.refuse_strays()
         if words:
             log.warning(
                 f"{fitting.name}: {words.total():,} cell(s) are no numbers, and count as missing:"
                 f" {listing(map(repr, words), 5)}"
             )
+        if spelling.infinite:
+            log.warning(f"{fitting.name}: {spelling.infinite:,} training cell(s) are infinite, and count as missing")
         scale = fitting.options.scale or "standard"
         bins = (fitting.options.bins or DEFAULT_BINS) if scale == "bins" else None
         sample = sample if len(sample) else np.zeros(1)
@@ -84,22 +87,29 @@ class Number(FloatEncoder):
             low=min(moments.low, sample[0]),
             high=max(moments.high, sample[0]),
             edges=_edges(sample, bins) if bins else [],
-            has_missing=bool(moments.count < total),
+            has_missing=bool(moments.count < spelling.cells),
+            usual_gaps={EMPTY: float(1 - moments.count / spelling.cells)},
+            decimal=spelling.decimal,
+            thousands=spelling.thousands,
+            is_duration=spelling.is_duration,
             strays=[word for word, _ in words.most_common(1000)],
         )
 
-    def values(self, column: Column, lenient: bool = False) -> Array:
+    def reader(self, origin: Origin) -> NumberReader:
+        trained = NumberReader(
+            decimal=self.decimal,
+            thousands=self.thousands,
+            strays=self.strays,
+            has_booleans=(self.low, self.high) == (0, 1),
+            is_duration=self.is_duration,
+        )
+        return in_dialect(trained, origin)
+
+    def values(self, column: Column) -> Array:
         """float64, in the column's own units."""
-        values, bad = parse_numbers(column)
-        if not lenient and bad.any():
-            values = values.copy()
-            for index, word in zip(np.flatnonzero(bad), stray_words(column, bad), strict=True):
-                if (self.low, self.high) == (0, 1) and word.lower() in _BOOLEANS:
-                    values[index] = _BOOLEANS[word.lower()]
-                elif word not in self.strays:
-                    raise _no_number(column, index)
-        _refuse_infinite(column, values)
-        return values
+        if self.counts_ticks and not column.is_array and pa.types.is_duration(column.values.type):
+            column = replace(column, values=column.values.cast(pa.int64()))
+        return read_numbers(column, self.reader(column.origin))
 
     def encode(self, column: Column) -> Array:
         return (self.values(column) - self.origin).astype(np.float32)[:, None]
@@ -143,17 +153,3 @@ def _edges(sample: Array, bins: int) -> list[float]:
     reached = np.cumsum(weights)
     picks = np.searchsorted(reached, np.linspace(0, reached[-1], bins + 1))
     return np.unique(values[np.minimum(picks, len(values) - 1)]).tolist()
-
-
-def _no_number(column: Column, index: Any) -> Exception:
-    return column.error(
-        index, f"expected a number, found {column.cell(index)}. If it means missing, add it to data.read.missing."
-    )
-
-
-def _refuse_infinite(column: Column, values: Array) -> None:
-    if (huge := np.abs(values) > FLOAT32_MAX).any():
-        index = np.argmax(huge)
-        raise column.error(
-            index, f"{column.cell(index)} is too large for float32. Correct it, or add it to data.read.missing."
-        )

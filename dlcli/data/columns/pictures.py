@@ -1,9 +1,10 @@
-"""Decodes the image files of a column: in parallel, upright, and only once."""
+"""Decodes the image files of a column: in parallel, within a bound on memory, and only once."""
 
-import io
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,67 +12,115 @@ import numpy as np
 import pyarrow as pa
 
 from dlcli import cache
-from dlcli.data.table import Array, Column
+from dlcli.cells.images import opened
+from dlcli.data.table import Array, CellError, Column
 from dlcli.errors import InputError
 
 CACHED_FROM = 100  # files
-MAX_PIXELS = 100_000_000
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+PIXELS_AT_ONCE = 60_000_000  # in one process; each takes about 8 bytes while it is decoded
+SKIP_ADVICE = "To leave out the files that cannot be read, set data.read.damaged: skip (new data: --read damaged=skip)."
+Source = Path | bytes
 
 
-def sources(column: Column) -> list[Path | bytes]:
-    values = column.scalars()
-    cells = (
-        values if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type) else column.strings()
-    ).to_pylist()
+class _PixelBudget:
+    """Makes large images take turns, however many threads or requests decode them."""
+
+    def __init__(self) -> None:
+        self.used = 0
+        self.freed = threading.Condition()
+
+    @contextmanager
+    def holding(self, image: Any) -> Iterator[None]:
+        pixels = image.width * image.height
+        if image.format == "JPEG" and not image.info.get("progressive"):
+            pixels //= 4  # it is mostly decoded at a fraction of its size
+        with self.freed:
+            self.freed.wait_for(lambda: not self.used or self.used + pixels <= PIXELS_AT_ONCE)
+            self.used += pixels
+        try:
+            yield
+        finally:
+            image.close()
+            with self.freed:
+                self.used -= pixels
+                self.freed.notify_all()
+
+
+_budget = _PixelBudget()
+
+
+def source(column: Column, index: int, cell: Any) -> Source:
+    """The file that a cell names, or its content."""
     folder = column.origin.folder
-    for index, cell in enumerate(cells):
-        if not cell:
-            raise column.error(index, "expected an image, but the cell is empty.")
-        if isinstance(cell, str):
-            if folder is None or "://" in cell:
-                raise column.error(index, "expected the image itself; this path or URL is not read.")
-            cells[index] = folder / (cell if (folder / cell).exists() else cell.replace("\\", "/"))
-    return cells
+    if not cell:
+        raise column.error(index, "expected an image, but the cell is empty.")
+    if isinstance(cell, bytes):
+        return cell
+    if folder is None or "://" in str(cell):
+        raise column.error(index, "expected the image itself; this path or URL is not read.")
+    path = folder / str(cell)
+    return path if "\\" not in str(cell) or path.exists() else folder / cell.replace("\\", "/")
+
+
+def sources(column: Column) -> list[Source]:
+    return [source(column, index, cell) for index, cell in enumerate(column.scalars().to_pylist())]
+
+
+def attempts(column: Column, convert: Callable[[Any], Any], step: int = 1) -> list[Any]:
+    """`convert` of each opened image, or the CellError that says why not."""
+    from PIL import Image, UnidentifiedImageError
+
+    def load(item: tuple[int, Any]) -> Any:
+        index, cell = item
+        try:
+            with opened(source(column, index, cell)) as image, _budget.holding(image):
+                return convert(image)
+        except CellError as error:
+            return error
+        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+            cause = "it is not an image, or it is damaged" if isinstance(error, UnidentifiedImageError) else error
+            name = "the image" if isinstance(cell, bytes) else cell
+            return column.error(index, f"cannot read {name}: {getattr(cause, 'strerror', None) or cause}.")
+
+    items = list(enumerate(column.scalars().to_pylist()))[::step]
+    if len(items) < 4:
+        return list(map(load, items))
+    groups = [items[start : start + 16] for start in range(0, len(items), 16)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return [result for group in pool.map(lambda group: list(map(load, group)), groups) for result in group]
 
 
 def each(column: Column, convert: Callable[[Any], Any], step: int = 1) -> list[Any]:
     """`convert` of each opened image. Every file that fails is named."""
-    from PIL import Image, UnidentifiedImageError
-
-    def load(item: tuple[int, Path | bytes]) -> Any:
-        index, source = item
-        try:
-            with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-                return convert(image)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            cause = "it is not an image, or it is damaged" if isinstance(error, UnidentifiedImageError) else error
-            name = "the image" if isinstance(source, bytes) else column.values[index].as_py()
-            return column.error(index, f"cannot read {name}: {getattr(cause, 'strerror', None) or cause}.")
-
-    items = list(enumerate(sources(column)))[::step]
-    if len(items) < 4:
-        results = list(map(load, items))
-    else:
-        groups = [items[start : start + 16] for start in range(0, len(items), 16)]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            results = [result for group in pool.map(lambda group: list(map(load, group)), groups) for result in group]
-    if errors := [result for result in results if isinstance(result, InputError)]:
-        more = [f"... and {len(errors) - 10:,} more files."] if len(errors) > 10 else []
-        raise (
-            errors[0] if len(errors) == 1 or column.origin.folder is None else InputError(*map(str, errors[:10]), *more)
-        )
+    results = attempts(column, convert, step)
+    raise_unreadable(column, [result for result in results if isinstance(result, CellError)])
     return results
 
 
+def raise_unreadable(column: Column, errors: list[CellError]) -> None:
+    if errors and column.origin.folder is None:  # a request
+        raise errors[0]
+    if errors:
+        more = [f"... and {len(errors) - 10:,} more files."] if len(errors) > 10 else []
+        raise InputError(*map(str, errors[:10]), *more, SKIP_ADVICE)
+
+
 def decoded(column: Column, convert: Callable[[Any], Array], settings: object) -> Array:
-    files = [source for source in sources(column) if isinstance(source, Path)] if len(column) >= CACHED_FROM else []
-    if not files or not all(file.is_file() for file in files):
+    stamps = _stamps(column) if len(column) >= CACHED_FROM else None
+    if not stamps:
         return np.stack(each(column, convert))
-    stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
     return np.load(cache.entry((settings, stamps), ".npy", lambda path: np.save(path, np.stack(each(column, convert)))))
+
+
+def _stamps(column: Column) -> list[tuple[Any, ...]] | None:
+    """What shows that the files are unchanged, if every cell names one."""
+    if not pa.types.is_string(column.values.type):
+        return None
+    try:
+        stats = [(str(file), os.stat(file)) for file in sources(column)]  # noqa: PTH116
+    except (OSError, CellError):
+        return None
+    return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
 
 
 def upright_size(image: Any) -> tuple[int, int]:

@@ -2,14 +2,14 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from dlcli.data.sources.delimited import encoding_of, open_bytes
 from dlcli.data.sources.reading import Reading, shown
-from dlcli.data.sources.typed import from_records
+from dlcli.data.sources.typed import flat_records, from_records
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 
@@ -17,12 +17,24 @@ from dlcli.errors import InputError
 def read(path: Path, reading: Reading) -> Iterator[Chunk]:
     encoding = encoding_of(path, reading)
     # A row may leave out a key, so the columns are only known once every row is seen.
-    names = list({key: None for _, record in _records(path, encoding) for key in record})
+    is_filled: dict[str, bool] = {}
+    for rows in _batches(path, encoding, reading):
+        for row in rows:
+            for name, cell in row.items():
+                is_filled[name] = is_filled.get(name) or cell is not None
+    holders = {name.rpartition(".")[0] for name in is_filled}  # in which null stands for an object
+    names = [name for name, filled in is_filled.items() if filled or name not in holders]
     origin = reading.origin(path, line_of=lambda row: next(islice(_records(path, encoding), row, None))[0])
-    records, count = _records(path, encoding), 0
-    while rows := [record for _, record in islice(records, 20_000)]:
+    count = 0
+    for rows in _batches(path, encoding, reading):
         yield from_records(rows, names, range(count, count + len(rows)), origin)
         count += len(rows)
+
+
+def _batches(path: Path, encoding: str, reading: Reading) -> Iterator[Sequence[Mapping[str, Any]]]:
+    records = _records(path, encoding)
+    while rows := [record for _, record in islice(records, 20_000)]:
+        yield flat_records(rows, reading.expected)
 
 
 def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -36,8 +36,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
         write_json(draft / "model.json", core.description())
         for text, path in predictor.encoding.tokenizers(draft):
             write_text(path, text.definition)
-        for source, name in ((f"with_{format}.py", "example.py"), ("prepare.py", "prepare.py")):
-            write_text(draft / name, (resources.files(__name__) / "examples" / source).read_text("utf-8"))
+        _write_code(format, draft)
         verify.write_sample(core, draft)
         try:
             writer.write(core, draft)
@@ -61,6 +60,17 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
                 f"Cannot export {predictor.run} as {format}: {reason(error)}. Nothing was written."
             ) from error
     return result
+
+
+def _write_code(format: str, folder: Path) -> None:
+    """The example, and dlcli's own readers of cells, which it then imports from beside itself."""
+    examples = resources.files(__name__) / "examples"
+    write_text(folder / "example.py", (examples / f"with_{format}.py").read_text("utf-8"))
+    prepare = (examples / "prepare.py").read_text("utf-8")
+    write_text(folder / "prepare.py", prepare.replace("from dlcli.cells.", "from cells."))
+    for module in resources.files("dlcli.cells").iterdir():
+        if module.name.endswith(".py"):
+            write_text(folder / "cells" / module.name, module.read_text("utf-8"))
 
 
 def _size(folder: Path, format: str) -> int:

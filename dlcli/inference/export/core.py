@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -12,19 +12,20 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from dlcli.cells.categories import UNSEEN, CategoryReader
+from dlcli.cells.words import MISSING
 from dlcli.data.columns import AnyEncoder
 from dlcli.data.columns.category import Category
-from dlcli.data.columns.date import Date
 from dlcli.data.columns.mask import Mask
 from dlcli.data.columns.number import Number
-from dlcli.data.columns.tags import Tags
 from dlcli.data.encoding import Names
 from dlcli.data.inputs import Input
-from dlcli.data.table import MISSING
 from dlcli.data.targets import Target
 from dlcli.inference.conversion import make_portable
 from dlcli.inference.predictor import Predictor
 from dlcli.inference.traced import Traced
+
+UNSEEN_WORD = "<a value that training never saw>"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Core:
         built = predictor.rebuild()
         make_portable(built, unroll)
         self.traced = Traced(built.model, [target.key for target in self.encoding.targets], predictor.config)
+        self.origin = self.encoding.reading().spelling(label="sample")  # of rows that come from no file
         self.ports: dict[str, Port] = {}
         for item in self.encoding.inputs:
             for column in item.columns:
@@ -138,8 +140,8 @@ class Core:
                     for word in ("true", "false", "yes", "no", "1", "0")
                     for form in (word, word.upper(), word.title())
                 ]
-                ids = {word: column.id_of(word) for word in (*spellings, *column.rename, *truths, *MISSING)}
-                ids |= dict.fromkeys(self.encoding.read.missing, column.id_of(""))
+                words = (*spellings, *column.rename, *truths, *MISSING, *self.origin.missing)
+                ids = {word: _id_or_unseen(column.reader(self.origin), word) for word in words}
                 found[name] = {word: number for word, number in ids.items() if number}
         return found
 
@@ -163,17 +165,22 @@ class Core:
                 "shape": port.spec.shape[1:].as_list(),
             }
             about |= {"steps": port.item.steps} if port.item.steps else {}
-            about |= {"ids": self.lookups[name]} if name in self.lookups else {}
+            about |= asdict(column.reader(self.origin))
+            about |= {"ids": self.lookups[name], "unseen": UNSEEN_WORD} if name in self.lookups else {}
             about |= {"tokenizer": files[column.name]} if column.name in files else {}
-            about |= column.model_dump(include={"start", "span", "periods"}) if isinstance(column, Date) else {}
-            inputs[name] = about | (
-                column.model_dump(include={"separator", "values"}) if isinstance(column, Tags) else {}
-            )
+            inputs[name] = about
         targets = {
             self.output_name(target): {"kind": target.kind, "classes": target.classes}
             for target in self.encoding.targets
         }
         return {"inputs": inputs, "outputs": targets}
+
+
+def _id_or_unseen(reader: CategoryReader, word: str) -> int:
+    try:
+        return reader(word)
+    except ValueError:
+        return UNSEEN
 
 
 def _port_name(item: Input, column: AnyEncoder) -> str:

@@ -3,6 +3,7 @@
 import runpy
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from dlcli import backend
+from dlcli.cells.dates import NUMERIC
+from dlcli.cells.numbers import readings
+from dlcli.cells.words import as_text
+from dlcli.data.columns import pictures
 from dlcli.data.columns.date import Date
 from dlcli.data.columns.number import Number
-from dlcli.data.columns.tags import Tags, tag_sets
 from dlcli.data.dataset import Dataset
-from dlcli.data.sources.typed import from_memory
-from dlcli.data.table import Array, Column, Origin
+from dlcli.data.sources.memory import from_memory
+from dlcli.data.table import Array, Column
 from dlcli.errors import InputError, JobError
 from dlcli.evaluation.scorer import Scorer
 from dlcli.events import log
@@ -30,27 +34,27 @@ QUANTISED_TOLERANCE = 0.1  # the mean difference, as a share of the target's sca
 Rows = list[dict[str, Any]]
 
 
-def _plain(port: Port, column: Column) -> list[Any]:
-    """The cells as a caller of the export would give them."""
-    encoder = port.column
+def _as_given(port: Port, column: Column) -> list[Any]:
+    """The cells as they stand in the data: tidying them here would hide what the export makes of them.
+
+    Only a file's dialect stays behind, so the cells that it settles, such as 1.125 and 01/02/2024, go with their types.
+    """
+    encoder, cells = port.column, column.cells()
     if isinstance(encoder, Number):
-        return [None if np.isnan(value) else value for value in encoder.values(column).tolist()]
-    if isinstance(encoder, Date):
-        return [
-            None if np.isnan(value) else str(np.datetime64(round(value * 1e6), "us")).removesuffix(".000000")
-            for value in encoder.seconds(column)
-        ]
-    if isinstance(encoder, Tags):
-        return [encoder.separator.join(sorted(tags)) for tags in tag_sets(column, encoder.separator)]
-    if encoder.type in ("category", "text"):
-        return (column.texts() if encoder.type == "text" else column.strings()).to_pylist()
-    return list(encoder.encode(column))
+        pairs = zip(cells, encoder.values(column), strict=True)
+        return [value if len(set(readings(as_text(cell)).values())) > 1 else cell for cell, value in pairs]
+    if isinstance(encoder, Date) and encoder.day_first is None:
+        moments = np.round(np.nan_to_num(encoder.seconds(column)) * 1e6).astype("datetime64[us]")
+        return [value if NUMERIC.fullmatch(as_text(cell)) else cell for cell, value in zip(cells, moments, strict=True)]
+    if encoder.type == "image" and not column.is_nested:
+        return list(pictures.sources(column))
+    return cells
 
 
 def _as_rows(core: Core, cells: Callable[[Port], Column], count: int) -> Rows:
     columns = {}
     for name, port in core.ports.items():
-        values, steps = _plain(port, cells(port)), port.item.steps
+        values, steps = _as_given(port, cells(port)), port.item.steps
         columns[name] = [values[row * steps : (row + 1) * steps] for row in range(count)] if steps else values
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -62,7 +66,7 @@ def _made_up(core: Core, count: int) -> tuple[Rows, dict[str, Array]]:
     chunks, arrays = {}, dict[str, Array]()
     for item in core.encoding.inputs:
         chunks[item.name] = from_memory(
-            {column.name: values["future_" * item.ahead + column.name] for column in item.columns}, Origin("sample")
+            {column.name: values["future_" * item.ahead + column.name] for column in item.columns}, core.origin
         )
         arrays |= {
             key: array.reshape(count, *item.specs()[key][0]) for key, array in item.pack(chunks[item.name]).items()
@@ -98,19 +102,34 @@ def write_sample(core: Core, folder: Path) -> None:
     write_json(folder / "sample.json", rows)
 
 
-def _load(core: Core, folder: Path) -> Callable[[Rows], dict[str, Array]]:
-    """The export's example, as a function that answers in the predictor's form."""
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Import the export's own modules, and leave none behind. The caller's modules of those names stand aside."""
+
+    def take_modules() -> dict[str, Any]:
+        names = [name for name in sys.modules if name.partition(".")[0] in ("prepare", "cells")]
+        return {name: sys.modules.pop(name) for name in names}
+
+    theirs = take_modules()
     bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, str(folder))
-    theirs = sys.modules.pop("prepare", None)
     try:
-        with backend.quiet():
-            predict = runpy.run_path(str(folder / "example.py"))["predict"]
+        yield
     finally:
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = bytecode
-        sys.modules.pop("prepare", None)
-        sys.modules.update({"prepare": theirs} if theirs else {})
+        take_modules()
+        sys.modules.update(theirs)
+
+
+def load_example(folder: Path) -> Callable[[Rows], dict[str, Any]]:
+    with _importing_from(folder), backend.quiet():
+        return runpy.run_path(str(folder / "example.py"))["predict"]
+
+
+def _load(core: Core, folder: Path) -> Callable[[Rows], dict[str, Array]]:
+    """The export's example, as a function that answers in the predictor's form."""
+    predict = load_example(folder)
 
     def forward(rows: Rows) -> dict[str, Array]:
         with backend.quiet():

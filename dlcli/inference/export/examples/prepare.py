@@ -1,14 +1,37 @@
-"""Turns rows into the exported model's inputs, as model.json describes them. It needs no dlcli."""
+"""Turns rows into the exported model's inputs, as model.json describes them. It needs no dlcli.
+
+The folder `cells` is the code with which dlcli itself reads a cell, so a row means here what it does to `predict`.
+"""
 
 import json
-from functools import cache
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dlcli.cells.arrays import ArrayReader
+from dlcli.cells.categories import CategoryReader
+from dlcli.cells.dates import DateReader
+from dlcli.cells.images import ImageReader
+from dlcli.cells.numbers import NumberReader
+from dlcli.cells.rows import flat_row
+from dlcli.cells.tags import TagsReader
+from dlcli.cells.words import TextReader
+
 HERE = Path(__file__).parent
 MODEL = json.loads((HERE / "model.json").read_text("utf-8"))
+READERS: dict[str, Any] = {
+    "number": NumberReader,
+    "category": CategoryReader,
+    "tags": TagsReader,
+    "date": DateReader,
+    "text": TextReader,
+    "image": ImageReader,
+    "array": ArrayReader,
+}
 
 
 def sample() -> list[dict[str, Any]]:
@@ -17,43 +40,45 @@ def sample() -> list[dict[str, Any]]:
 
 def inputs(rows: list[dict[str, Any]], ids: bool = False) -> dict[str, Any]:
     """A row maps each input's name to a value (None if missing), or for a forecast to a list of them, oldest first."""
+    rows = [row if row.keys() >= MODEL["inputs"].keys() else flat_row(row, MODEL["inputs"]) for row in rows]
     arrays = {}
     for name, about in MODEL["inputs"].items():
-        values = [value for row in rows for value in (row[name] if "steps" in about else [row[name]])]
+        values = [value for number, row in enumerate(rows) for value in _values(row, number, name, ids)]
         dtype = object if about["type"] == "category" and not ids else about["dtype"]
-        arrays[name] = np.array([convert(value, about, ids) for value in values], dtype).reshape(
-            len(rows), *about["shape"]
-        )
+        arrays[name] = np.array(values, dtype).reshape(len(rows), *about["shape"])
     return arrays
 
 
-def convert(value: Any, about: dict[str, Any], ids: bool) -> Any:
-    kind = about["type"]
-    if kind == "category":
-        word = "" if value is None else str(value).strip()
-        return about["ids"].get(word, 0) if ids else word
-    if kind == "tags":
-        tags = {tag.strip() for tag in (value or "").split(about["separator"])}
-        return [tag in tags for tag in about["values"]]
-    if kind == "date":  # ISO 8601
-        seconds = (np.datetime64(value or "NaT", "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-        angles = 2 * np.pi * (seconds / np.array(about["periods"]) % 1)
-        return [(seconds - about["start"]) / (about["span"] or 1), *np.sin(angles), *np.cos(angles)]
-    if kind == "text":
-        return tokenizer(about["tokenizer"]).encode((value or "").strip()).ids
-    if kind == "image" and isinstance(value, str):  # an 8-bit file with no transparency; or give uint8 pixels
-        from PIL import Image, ImageOps
-
-        height, width, channels = about["shape"][-3:]
-        with Image.open(HERE / value) as file:
-            file.draft(None, (2 * max(height, width),) * 2)
-            image = ImageOps.exif_transpose(file).convert("L" if channels == 1 else "RGB")
-        return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
-    return np.nan if value is None else value
+def _values(row: dict[str, Any], number: int, name: str, ids: bool) -> list[Any]:
+    convert = _converter(name, ids)
+    try:
+        if name not in row:
+            raise ValueError("it is absent; give None for a missing value.")
+        return list(map(convert, row[name] if "steps" in MODEL["inputs"][name] else [row[name]]))
+    except (ValueError, OSError) as error:
+        raise ValueError(f"row {number}, column '{name}': {error}") from error
 
 
 @cache
-def tokenizer(file: str) -> Any:
+def _converter(name: str, ids: bool) -> Callable[[Any], Any]:
+    about = MODEL["inputs"][name]
+    kind = READERS[about["type"]]
+    read = kind(**{field.name: about[field.name] for field in fields(kind)})
+    if about["type"] == "category" and not ids:  # the model looks the word up, so give a spelling that it knows
+        spellings = {number: word for word, number in about["ids"].items()}
+        return lambda cell: spellings.get(read(cell), about["unseen"])
+    if about["type"] == "text":
+        return partial(_token_ids, _tokenizer(about["tokenizer"]), read)
+    if about["type"] == "image":
+        return lambda cell: read(HERE / cell if isinstance(cell, str) and (HERE / cell).is_file() else cell)
+    return read
+
+
+def _token_ids(tokenizer: Any, read: TextReader, cell: Any) -> Any:
+    return tokenizer.encode(read(cell)).ids
+
+
+def _tokenizer(file: str) -> Any:
     from tokenizers import Tokenizer
 
     return Tokenizer.from_file(HERE / file).compile()

@@ -1,0 +1,52 @@
+"""Which of a row's keys a column's name means."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from .words import usual_width
+
+
+def _folded(name: object) -> str:
+    return " ".join(usual_width(str(name)).casefold().split())
+
+
+def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, str]:
+    """Each given name that is a wanted one in another letter case or spacing, where no other could be meant."""
+    names = set(given)
+    spare: dict[str, list[Any]] = {}
+    for name in names.difference(wanted):
+        spare.setdefault(_folded(name), []).append(name)
+    if not spare:
+        return {}
+    absent: dict[str, list[str]] = {}
+    for name in set(wanted) - names:
+        absent.setdefault(_folded(name), []).append(name)
+    shared = spare.keys() & absent.keys()
+    return {spare[key][0]: absent[key][0] for key in shared if len(spare[key]) == len(absent[key]) == 1}
+
+
+def is_object(cell: Any) -> bool:
+    """Whether the cell holds columns of its own. A map with `bytes` is how Parquet data sets store an image."""
+    return isinstance(cell, dict) and "bytes" not in cell
+
+
+def flat_row(row: Mapping[Any, Any], wanted: Collection[str] = ()) -> dict[str, Any]:
+    """The row under the wanted names, with {"sensor": {"heat": 60}} as the column sensor.heat."""
+    flat = _flattened(row, wanted, "")
+    renamed = other_spellings(flat, wanted)
+    return {renamed.get(name, name): cell for name, cell in flat.items()}
+
+
+def _flattened(row: Mapping[Any, Any], wanted: Collection[str], prefix: str) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, cell in row.items():
+        name = prefix + str(key).strip()
+        if name in wanted or not (cell is None or is_object(cell)):
+            flat[name] = cell
+            continue
+        inside = dict.fromkeys(other for other in wanted if other.startswith(f"{name}."))
+        if cell is not None:
+            inside |= _flattened(cell, wanted, f"{name}.")
+        for other, value in (inside or {name: None}).items():
+            flat.setdefault(other, value)
+    return flat

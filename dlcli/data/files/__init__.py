@@ -1,0 +1,1 @@
+"""Columns whose cells name files of data: finding those files, and putting them in the cells' place."""

@@ -1,0 +1,160 @@
+"""Puts the files that a column names in the place of its cells, and leaves out the rows whose files are damaged."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from dlcli import charset
+from dlcli.data.columns import pictures
+from dlcli.data.files.folders import SUFFIXES, Folder, best_folders, folders_beside, open_folder, words_in
+from dlcli.data.sources.reading import shown
+from dlcli.data.sources.typed import from_objects
+from dlcli.data.table import CellError, Chunk, Column, Origin
+from dlcli.errors import InputError, listing
+from dlcli.events import log
+
+SAMPLED_CELLS = 200
+LISTED_FILES = 20
+
+
+class Files(BaseModel):
+    """Where the files of one column were in training."""
+
+    model_config = ConfigDict(defer_build=True, frozen=True)
+
+    kind: Literal["image", "array", "text"]
+    column: str  # whose cells name them
+    folder: str
+    table: str
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Turns names into the paths of images, or into the texts or arrays themselves."""
+
+    files: Files
+    folder: Folder
+
+    def __call__(self, column: Column) -> Column:
+        contents = self.attempts(column)
+        pictures.raise_unreadable(column, [content for content in contents if isinstance(content, CellError)])
+        return replace(column, values=from_objects(contents))
+
+    def attempts(self, column: Column) -> list[Any]:
+        """Each cell's content, or the CellError that says why it has none."""
+        contents: list[Any] = []
+        for index, cell in enumerate(column.texts().to_pylist()):
+            try:
+                contents.append(cell and self._content(self._path(cell, column.origin)))
+            except (OSError, ValueError, EOFError) as error:
+                cause = getattr(error, "strerror", None) or error
+                contents.append(column.error(index, f"cannot read {cell}: {cause}."))
+        return contents
+
+    def _path(self, cell: str, origin: Origin) -> Path:
+        as_written = (origin.folder or Path()) / cell.replace("\\", "/")
+        if cell.lower().endswith(SUFFIXES[self.files.kind]) and as_written.is_file():
+            return as_written
+        paths = self.folder.find(cell)
+        if len(paths) > 1:
+            raise ValueError(f"it could be any of {listing(map(shown, paths), 3)}")
+        if not paths:
+            raise ValueError(f"{shown(self.folder.path)} has no such file")
+        return paths[0]
+
+    def _content(self, path: Path) -> Any:
+        if self.files.kind == "array":
+            return np.load(path)
+        if self.files.kind == "image":
+            return str(path.absolute())
+        raw = path.read_bytes()
+        if not (encoding := charset.detect(raw)):
+            raise ValueError("it is not text in UTF-8, UTF-16 or cp1252")
+        return raw.decode(encoding)
+
+
+def sampled_cells(values: Any) -> list[str]:
+    """Some of the cells, if they could be names or ids."""
+    if isinstance(values, np.ndarray) or pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
+        return []
+    some = values.take(np.arange(0, len(values), len(values) // SAMPLED_CELLS + 1))
+    column = Column("", some, range(len(some)), Origin(""))
+    cells = [] if column.is_nested else column.texts().drop_null().to_pylist()
+    return [cell for cell in cells if len(cell) < 250 and cell[0] != "[" and "\0" not in cell]
+
+
+def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[Chunk]:
+    """The chunks, with each of those columns giving its files. A request holds the files themselves."""
+    loaders: dict[tuple[Path, ...], dict[str, Loader]] = {}
+    for chunk in chunks:
+        origin = chunk.origin
+        if not files or origin.folder is None or origin.is_folder:
+            yield chunk
+            continue
+        named = {name: each for name, each in files.items() if name in chunk.columns or each.column in chunk.columns}
+        columns = chunk.columns | {name: chunk.columns[named[name].column] for name in named.keys() - chunk.columns}
+        if origin.files not in loaders:
+            samples = {name: cells for name in named if (cells := sampled_cells(columns[name]))}
+            loaders[origin.files] = {
+                name: Loader(named[name], _folder_for(named[name], origin, cells)) for name, cells in samples.items()
+            }
+        yield replace(chunk, columns=columns, origin=replace(origin, loaders=loaders[origin.files]))
+
+
+def _folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:
+    """Another table may have a folder of its own, in which the same ids mean other files."""
+    trained, table = Path(files.folder), Path(files.table)
+    usual = open_folder(trained, files.kind)
+    own = origin.files[0].absolute() if origin.files else table.with_name("rows")
+    if own == table:
+        return usual
+    beside = [folder for folder in folders_beside(own.parent) if folder.kind == files.kind]
+    words = words_in(own.stem) - words_in(table.stem)
+    best = best_folders(beside, cells, [" ".join(words), " ".join(trained.parts[-2:])])
+    others = best_folders([folder for folder in beside if "test" in words_in(*folder.path.parts[-2:])], cells, [])
+    if len(best) == 1 and "train" in words_in(*best[0].path.parts[-2:]) - words:
+        best += [folder for folder in others if folder not in best]
+    if len(best) > 1:
+        raise InputError(
+            f"{origin.label}: the files that '{files.column}' names could be those in"
+            f" {listing(shown(folder.path) for folder in best)}. Write each one's path in the cell."
+        )
+    return best[0] if best else usual
+
+
+def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator[Chunk]:
+    """Leave out, and list, the rows in which one of these columns has a file that cannot be read."""
+    names, errors = list(columns), list[CellError]()
+    for chunk in chunks:
+        damaged = [error for name in names if name in chunk.columns for error in _damage(chunk, name)]
+        errors += damaged
+        kept = chunk.where(~np.isin(chunk.rows, [error.row for error in damaged]))
+        if len(kept):
+            yield kept
+    if errors:
+        lines = [str(error) for error in errors[:LISTED_FILES]]
+        more = [f"... and {len(errors) - LISTED_FILES:,} more"] if len(errors) > LISTED_FILES else []
+        log.warning("\n".join([f"Left out {len(errors):,} file(s) that cannot be read:", *lines, *more]))
+
+
+def _damage(chunk: Chunk, name: str) -> list[CellError]:
+    column = Column(name, chunk.columns[name], chunk.rows, chunk.origin)
+    loader = chunk.origin.loaders.get(name)
+    if column.is_nested:
+        return []
+    results = loader.attempts(column) if isinstance(loader, Loader) else []
+    errors = [result for result in results if isinstance(result, CellError)]
+    if isinstance(loader, Loader) and loader.files.kind != "image":
+        return errors
+    images = chunk.only(name).where(~np.isin(chunk.rows, [error.row for error in errors]))[name]
+    return errors + [result for result in pictures.attempts(images, _decode) if isinstance(result, CellError)]
+
+
+def _decode(image: Any) -> None:
+    image.draft(None, (1, 1))
+    image.load()

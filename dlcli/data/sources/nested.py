@@ -1,0 +1,61 @@
+"""Objects inside cells become columns of their own: {"heat": 60} in `sensor` is the column sensor.heat."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dlcli.cells.printed import printed_value
+from dlcli.cells.words import MISSING
+from dlcli.data.sources.typed import from_arrow, from_objects
+from dlcli.data.table import Chunk, Values
+
+FIRST_CELLS = 100  # that show whether a column of text holds printed objects
+
+
+def flat_chunks(chunks: Iterable[Chunk], expected: Collection[str]) -> Iterator[Chunk]:
+    """An `expected` column stays whole. Later chunks get the columns that earlier ones had."""
+    wanted = set(expected)
+    for chunk in chunks:
+        spare = chunk.columns.keys() - wanted
+        if spare:
+            columns: dict[str, Values] = {}
+            for name, values in chunk.columns.items():
+                parts = _flat(name, values, wanted) if name in spare else {name: values}
+                columns |= {part: parts[part] for part in parts if part == name or part not in chunk.columns}
+            chunk = replace(chunk, columns=columns)
+            wanted.update(columns)
+        yield chunk
+
+
+def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
+    if isinstance(values, np.ndarray) or name in wanted:
+        return {name: values}
+    inside = sorted(other for other in wanted if other.startswith(f"{name}."))
+    objects = _printed_objects(values, bool(inside)) if pa.types.is_string(values.type) else values
+    parts: dict[str, Values] = {}
+    if pa.types.is_struct(objects.type):
+        for key, child in zip(objects.type.names, objects.flatten(), strict=True):
+            parts |= _flat(f"{name}.{key.strip()}", from_arrow(child), wanted)
+    elif not (inside and objects.null_count == len(objects)):
+        return {name: values}
+    return parts | {other: pa.nulls(len(values)) for other in inside if other not in parts}
+
+
+def _printed_objects(values: Any, is_expected: bool) -> Any:
+    """The maps that the cells spell, if all of them do; else the cells as they are."""
+    first = next((cell for cell in _cells(values[:FIRST_CELLS]) if cell), "")
+    if not (first.startswith("{") or (is_expected and not first)):
+        return values
+    with suppress(ValueError):
+        objects = [printed_value(cell) if cell else {} for cell in _cells(values)]
+        if all(isinstance(each, dict) for each in objects):
+            return from_objects(objects)
+    return values
+
+
+def _cells(values: Any) -> Iterator[str | None]:
+    return (None if cell.as_py() in MISSING else cell.as_py() for cell in values)

@@ -1,0 +1,60 @@
+"""Tells which columns of new data the model gets less of than it did in training."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from dlcli.data.columns.base import CUT, EMPTY, UNSEEN
+from dlcli.data.encoding import Encoding
+from dlcli.data.table import Array, Chunk
+from dlcli.errors import listing
+from dlcli.events import log
+
+EXAMPLES = 3
+MAX_LINES = 20
+# From this share of the rows on, a gap is told even if training had as many.
+ALWAYS_TOLD = {EMPTY: 1.0, UNSEEN: 0.25, CUT: 0.25}
+WORDING = {
+    EMPTY: "are empty or count as missing",
+    UNSEEN: "have a value that the model has not learnt",
+    CUT: "are longer than the model's max_length, and are cut",
+}
+
+
+class GapCounter:
+    """Counts, piece by piece, each column's rows that are empty, unseen or cut."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self.rows = 0
+        self.counts = Counter[tuple[str, str]]()
+        self.unseen: dict[str, list[str]] = {}
+
+    def add(self, chunk: Chunk, arrays: Mapping[str, Array]) -> None:
+        self.rows += len(chunk)
+        slots = {name: slot for item in self.encoding.inputs for name, slot in item.slots().items()}
+        for name, (key, place) in slots.items():
+            column = chunk[name]
+            for kind, rows in self.encoding.columns[name].gaps(column, arrays[key][..., place]).items():
+                self.counts[name, kind] += int(rows.sum())
+                if kind == UNSEEN and rows.any() and name not in self.unseen:
+                    cells = map(column.cell, np.flatnonzero(rows)[:100])
+                    self.unseen[name] = list(dict.fromkeys(cells))[:EXAMPLES]
+
+    def report(self) -> None:
+        unusual = [gap for gap, count in self.counts.most_common() if count and self._is_unusual(*gap)]
+        for name, kind in unusual[:MAX_LINES]:
+            count = self.counts[name, kind]
+            examples = f", such as {listing(self.unseen[name])}" if kind == UNSEEN else ""
+            log.warning(f"{name}: {count:,} of {self.rows:,} rows ({count / self.rows:.0%}) {WORDING[kind]}{examples}")
+        if others := unusual[MAX_LINES:]:
+            log.warning(f"These columns have such gaps too: {listing(dict.fromkeys(name for name, _ in others))}")
+
+    def _is_unusual(self, name: str, kind: str) -> bool:
+        """Whether there are more than training had, by more than chance and by enough to matter."""
+        usual = self.encoding.columns[name].usual_gaps.get(kind, 0.0)
+        share = self.counts[name, kind] / self.rows
+        chance = 3 * math.sqrt(usual * (1 - usual) / self.rows)
+        return share >= ALWAYS_TOLD[kind] or share - usual > max(chance, min(usual, 1 - usual) / 4)
