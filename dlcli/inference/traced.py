@@ -7,20 +7,26 @@ from dlcli import backend
 from dlcli.config.code import outside_references
 from dlcli.config.schema import Config
 from dlcli.data.table import Array
+from dlcli.global_state import isolated
 
 backend.load()
+import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 
 class Traced:
     def __init__(self, model: Any, keys: Sequence[str], config: Config) -> None:
+        has_own_code = bool(outside_references(config))
+        seed_generator = keras.random.SeedGenerator(config.seed) if has_own_code else None
+
         def predict(*arrays: Any) -> list[Any]:
-            outputs = model(dict(zip(self.names, arrays, strict=True)), training=False)
+            with isolated(seed_generator):
+                outputs = model(dict(zip(self.names, arrays, strict=True)), training=False)
             return [outputs[key] for key in keys] if isinstance(outputs, dict) else [outputs]
 
         self.model, self.keys, self.names = model, list(keys), list(model.input)
         self.signature = [tf.TensorSpec(tensor.shape, tensor.dtype, name) for name, tensor in model.input.items()]
-        self.function = tf.function(predict, self.signature, autograph=bool(outside_references(config)))
+        self.function = tf.function(predict, self.signature, autograph=has_own_code)
         self._call = predict if config.runtime.compile == "eager" else self.function
 
     def __call__(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
