@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from dlcli.data.table import Array
 from dlcli.model.optimizer import inner
 from dlcli.training.tables import TableAdam
 
@@ -15,7 +17,9 @@ _ELEMENTWISE = ("SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adama
 
 
 class Updater:
-    def __init__(self, optimizer: Any, weights: list[Any], tables: list[Any]) -> None:
+    """Updates the weights as the optimizer would in `fit`."""
+
+    def __init__(self, optimizer: Any, weights: list[Any], tables: list[Any], may_bundle: bool = True) -> None:
         """`tables` are the weights whose gradients are a few rows."""
         self.optimizer, self.weights, core = optimizer, weights, inner(optimizer)
         elementwise = type(core) in [getattr(keras.optimizers, name) for name in _ELEMENTWISE] and not core.clipnorm
@@ -28,7 +32,7 @@ class Updater:
             and weight.dtype == "float32"
             and weight.name != "embeddings"
         ]
-        self.bundled = small if elementwise and len(small) > 1 else []
+        self.bundled = small if may_bundle and elementwise and len(small) > 1 else []
         self.sizes = [math.prod(weight.shape) for weight in self.bundled]
         self.tables = [TableAdam(optimizer, table) for table in tables if len(tables) < len(weights)]
         taken = set(map(id, (*self.bundled, *(table.table for table in self.tables))))
@@ -44,20 +48,32 @@ class Updater:
         ]
 
     def apply(self, gradients: list[Any]) -> None:
+        if all(gradient is None for gradient in gradients):
+            raise ValueError("no weight gets a gradient, so nothing could be learnt.")
         of = dict(zip(map(id, self.weights), gradients, strict=True))
         for table in self.tables:
             table.apply(of[id(table.table)])
-        joined = []
-        for bundle in self.bundle:
-            # The model's weights stay the truth, since callbacks and checkpoints set them.
-            bundle.assign(_joined(self.bundled))
-            joined.append(
-                _joined(
-                    [tf.zeros(weight.shape) if of[id(weight)] is None else of[id(weight)] for weight in self.bundled]
-                )
-            )
-        self.optimizer.apply([*joined, *(of[id(weight)] for weight in self.apart)], [*self.bundle, *self.apart])
+        if not self.bundled:
+            self.optimizer.apply([of[id(weight)] for weight in self.apart], self.apart)
+            return
+        (bundle,) = self.bundle
+        before = _joined(self.bundled)  # the model's weights stay the truth, since callbacks and checkpoints set them
+        bundle.assign(before)
+        joined = _joined(
+            [tf.zeros(weight.shape) if of[id(weight)] is None else of[id(weight)] for weight in self.bundled]
+        )
+        self.optimizer.apply([joined, *(of[id(weight)] for weight in self.apart)], [bundle, *self.apart])
+        has_no_gradient = [of[id(weight)] is None for weight in self.bundled]
+        if any(has_no_gradient):
+            self._undo(np.repeat(has_no_gradient, self.sizes), before)
         self._hand_back()
+
+    def _undo(self, elements: Array, before: Any) -> None:
+        """Keras leaves a weight with no gradient alone. In the bundle, its zeros have let it decay."""
+        core = inner(self.optimizer)
+        averages = core._model_variables_moving_average[:1] if core.use_ema else []
+        for variable in (*self.bundle, *averages):
+            variable.assign(tf.where(elements, before, variable))
 
     def use_averages(self) -> None:
         """With use_ema, put the moving averages in the model."""
