@@ -9,8 +9,8 @@ import keras
 import numpy as np
 
 from dlcli.model.optimizer import inner
+from dlcli.model.patching import standing_in
 from dlcli.training.feed import Feed
-from dlcli.training.kernels import standing_in
 from dlcli.training.state import State
 
 PROBE_ROWS = 512

@@ -8,17 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-
-@contextmanager
-def standing_in(layer: Any, method: str, replacement: Callable[..., Any]) -> Iterator[None]:
-    """`replacement` gets the original method, then its arguments."""
-    own = vars(layer).get(method)
-    vars(layer)[method] = partial(replacement, getattr(layer, method))
-    try:
-        yield
-    finally:
-        del vars(layer)[method]
-        vars(layer).update({method: own} if own else {})
+from dlcli.model.patching import standing_in
 
 
 @contextmanager
