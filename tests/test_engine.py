@@ -26,7 +26,7 @@ def job_of(stated):
     [{"type": "Adam"}, {"type": "SGD", "momentum": 0.9, "global_clipnorm": 0.5, "gradient_accumulation_steps": 3}],
     ids=["adam", "sgd"],
 )
-def test_weights_equal_fits_on_the_same_batches(mode, optimizer):
+def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
     layers = [DENSE | {"kernel_regularizer": "l2", "use_bias": False}, "BatchNormalization", "Head"]
     stated = config(
         "tier",
@@ -38,7 +38,6 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer):
     )
     stated["data"]["drop"] = ["bought"]
     job = job_of(stated)
-    job.data.dataset.weights /= 2e5
     job.plan.block_steps = 4 if mode != "eager" else 1
     twin = keras.Sequential(
         [
@@ -57,17 +56,16 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer):
     loop, dataset = make_loop(job, None), job.data.dataset
     loop.run()
 
-    def arrays(rows, by_class):
-        y = dataset.labels["tier"][rows]
-        return (
-            dataset.encoding.inputs[0].view(keras.ops, dataset.inputs(rows)),
-            y,
-            dataset.weights[rows] * np.where(y == 0, by_class, 1),
-        )
+    labels = dataset.labels["tier"]
+    row_weights = table["Spend ($)"].to_numpy() * np.where(labels == 0, 2, 1)
+    row_weights /= row_weights[dataset.splits["train"]].mean()
+
+    def arrays(rows):
+        return dataset.encoding.inputs[0].view(keras.ops, dataset.inputs(rows)), labels[rows], row_weights[rows]
 
     assert len(dataset.splits["train"]) % 32 and job.plan.compile == mode
     for epoch, row in enumerate(loop.state.position.history):
-        x, y, w = arrays(loop.feed.order(42, epoch), 2)
+        x, y, w = arrays(loop.feed.order(42, epoch))
         logs = twin.fit(
             x,
             y,
@@ -75,7 +73,7 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer):
             batch_size=32,
             shuffle=False,
             verbose=0,
-            validation_data=arrays(dataset.splits["validation"], 1),
+            validation_data=arrays(dataset.splits["validation"]),
         ).history
         assert {name: row[name] for name in logs} == pytest.approx(
             {name: values[0] for name, values in logs.items()}, 1e-5

@@ -125,10 +125,10 @@ def encode_table(
 
 def _weights(column: Column) -> Array:
     values, _ = parse_numbers(column)
-    if (wrong := ~((values >= 0) & (values < 1e30))).any():
+    if (wrong := ~((values >= 0) & np.isfinite(values))).any():
         index = np.argmax(wrong)
         raise column.error(index, f"expected a sample weight of 0 or more, found {column.cell(index)}.")
-    return values.astype(np.float32)
+    return values.astype(np.float64)  # on any scale: training brings them into float32's range
 
 
 def fit_priors(dataset: Dataset) -> None:

@@ -9,7 +9,8 @@ import yaml
 
 from dlcli.config.document import scalar
 from dlcli.errors import InputError, suggest
-from dlcli.evaluation.direction import lower_is_better
+from dlcli.evaluation.names import column_name
+from dlcli.evaluation.ranking import result_mode
 from dlcli.events import log
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes
@@ -37,7 +38,7 @@ def _entry(run: RunDir) -> dict[str, Any]:
         settings = dict(_flat(yaml.load(file.read_bytes(), yaml.CBaseLoader), ""))
     split = next(reversed(metrics), "")
     results = {
-        (f"{target}_{name}" if len(metrics[split]) > 1 else name): value
+        column_name(len(metrics[split]), target, name): value
         for target, scores in (metrics[split] if split else {}).items()
         for name, value in scores.items()
         if name not in ("baseline", "rows")
@@ -55,8 +56,24 @@ def _entry(run: RunDir) -> dict[str, Any]:
     }
 
 
+def _parse_sort(sort: str | None) -> tuple[str | None, str | None]:
+    """The metric, and the mode if it is stated as in `brier:min`."""
+    if stated := re.fullmatch(r"(.+):(min|max)", sort or ""):
+        return stated[1], stated[2]
+    return sort, None
+
+
+def _shared_mode(runs: Sequence[RunDir], metric: str) -> str:
+    modes = {mode for run in runs if (mode := result_mode(run, metric))}
+    if len(modes) != 1:
+        cause = "These runs disagree on" if modes else "dlcli cannot tell"
+        raise InputError(f"{cause} which way '{metric}' is better. Sort by {metric}:min or {metric}:max.")
+    return modes.pop()
+
+
 def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, Any]]:
     """Each run's results, with only the settings that differ. Sorting puts the best first."""
+    sort, mode = _parse_sort(sort)
     entries = [_entry(run) for run in runs]
     keys = dict.fromkeys(key for entry in entries for key in entry["settings"])
     differing = [key for key in keys if len({repr(entry["settings"].get(key)) for entry in entries}) > 1]
@@ -75,7 +92,7 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
         known = {name for entry in entries for name in entry["results"]}
         if sort not in known:
             raise InputError(f"No run has the metric '{sort}'. {suggest(sort, known)}")
-        sign = 1 if lower_is_better(sort) else -1
+        sign = 1 if (mode or _shared_mode(runs, sort)) == "min" else -1
         entries.sort(key=lambda entry: (entry["results"].get(sort) is None, sign * (entry["results"].get(sort) or 0)))
     return entries
 
@@ -89,6 +106,7 @@ def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> Non
     histories = {str(run).removeprefix("runs/"): history for run in runs if (history := run.history())}
     if not histories:
         raise InputError("None of these runs has finished an epoch, so there are no curves to plot.")
+    metric = _parse_sort(metric)[0]
     shown = dict(list(histories.items())[: len(canvas.COLOURS)])
     columns = [
         name for history in shown.values() for name in history[0] if name not in ("epoch", "seconds", "learning_rate")

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dlcli.config.document import Key
 from dlcli.config.merge import fold
-from dlcli.config.schema import Config, KerasObject
-from dlcli.data.targets import Target
+
+if TYPE_CHECKING:  # `compare` imports this module, and stays light
+    from dlcli.config.schema import Config, KerasObject
+    from dlcli.data.targets import Target
 
 FOR_CLASSES = {
     **dict.fromkeys(
@@ -33,7 +36,7 @@ FOR_NUMBERS = {
 class Metric:
     name: str
     formula: str | None  # dlcli's own exact one; None where Keras computes it
-    spec: KerasObject | None = None
+    spec: "KerasObject | None" = None
     key: Key = ()
 
 
@@ -43,7 +46,16 @@ def snake_case(name: str) -> str:
     ).lower()
 
 
-def standard(target: Target) -> list[Metric]:
+def default_name(metric_type: str) -> str:
+    return snake_case(metric_type.rpartition(":")[2])
+
+
+def column_name(targets: int, target: str, metric: str) -> str:
+    """What history.csv calls a metric, in a run with this many targets."""
+    return metric if targets == 1 else f"{target}_{metric}"
+
+
+def standard(target: "Target") -> list[Metric]:
     """Those that are always reported."""
     if not target.has_classes:
         return [Metric(name, name) for name in ("rmse", "mae", "r2")]
@@ -51,7 +63,7 @@ def standard(target: Target) -> list[Metric]:
     return [Metric(name, name) for name in names]
 
 
-def stated(config: Config, target: Target) -> list[Metric]:
+def stated(config: "Config", target: "Target") -> list[Metric]:
     own, other = (FOR_CLASSES, FOR_NUMBERS) if target.has_classes else (FOR_NUMBERS, FOR_CLASSES)
     metrics: dict[str, Metric] = {}
     for spec, key in config.metrics_for(target.name):
@@ -69,7 +81,7 @@ def stated(config: Config, target: Target) -> list[Metric]:
             )
         if formula == "log_loss" and target.output == "scores":
             raise config.error(key, "log_loss needs probabilities, but with this loss the model gives scores.")
-        stem = name = str(given or snake_case(spec.type.rpartition(":")[2]))
+        stem = name = str(given or default_name(spec.type))
         reserved = {metric.name: metric.formula for metric in standard(target)} | dict.fromkeys(
             ["loss", "epoch", "rows", "baseline", "seconds", "learning_rate"], ""
         )
@@ -85,5 +97,5 @@ def stated(config: Config, target: Target) -> list[Metric]:
     return list(metrics.values())
 
 
-def reported(config: Config, target: Target) -> list[Metric]:
+def reported(config: "Config", target: "Target") -> list[Metric]:
     return list({metric.name: metric for metric in (*standard(target), *stated(config, target))}.values())

@@ -48,7 +48,8 @@ def learning_curves(history: History, kept_epoch: int) -> bytes:
             panel.axvline(kept_epoch, color=GREY, linestyle="--", linewidth=1)
             _by_epoch(panel, canvas.label(name, width=40))
             if name == "loss":
-                legend(panel, [*columns, f"kept: epoch {kept_epoch}"], "upper right")
+                kept = f"kept: epoch {kept_epoch}" if kept_epoch else "kept: the starting weights"
+                legend(panel, [*columns, kept], "upper right")
     return canvas.png
 
 

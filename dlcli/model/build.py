@@ -4,22 +4,26 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from dlcli.config.layers import top_layers
+from dlcli.config.code import is_code, outside_references
+from dlcli.config.layers import leaves, top_layers
 from dlcli.data.encoding import Encoding, Names
 from dlcli.data.inputs import EMBEDDING_WIDTH, Input
 from dlcli.data.table import Array
 from dlcli.errors import listing
 from dlcli.events import log
+from dlcli.global_state import isolated
+from dlcli.model import nested
 from dlcli.model.graph import Node, Wirer
 from dlcli.model.objective import decode, is_ensemble
 from dlcli.model.objects import Objects
+from dlcli.model.pixels import to_byte_scale
 from dlcli.model.pretrained import Presets
 
 
@@ -33,16 +37,13 @@ class Built:
     layers: dict[str, Any]
     presets: Presets
 
-    def around(self, network: Any, sources: list[Node]) -> tuple[dict[str, Any], list[Any]]:
+    def around(self, network: Any, sources: list[Node], float_pixels: bool = False) -> tuple[dict[str, Any], list[Any]]:
         """Call `network` on packed arrays. A source that is no input arrives ready, under its layer's name."""
         fed, seen = dict[str, Any](), []
         for node in sources:
             if node.kind == "input" and node.origin:
-                arrays = {
-                    key: keras.Input(shape, dtype=dtype, name=key)
-                    for key, (shape, dtype) in node.origin.specs().items()
-                }
-                seen.append(self._encode(node.origin, arrays))
+                arrays, packed = _packed_inputs(node.origin, float_pixels)
+                seen.append(self._encode(node.origin, packed))
             else:
                 arrays = {ready_key(node): keras.Input(node.tensor.shape[1:], name=ready_key(node))}
                 seen += arrays.values()
@@ -62,9 +63,18 @@ class Built:
 
     @cached_property
     def model(self) -> Any:
-        """Packed arrays to predictions: what a run saves and exports."""
+        """Packed arrays to predictions: what dlcli itself predicts with, and exports."""
+        return self._predicting(self.network, float_pixels=False)
+
+    @cached_property
+    def public_model(self) -> Any:
+        """`model` as users get it. It checks the scale of its pixels, and augments only when it is told to train."""
+        return self._predicting(partial(self.network, training=False), float_pixels=True)
+
+    @isolated()
+    def _predicting(self, network: Any, float_pixels: bool) -> Any:
         assert self.encoding
-        fed, raw = self.around(self.network, self.inputs)
+        fed, raw = self.around(network, self.inputs, float_pixels)
         decoded = {
             target.key: keras.layers.Identity(name=target.key, dtype=target.dtype)(
                 decode(target, output, is_ensemble(self.outputs[target.key]))
@@ -73,6 +83,7 @@ class Built:
         }
         return keras.Model(fed, decoded if len(decoded) > 1 else next(iter(decoded.values())), name="model")
 
+    @isolated()
     def up_to(self, node: Node) -> Any:
         """Packed arrays to one layer's output."""
         fed, outputs = self.around(keras.Model(_tensors(self.inputs), node.tensor), self.inputs)
@@ -125,6 +136,18 @@ class Built:
                 layer.finalize_state()
 
 
+def _packed_inputs(item: Input, float_pixels: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The Keras inputs for an item's arrays, and those arrays as the item's arithmetic expects them."""
+    inputs, packed = {}, {}
+    for key, (shape, dtype) in item.specs().items():
+        if float_pixels and dtype == "uint8":
+            inputs[key] = keras.Input(shape, dtype="float32", name=key)
+            packed[key] = to_byte_scale(inputs[key])
+        else:
+            inputs[key] = packed[key] = keras.Input(shape, dtype=dtype, name=key)
+    return inputs, packed
+
+
 def ready_key(node: Node) -> str:
     return f"ready-{Names()(node.name)}-{node.key[-1]}"
 
@@ -158,16 +181,32 @@ def _policy(precision: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def build(
-    objects: Objects,
-    encoding: Encoding | None,
-    precision: str = "float32",
-    replicas: int = 1,
-    presets: Presets | None = None,
+@isolated()
+def build(objects: Objects, encoding: Encoding | None, presets: Presets | None = None) -> Built:
+    """A float32 model to look at, or to put weights in. The caller's random generators stay as they were.
+
+    With `presets`, backbones are rebuilt from them and nothing is downloaded.
+    """
+    if outside_references(objects.config):  # the user's layers may draw constants that are not saved as weights
+        for spec, key in leaves(objects.config):
+            if is_code(spec.type):  # imported before seeding, as in training, since a module may seed too
+                objects.find("layer", spec.type, (*key, "type"))
+        keras.utils.set_random_seed(objects.config.seed)
+    return _build(objects, encoding, "float32", 1, presets)
+
+
+def build_for_training(
+    objects: Objects, encoding: Encoding, precision: str, replicas: int, presets: Presets | None
 ) -> Built:
-    """With `presets`, backbones are rebuilt from them and nothing is downloaded."""
+    """Seeds the global random generators, for the first weights and for the training that follows."""
+    keras.utils.set_random_seed(objects.config.seed)
+    return _build(objects, encoding, precision, replicas, presets)
+
+
+def _build(
+    objects: Objects, encoding: Encoding | None, precision: str, replicas: int, presets: Presets | None
+) -> Built:
     config = objects.config
-    keras.utils.set_random_seed(config.seed)
     wirer = Wirer(objects, encoding.targets if encoding else [], presets or {}, presets is None, replicas > 1)
     inputs = _input_nodes(objects, encoding)
     with _policy(precision), wirer.budget.watching():
@@ -186,6 +225,8 @@ def build(
             network = keras.Sequential([source, *(node.layer for node in nodes)], name="the-network")
         else:
             network = keras.Model(_tensors(inputs), _tensors(list(outputs.values())), name="the-network")
+    if objects.revision > 1:
+        nested.check_and_configure(wirer, inputs, nodes, network)
     return Built(encoding, inputs, nodes, outputs, network, wirer.layers, wirer.presets)
 
 

@@ -6,7 +6,9 @@ from typing import Any
 import keras
 
 from dlcli.errors import listing, require_extra, suggest
+from dlcli.global_state import isolated
 from dlcli.model import catalog
+from dlcli.model.guards import is_from_keras
 from dlcli.model.objects import Objects
 from dlcli.model.optimizer import has_schedule
 from dlcli.rundir.directory import RunDir
@@ -18,6 +20,7 @@ _REPLACED = {
     "ProgbarLogger": "dlcli shows progress itself",
 }
 _HOOKS = [f"on{stage}_batch_{edge}" for stage in ("", "_train") for edge in ("begin", "end")]
+_ALL_HOOKS = [name for name in vars(keras.callbacks.Callback) if name.startswith("on_")]
 
 
 def make_callbacks(
@@ -77,6 +80,10 @@ def make_callbacks(
         callback = objects.make("callback", spec.type, arguments | paths, key)
         if not isinstance(callback, keras.callbacks.Callback):
             raise config.error(key, f"{spec.type} is no callback: it must derive from keras.callbacks.Callback.")
+        if objects.revision > 1 and (hooks := _own_hooks(callback)) and all("predict" in hook for hook in hooks):
+            raise config.error(
+                key, f"{kind} has only {listing(hooks)}, and training calls no predict hook. Use on_test_end instead."
+            )
         if isinstance(schedule := getattr(callback, "schedule", None), keras.optimizers.schedules.LearningRateSchedule):
             callback.schedule = lambda epoch, rate, schedule=schedule: float(schedule(epoch))
         if folder or not paths:
@@ -84,6 +91,20 @@ def make_callbacks(
     return made
 
 
+def _own_hooks(callback: Any) -> list[str]:
+    """The hooks that a callback's class, or the callback itself, has replaced."""
+    return [
+        hook
+        for hook in _ALL_HOOKS
+        if getattr(getattr(callback, hook), "__func__", None) is not getattr(keras.callbacks.Callback, hook)
+    ]
+
+
+def runs_own_code(callback: Any) -> bool:
+    return isinstance(callback, keras.callbacks.LambdaCallback) or not is_from_keras(type(callback))
+
+
+@isolated()
 def watches_batches(objects: Objects) -> bool:
     """Whether some callback must be called between steps."""
     for index, spec in enumerate(objects.config.training.callbacks):
@@ -96,4 +117,5 @@ def watches_batches(objects: Objects) -> bool:
             getattr(maker, hook) is not getattr(keras.callbacks.Callback, hook) or hook in arguments for hook in _HOOKS
         ):
             return True
-    return False
+    own = filter(runs_own_code, make_callbacks(objects, None))  # these may set their hooks as attributes
+    return any(hook in _HOOKS for callback in own for hook in _own_hooks(callback))

@@ -8,15 +8,17 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import KerasObject, Layer
 from dlcli.errors import Problems
 from dlcli.evaluation.names import FOR_CLASSES, FOR_NUMBERS
+from dlcli.global_state import isolated
 from dlcli.model.callbacks import make_callbacks
 from dlcli.model.head import head_arguments
 from dlcli.model.layers import make_piece
 from dlcli.model.losses import make_loss
-from dlcli.model.objects import Objects
+from dlcli.model.objects import VALUE_RANGE, Objects
 from dlcli.model.optimizer import make_optimizer
 from dlcli.model.pretrained import preset_arguments
 
 
+@isolated()
 def check_objects(objects: Objects) -> None:
     config, problems = objects.config, Problems()
     for spec, key in leaves(config):
@@ -52,7 +54,7 @@ def _check_layer(objects: Objects, spec: Layer, key: Key) -> None:
             key,
             "layer",
             dict.fromkeys(["units", "filters", "input_dim"], 2),
-            {"input_dim": 2, "value_range": [0, 1]},
+            {"input_dim": 2, "value_range": VALUE_RANGE},
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from dlcli.model.head import make_head
 from dlcli.model.layers import Piece, make_piece, position_embedding
 from dlcli.model.losses import ideal_output, loss_of
 from dlcli.model.memory import Budget
-from dlcli.model.objects import Objects
+from dlcli.model.objects import VALUE_RANGE, Objects
 from dlcli.model.pretrained import Presets, make_pretrained, preset_arguments
 
 _BEFORE_WEIGHTS = ("rescaling", "normalization", "reshape", "flatten", "permute", "concatenate", "masking")
@@ -53,6 +54,12 @@ class Node:
     @property
     def layer(self) -> Any:
         return self.piece and self.piece.layer
+
+
+def walk(nodes: list[Node]) -> Iterator[Node]:
+    """Every call of a layer, inside blocks too."""
+    for node in nodes:
+        yield from walk(node.inner) if node.inner else [node]
 
 
 @dataclass
@@ -141,7 +148,7 @@ class Wirer:
             if not reused:
                 self._make(node, origin, path, name, is_output)
             assert node.piece
-            if problem := node.layer and guards.objection(node.layer, origin, self.targets):
+            if problem := node.layer and guards.objection(node.layer, type(node.layer), origin, self.targets):
                 raise self.objects.config.error(node.key, problem)
             if isinstance(node.layer, keras.layers.RandomCrop):  # outside training, Keras leaves the image whole
                 node.piece = Piece(
@@ -203,7 +210,7 @@ class Wirer:
                 **dict.fromkeys(["units", "filters"], lambda: self._units(node)),
             }
             defaults = {
-                "value_range": [0, 1],
+                "value_range": VALUE_RANGE,
                 "synchronized": self.synchronized,
                 "input_dim": "auto",
                 "mask_zero": isinstance(column, Text),

@@ -2,16 +2,21 @@
 
 from typing import Any
 
+import keras
+
 from dlcli.data.inputs import Input
 from dlcli.data.targets import Target
 
 _MIXING = ("MixUp", "CutMix")
 _MOVING = ("Flip", "Rotation", "Translation", "Zoom", "Crop", "Shear", "Perspective", "ElasticTransform")
+# `fit` calls these on the model that it trains, and on no model inside it.
+_FIT_METHODS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 
 
-def objection(layer: Any, origin: Input | None, targets: list[Target]) -> str | None:
-    """`origin` is the input whose values reach the layer with no weights between."""
-    kind, ids = type(layer).__name__, origin.id_count if origin else None
+def objection(layer: Any, layer_class: type, origin: Input | None, targets: list[Target]) -> str | None:
+    """The layer is judged as a `layer_class`. `origin` is the input whose values reach it with no weights between."""
+    kind = layer_class.__name__
+    ids = origin.id_count if origin else None
     if kind in _MIXING:
         return f"{kind} would blend the images but not their labels. Remove it."
     moves = kind in ("RandAugment", "AugMix") or kind.removeprefix("Random") in _MOVING
@@ -27,9 +32,7 @@ def objection(layer: Any, origin: Input | None, targets: list[Target]) -> str | 
             "a stateful layer would carry its state between shuffled batches. Remove 'stateful', and use a longer"
             " window."
         )
-    if kind in ("Discretization", "IntegerLookup", "StringLookup") and not any(
-        layer.get_config().get(key) for key in ("bin_boundaries", "vocabulary")
-    ):
+    if kind in ("Discretization", "IntegerLookup", "StringLookup") and not _has_values(layer):
         return f"{kind} has nothing to go by. Give its values, or use data.columns: 'scale: bins' or 'encode: ids'."
     if not origin:
         return None
@@ -53,10 +56,35 @@ def objection(layer: Any, origin: Input | None, targets: list[Target]) -> str | 
     if (
         ids
         and (hasattr(layer, "units") or hasattr(layer, "filters") or kind == "Bidirectional")
-        and type(layer).__module__.startswith("keras.")
+        and is_from_keras(type(layer))
     ):
         return (
             f"'{origin.name}' holds ids, which are no quantities. Put {{type: Embedding, input_dim: auto, output_dim:"
             " 16} first."
         )
+    return None
+
+
+def _has_values(layer: Any) -> bool:
+    """Whether it was given its boundaries or its vocabulary, or has learnt them from `adapt`."""
+    if any(layer.get_config().get(key) for key in ("bin_boundaries", "vocabulary")):
+        return True
+    return hasattr(layer, "get_vocabulary") and bool(layer.get_vocabulary(include_special_tokens=False))
+
+
+def is_from_keras(maker: Any) -> bool:
+    return bool(maker.__module__.startswith("keras."))
+
+
+def ignored_method(layer: Any) -> str | None:
+    """The objection to a model whose own way of training would never run."""
+    if not isinstance(layer, keras.Model):
+        return None
+    for name in _FIT_METHODS:
+        if not getattr(layer, name).__module__.startswith(("keras.", "keras_hub.")):
+            return (
+                f"{type(layer).__name__} has its own {name}, which would never be called: here the model is a layer in"
+                " dlcli's training step. Remove it. Add a penalty with self.add_loss in `call`, and name your own loss"
+                " and metrics under 'loss' and 'metrics'."
+            )
     return None

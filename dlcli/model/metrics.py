@@ -1,5 +1,6 @@
 """Keras's metrics and the user's own, each given labels and predictions in the form that it expects."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from dlcli.data.table import Array
 from dlcli.data.targets import Target
+from dlcli.evaluation.direction import Mode, mode_of
 from dlcli.evaluation.names import Metric
+from dlcli.global_state import isolated
 from dlcli.model import catalog
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.objects import Objects
@@ -27,9 +30,14 @@ _NEEDS_CLASSES = (
     "F1",
     "FBeta",
 )
+# These take a weight for each element, and the others one for each row.
+_WEIGH_ELEMENTS = ("IoU", "RootMeanSquared", "AUC", "Precision", "Recall", "Positives", "Negatives", "Sensitivity")
+_DECLARED: dict[Any, Mode] = {"down": "min", "up": "max"}  # Keras's `_direction`
 
 
 class KerasMetric:
+    """A metric that Keras or the user's code computes."""
+
     def __init__(self, objects: Objects, target: Target, metric: Metric) -> None:
         assert metric.spec
         self.target = target
@@ -52,6 +60,7 @@ class KerasMetric:
             arguments["from_logits"] = False
         arguments = {name: value for name, value in defaults.items() if name in named and own} | arguments
         made = objects.make("metric", metric.spec.type, arguments, metric.key)
+        self.mode = _mode(made)
         self.metric = made if isinstance(made, keras.Metric) else keras.metrics.MeanMetricWrapper(made, name="metric")
         with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'", "" if own else OWN_LABELS):
             flat = target.trivial(2).reshape(-1, target.shape[-1])[:2] if target.has_classes else target.trivial(2)
@@ -61,8 +70,27 @@ class KerasMetric:
             self.result()
         self.restore(None)
 
-    def add(self, truth: Array, predicted: Array) -> None:
-        self.metric.update_state(*(np.asarray(array, np.float32) for array in self._arranged(truth, predicted)))
+    @property
+    def is_mean(self) -> bool:
+        """Whether it averages a figure over the rows."""
+        return isinstance(self.metric, keras.metrics.Mean)
+
+    @property
+    def takes_weights(self) -> bool:
+        return "sample_weight" in inspect.signature(self.metric.update_state).parameters
+
+    def add(self, truth: Array, predicted: Array, weights: Array | None = None) -> None:
+        truth, predicted = (np.asarray(array, np.float32) for array in self._arranged(truth, predicted))
+        if weights is None:
+            self.metric.update_state(truth, predicted)
+        else:
+            self.metric.update_state(truth, predicted, sample_weight=self._broadcast(weights, truth))
+
+    def _broadcast(self, weights: Array, truth: Array) -> Array:
+        weights = weights.astype(np.float32)
+        if any(word in self.kind for word in _WEIGH_ELEMENTS) and "OneHot" not in self.kind:
+            return np.broadcast_to(weights.reshape(-1, *[1] * (truth.ndim - 1)), truth.shape)
+        return weights
 
     def _arranged(self, truth: Array, predicted: Array) -> tuple[Array, Array]:
         target, kind = self.target, self.kind
@@ -91,5 +119,31 @@ class KerasMetric:
             variable.assign(value)
 
 
+def _mode(metric: Any) -> Mode | None:
+    """From what a metric, a loss or a function declares or inherits."""
+    if declared := _DECLARED.get(getattr(metric, "_direction", None)):
+        return declared
+    makers = type(metric).__mro__ if isinstance(metric, keras.Metric | keras.Loss) else [metric]
+    for maker in makers:
+        module = getattr(maker, "__module__", "")
+        if module.startswith("keras.src.losses"):
+            return "min"
+        if module.startswith("keras.") and (mode := mode_of(maker.__name__)):
+            return mode
+    return _mode(metric._fn) if isinstance(metric, keras.metrics.MeanMetricWrapper) else None
+
+
+@isolated()
+def metric_mode(objects: Objects, target: Target, metric: Metric) -> Mode | None:
+    """Which way a metric is better, if that can be known."""
+    if metric.formula:
+        return mode_of(metric.formula)
+    assert metric.spec
+    loss = objects.config.loss_for(target.name)[0]
+    is_the_loss = loss is not None and loss.type == metric.spec.type
+    return KerasMetric(objects, target, metric).mode or ("min" if is_the_loss else None)
+
+
+@isolated()
 def keras_metrics(objects: Objects, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
     return {metric.name: KerasMetric(objects, target, metric) for metric in metrics if not metric.formula}

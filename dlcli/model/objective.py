@@ -51,6 +51,7 @@ class Objective:
     ensemble: bool
     weight: float
     class_weights: Array | None = None
+    validates_by_class: bool = True  # whether class weights count in the validation loss too
     is_averaged: bool = True  # whether Keras takes a mean over rows, or the loss gives one figure itself
 
     def loss(self, truth: Any, raw: Any, weights: Any, training: bool) -> Any:
@@ -69,8 +70,8 @@ class Objective:
             labels = ops.cast(ops.maximum(truth, 0), "int32")
             if target.kind == "mask":
                 weights = known if weights is None else known * _widen(weights, known.ndim)
-            if training and self.class_weights is not None:
-                by_class = ops.take(self.class_weights, labels)
+            if (training or self.validates_by_class) and self.class_weights is not None:
+                by_class = ops.take(self.class_weights.astype(np.float32), labels)
                 weights = by_class if weights is None else weights * by_class
             if family != "sparse":
                 labels = (
@@ -156,9 +157,8 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
             target.threshold = 0.5
     if not target.has_classes:
         _scale(config, target, choice, activation, node)
-    return Objective(
-        target, choice, ensemble, config.training.loss_weights.get(target.name, 1.0), _class_weights(config, target)
-    )
+    weight = config.training.loss_weights.get(target.name, 1.0)
+    return Objective(target, choice, ensemble, weight, _class_weights(config, target), objects.revision > 1)
 
 
 def _activation(objects: Objects, node: Node) -> str:
@@ -230,7 +230,7 @@ def _class_weights(config: Config, target: Target) -> Array | None:
     if stated == "balanced":
         shares = np.array([1 - target.prior[0], target.prior[0]] if target.kind == "binary" else target.prior)
         return np.where(shares > 0, 1 / np.maximum(shares * np.count_nonzero(shares), 1e-12), 1).astype(np.float32)
-    weights, folded = np.ones(len(target.classes), np.float32), [name.casefold() for name in target.classes]
+    weights, folded = np.ones(len(target.classes)), [name.casefold() for name in target.classes]
     for name, weight in stated.items():
         if name.casefold() not in folded or not isinstance(weight, float):
             raise config.error(

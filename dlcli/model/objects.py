@@ -17,6 +17,10 @@ from dlcli.config.schema import Config
 from dlcli.errors import DlcliError, Problems, suggest
 from dlcli.model import catalog
 
+# The rules by which a config becomes a model and its training. A run keeps the revision that it began under, so that it
+# predicts and resumes as it did. Revision 2 looks inside nested layers, and scales and validates with the weights.
+REVISION = 2
+VALUE_RANGE = (0, 1)  # of the pixels that layers see
 OWN_LAYERS = ("Head", "Pretrained", "PositionEmbedding")
 _KIND_OF_ARGUMENT = {
     "learning_rate": "schedule",
@@ -33,13 +37,21 @@ def reason(error: BaseException) -> str:
 
 
 class Objects:
-    def __init__(self, config: Config) -> None:
+    """Makes the Keras objects that one config names."""
+
+    def __init__(self, config: Config, revision: int = REVISION) -> None:
         self.config = config
+        self.revision = revision
         self.code = CodeLoader(config.root.place.folder)
+
+    @classmethod
+    def of_run(cls, config: Config, record: Mapping[str, Any]) -> "Objects":
+        """`record` is the run's run.json."""
+        return cls(config, record.get("revision", 1))
 
     def with_config(self, config: Config) -> "Objects":
         """For a fuller config, with the user's code still loaded."""
-        fuller = Objects(config)
+        fuller = Objects(config, self.revision)
         fuller.code = self.code
         return fuller
 
@@ -79,6 +91,8 @@ class Objects:
             maker = self.find(kind, name, key)
         if not callable(maker):
             raise self.config.error(key, f"expected a class or a function, but {name} is {type(maker).__name__}.")
+        if kind == "layer" and self.revision > 1 and "value_range" in catalog.parameters(maker)[0]:
+            arguments = {"value_range": VALUE_RANGE, **arguments}
         values = self.arguments(maker, arguments, key, auto)
         if not inspect.isclass(maker) and kind == "activation" and values:
             return keras.layers.Lambda(maker, arguments=values)  # Keras cannot load a partial

@@ -12,8 +12,8 @@ from dlcli.data.table import Array
 from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.model.build import Built
+from dlcli.model.graph import walk
 from dlcli.model.objects import Objects
-from dlcli.model.summary import walk
 
 
 def adapt(objects: Objects, built: Built, dataset: Dataset) -> None:

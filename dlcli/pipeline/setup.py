@@ -8,17 +8,19 @@ from typing import Any
 from dlcli.config.code import outside_references
 from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
+from dlcli.data.dataset import Dataset
 from dlcli.data.encoding import Encoding
-from dlcli.errors import Problems
+from dlcli.errors import Problems, listing
 from dlcli.evaluation.names import reported
 from dlcli.evaluation.tally import Tally
 from dlcli.events import hushed, log
+from dlcli.global_state import use_keras_defaults
 from dlcli.inference.predictor import Predictor
 from dlcli.model import memory, summary, transfer
-from dlcli.model.build import Built, build
+from dlcli.model.build import Built, build, build_for_training
 from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.check import check_objects
-from dlcli.model.graph import Node
+from dlcli.model.graph import Node, walk
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.metrics import keras_metrics
 from dlcli.model.objective import Objective, make_objective
@@ -29,6 +31,7 @@ from dlcli.rundir.directory import RunDir
 from dlcli.rundir.lookup import find_run
 from dlcli.rundir.tensors import read_weights
 from dlcli.training import devices as hardware
+from dlcli.training import weighting
 from dlcli.training.monitor import Monitor, make_monitor
 from dlcli.training.plan import Plan, Workload, automatic_precision, make_plan
 from dlcli.training.tables import large_tables
@@ -68,7 +71,8 @@ class Job:
 def begin(config: Config, resumed: RunDir | None = None) -> Start:
     started, parent = time.perf_counter(), None
     devices = hardware.start(config, resumed.record()["plan"]["threads"] if resumed else None)
-    objects = Objects(config)
+    use_keras_defaults()
+    objects = Objects.of_run(config, resumed.record()) if resumed else Objects(config)
     check_objects(objects)
     if config.training.init_from and not (resumed and resumed.checkpoint.exists()):
         parent = Predictor(
@@ -89,7 +93,7 @@ def set_up(start: Start, data: Data) -> Job:
     precision = saved.precision if saved else _precision(objects, encoding, devices)
     presets = run.read_json(run.presets) if run and run.presets.exists() and run.weights.exists() else None
     with devices.scope():
-        built = build(objects, encoding, precision, devices.replicas, presets)
+        built = build_for_training(objects, encoding, precision, devices.replicas, presets)
         ready = [] if encoding.window else built.frozen_backbones()
         model = built.trainable(ready)
         optimizer = make_optimizer(
@@ -103,7 +107,9 @@ def set_up(start: Start, data: Data) -> Job:
                 ("runtime",),
                 f"this model's optimizer state only fits the {saved.replicas} device(s) that it was trained on.",
             )
-        updater = Updater(optimizer, model.trainable_weights, tables if devices.replicas == 1 else [])
+        updater = Updater(
+            optimizer, model.trainable_weights, tables if devices.replicas == 1 else [], _may_bundle(objects, model)
+        )
     problems, objectives = Problems(), []
     for target in encoding.targets:
         with problems.collect():
@@ -115,12 +121,13 @@ def set_up(start: Start, data: Data) -> Job:
             ):
                 raise config.error(("data", "columns", target.name, "threshold"), "best_f1 needs a validation split.")
     problems.raise_any()
-    monitor = make_monitor(config, encoding.targets, "validation" in dataset.splits)
+    if objects.revision > 1:
+        dataset = weighting.scale_sample_weights(config, dataset)
+        data = replace(data, dataset=dataset)
+        objectives = weighting.scale_objectives(config, dataset, objectives)
+    monitor = make_monitor(objects, encoding.targets, "validation" in dataset.splits)
     make_callbacks(objects, None, monitor.modes, monitor.name)
-    tallies = [
-        Tally(target, monitor.metrics[target.name], keras_metrics(objects, target, monitor.metrics[target.name]))
-        for target in encoding.targets
-    ]
+    tallies = _tallies(objects, dataset, objectives, monitor)
     plan = make_plan(
         config,
         _workload(objects, data, built, ready, model, objectives, devices),
@@ -149,6 +156,27 @@ def set_up(start: Start, data: Data) -> Job:
         f" {plan.describe()}"
     )
     return job
+
+
+def _may_bundle(objects: Objects, model: Any) -> bool:
+    """One update cannot serve weights that their gradient replaces, or that get a gradient in only some steps."""
+    if objects.revision == 1:  # its checkpoint holds the bundle's state
+        return True
+    gradients_vary = objects.config.runtime.compile == "eager" and outside_references(objects.config)
+    return not gradients_vary and not any(weight.overwrite_with_gradient for weight in model.trainable_weights)
+
+
+def _tallies(objects: Objects, dataset: Dataset, objectives: list[Objective], monitor: Monitor) -> list[Tally]:
+    """A tally for each target, then those whose weighted figures take the place of plain ones."""
+    plain, weighted = [], []
+    for objective in objectives:
+        metrics = monitor.metrics[objective.target.name]
+        plain.append(Tally(objective.target, metrics, keras_metrics(objects, objective.target, metrics)))
+        if objects.revision > 1:
+            weighted += weighting.weighted_tallies(objects, dataset, objective, monitor)
+    if columns := [monitor.column(tally.target.name, tally.metrics[0].name) for tally in weighted]:
+        log.info(f"In training, {listing(columns)} counts each row by its weight. The final scores do not")
+    return plain + weighted
 
 
 def _precision(objects: Objects, encoding: Encoding, devices: hardware.Devices) -> str:
@@ -187,7 +215,7 @@ def _workload(
         rows=rows,
         row_bytes=cells + sum(8 * math.prod(objective.target.shape) for objective in objectives),
         parameters=sum(math.prod(weight.shape) for weight in model.trainable_weights),
-        supports_jit=all(getattr(node.layer, "supports_jit", True) for node in summary.walk(built.nodes)),
+        supports_jit=all(getattr(node.layer, "supports_jit", True) for node in walk(built.nodes)),
         batch_hooks=watches_batches(objects),
         batch_bound_loss=any(objective.choice.is_batch_bound for objective in objectives),
         **cost,

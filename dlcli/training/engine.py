@@ -1,6 +1,7 @@
 """The training step, and the compiled loop that runs a whole block of steps in one call."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,7 @@ class Engine:
 
         # One trace of the step serves full batches, inside the loop, and the short last one.
         self._step, self._score = compiled(self._train_on), compiled(self._score_on)
+        self._score_in_training_mode = compiled(partial(self._score_on, training=True))
         self._loop = self._compiled_loop()
         self._proven = False
 
@@ -86,8 +88,8 @@ class Engine:
         self.updater.apply(gradients)
         return outcome
 
-    def _score_on(self, batch: Batch) -> Outcome:
-        return self._everywhere(lambda part, share=1.0: (self.loss(part, False, share), []), batch)[0]
+    def _score_on(self, batch: Batch, training: bool = False) -> Outcome:
+        return self._everywhere(lambda part, share=1.0: (self.loss(part, training, share), []), batch)[0]
 
     def _everywhere(self, work: Callable[..., tuple[Outcome, list[Any]]], batch: Batch) -> tuple[Outcome, list[Any]]:
         """Share the rows out; add up the losses and gradients, and join the predictions."""
@@ -162,8 +164,9 @@ class Engine:
     def run_batch(self, batch: Batch) -> Outcome:
         return self._once(self._step, batch)
 
-    def score(self, batch: Batch) -> Outcome:
-        return self._once(self._score, batch)
+    def score(self, batch: Batch, training: bool = False) -> Outcome:
+        """With `training`, layers such as Dropout and BatchNormalization act, and change their state, as in a step."""
+        return self._once(self._score_in_training_mode if training else self._score, batch)
 
     def _once(self, function: Any, batch: Batch) -> Outcome:
         with self.devices.placed():

@@ -19,8 +19,14 @@ class Block(NamedTuple):
     is_short: bool
 
     def truth(self, key: str) -> Array:
-        labels = self.batch["y"][key]
-        return labels if self.is_short else labels.reshape(-1, *labels.shape[2:])[: self.rows]
+        return self._unpadded(self.batch["y"][key])
+
+    @property
+    def weights(self) -> Array | None:
+        return self._unpadded(self.batch["w"]["rows"]) if self.batch["w"] else None
+
+    def _unpadded(self, array: Array) -> Array:
+        return array if self.is_short else array.reshape(-1, *array.shape[2:])[: self.rows]
 
 
 @dataclass
@@ -35,7 +41,7 @@ class Feed:
         return {
             "x": inputs | {key: array.take(rows, axis=0) for key, array in self.ready.items()},
             "y": {target.key: dataset.truth(target, rows) for target in dataset.encoding.targets},
-            "w": {} if dataset.weights is None else {"rows": dataset.weights[rows]},
+            "w": {} if dataset.weights is None else {"rows": dataset.weights[rows].astype(np.float32)},
         }
 
     def order(self, seed: int, epoch: int) -> Array:

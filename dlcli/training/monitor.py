@@ -2,62 +2,80 @@
 
 from dataclasses import dataclass
 
-from dlcli.config.code import is_code
 from dlcli.config.schema import Config
 from dlcli.data.targets import Target
 from dlcli.errors import suggest
 from dlcli.evaluation import names
-from dlcli.evaluation.direction import lower_is_better
 from dlcli.evaluation.names import Metric
+from dlcli.model.metrics import metric_mode
+from dlcli.model.objects import Objects
 
 
 @dataclass(frozen=True)
 class Monitor:
+    """What training watches, and which way each figure is better."""
+
     name: str
     keep: str
     metrics: dict[str, list[Metric]]  # by target
     modes: dict[str, str]  # each figure, and whether 'min' or 'max' is better ('auto' if unknown)
+    watched: set[str]  # the figures that decide something: for training itself, for a callback or for a search
+
+    @property
+    def known_modes(self) -> dict[str, str]:
+        return {column: mode for column, mode in self.modes.items() if mode != "auto"}
 
     def column(self, target: str, metric: str) -> str:
-        return _column(len(self.metrics), target, metric)
+        return names.column_name(len(self.metrics), target, metric)
+
+    def watches(self, target: str, metric: str) -> bool:
+        """On the training rows or on the validation rows."""
+        return not self.watched.isdisjoint(_twins(self.column(target, metric)))
 
     def gain(self, value: float, over: float | None) -> float:
-        return float("inf") if over is None else over - value if self.modes[self.name] == "min" else value - over
+        if over is None:
+            return float("inf")
+        return over - value if self.modes[self.name] == "min" else value - over
 
 
-def _column(targets: int, target: str, metric: str) -> str:
-    return metric if targets == 1 else f"{target}_{metric}"
+def _twins(column: str) -> tuple[str, str]:
+    return column, f"val_{column}"
 
 
-def make_monitor(config: Config, targets: list[Target], has_validation: bool) -> Monitor:
-    training, key = config.training, ("training", "monitor")
+def _watched(config: Config, monitor: str) -> set[str]:
+    stated = [spec.arguments.get("monitor") for spec in config.training.callbacks]
+    if config.tune:
+        stated.append(config.tune.metric)
+    return {monitor, *(name for name in stated if isinstance(name, str))}
+
+
+def _tracked(config: Config, target: Target, targets: int, watched: set[str]) -> list[Metric]:
+    """The metrics that the config names, and the standard ones that something watches."""
+    standard = names.standard(target)
+    metrics = {metric.name: metric for metric in names.stated(config, target) or standard[:1]}
+    for metric in standard:
+        if not watched.isdisjoint(_twins(names.column_name(targets, target.name, metric.name))):
+            metrics[metric.name] = metric
+    return list(metrics.values())
+
+
+def make_monitor(objects: Objects, targets: list[Target], has_validation: bool) -> Monitor:
+    config = objects.config
+    training = config.training
+    key = ("training", "monitor")
     name = training.monitor or ("val_loss" if has_validation else "loss")
-    watched = {
-        name,
-        config.tune and config.tune.metric,
-        *(
-            spec.arguments.get("monitor")
-            for spec in training.callbacks
-            if isinstance(spec.arguments.get("monitor"), str)
-        ),
-    }
-    metrics, modes = {}, {"loss": "min"}
+    watched = _watched(config, name)
+    metrics = {target.name: _tracked(config, target, len(targets), watched) for target in targets}
+    modes = {"loss": "min"}
     for target in targets:
-        stated = names.stated(config, target) or names.standard(target)[:1]
-        columns = {
-            metric.name: _column(len(targets), target.name, metric.name)
-            for metric in (*stated, *names.standard(target))
-        }
-        extra = [
-            metric
-            for metric in names.standard(target)
-            if {columns[metric.name], f"val_{columns[metric.name]}"} & watched
-        ]
-        metrics[target.name] = list({metric.name: metric for metric in (*stated, *extra)}.values())
         for metric in metrics[target.name]:
-            formula = metric.formula or names.snake_case(metric.spec.type.rpartition(":")[2] if metric.spec else "")
-            is_own = metric.spec and is_code(metric.spec.type)
-            modes[columns[metric.name]] = "min" if lower_is_better(formula) else "auto" if is_own else "max"
+            column = names.column_name(len(targets), target.name, metric.name)
+            mode: str | None = metric_mode(objects, target, metric)
+            if name in _twins(column):
+                mode = mode or training.mode
+            if objects.revision == 1:  # there, a metric that is watched with no mode is one to minimise
+                mode = mode or "min"
+            modes[column] = mode or "auto"
     if has_validation:
         modes |= {f"val_{column}": mode for column, mode in modes.items()}
     if name not in modes:
@@ -75,4 +93,5 @@ def make_monitor(config: Config, targets: list[Target], has_validation: bool) ->
         raise config.error(
             ("training", "keep"), "a callback with restore_best_weights already picks the weights. Keep one of the two."
         )
-    return Monitor(name, training.keep or ("best" if has_validation and not restores else "last"), metrics, modes)
+    keep = training.keep or ("best" if has_validation and not restores else "last")
+    return Monitor(name, keep, metrics, modes, watched)

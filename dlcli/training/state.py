@@ -28,6 +28,7 @@ class Position:
     improved_epoch: int = 0  # the last one that beat `improved` by min_delta
     improved: float | None = None
     stopped_early: bool = False
+    epoch_zero: dict[str, float] = field(default_factory=dict)  # the figures of the weights from training.init_from
     history: list[dict[str, float]] = field(default_factory=list)
     diagnostics: list[dict[str, Any]] = field(default_factory=list)
 
@@ -83,7 +84,7 @@ class State:
 
             self.position, self.best_weights = Position(**saved["position"]), listed("best/")
             self.rewind(listed("variables/"))
-            for index, tally in enumerate(self.tallies):
+            for index, tally in enumerate(self.tallies if self.position.step else []):  # between epochs they are empty
                 tally.restore(under(f"tally/{index}/"))
             for index, callback in enumerate(self.callbacks[: len(saved["callbacks"])]):
                 lists = {name.partition("/")[0] for name in under(f"callback/{index}/")}

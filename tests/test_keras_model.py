@@ -1,0 +1,81 @@
+"""The Keras model that users get: its pixels, and what loading it leaves alone."""
+
+import random
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from samples import config, write
+
+import dlcli
+from dlcli import api
+
+pytestmark = pytest.mark.usefixtures("bare")
+CODE = """
+import random, keras, numpy as np, tensorflow as tf
+np.random.seed(7)
+
+class Projection(keras.layers.Layer):
+    def build(self, shape):
+        self.fixed = np.random.normal(size=(shape[-1], 3)).astype("float32") + tf.random.normal([3]).numpy()
+    def call(self, x):
+        return x @ self.fixed + 0 * random.random() * keras.random.normal([3])
+"""
+
+
+@pytest.mark.filterwarnings("ignore:The structure of `inputs`")
+def test_pixels_on_either_scale_give_the_same_answer_and_others_an_error():
+    pixels = np.random.default_rng(0).integers(256, size=(40, 6, 6, 3), dtype=np.uint8)
+    pixels[0] %= 2  # nearly black, and no image from 0 to 1
+    np.savez("d.npz", x=pixels, y=np.arange(40) % 3)
+    run = dlcli.train(
+        {"data": {"path": "d.npz"}, "model": {"layers": ["RandomFlip", "Head"]}, "training": {"epochs": 1}}
+    )
+    expected = run.predictor.forward({"x": pixels})["y"]
+    mixed = np.concatenate([pixels[:20], pixels[20:] / 255])
+    assert run.predictor.built.model.input["x"].dtype == "uint8"
+    for model in (keras.saving.load_model(run.path / "model.keras"), run.model):
+        for given in (pixels, pixels.astype("float32"), mixed, run.encode({"x": pixels})):
+            np.testing.assert_allclose(model(given), expected, atol=1e-5)
+        np.testing.assert_allclose(model.predict(pixels[1:] / 255, verbose=0), expected[1:], atol=1e-5)
+        for wrong in (pixels / 127.5 - 1, pixels * 257.0):
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                model(wrong)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="needs_pixels_from_0_to_255_or_0_to_1"):
+            model.predict(pixels / 127.5 - 1, verbose=0)
+
+
+def draws():
+    return [random.random(), np.random.rand(), float(tf.random.uniform([])), float(keras.random.uniform([]))]
+
+
+@pytest.mark.parametrize("layer", [{"type": "Dropout", "rate": 0.1}, "mine.py:Projection"], ids=["keras", "own"])
+def test_loading_leaves_the_callers_generators_and_settings_alone(table, layer):
+    write("mine.py", CODE)
+    stated = config(layers=[layer, "Head"], metrics=["hinge"], training={"epochs": 1})
+    trained = dlcli.train(stated, run_dir="run")
+    keras.utils.set_random_seed(5)
+    expected = [draws(), draws()]
+    keras.utils.set_random_seed(5)
+    assert draws() == expected[0]
+    keras.config.set_floatx("float64")
+    try:
+        run = dlcli.load("run")
+        assert run.model.dtype == run.network.dtype == "float32"
+        assert run.evaluate()["bought"]["log_loss"] == pytest.approx(trained.metrics["test"]["bought"]["log_loss"])
+        run.predict(table, layer="head")
+        run.explain()
+        dlcli.check(stated)
+        api.summary(stated)
+        assert keras.config.floatx() == "float64"
+    finally:
+        keras.config.set_floatx("float32")
+    assert draws() == expected[1]
+
+
+def test_importing_keras_draws_nothing_from_the_callers_generator(trained):
+    script = "import random, sys, dlcli; state = random.getstate(); dlcli.load(sys.argv[1]).model"
+    subprocess.run([sys.executable, "-c", f"{script}; assert state == random.getstate()", trained.path], check=True)
