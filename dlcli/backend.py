@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dlcli.randomness import python_random_preserved
+
 _skipped: list[str] = []
 _captured: list[str] = []
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -53,9 +55,6 @@ def load() -> None:
 
     if keras.backend.backend() != "tensorflow":
         raise RuntimeError("dlcli needs Keras on TensorFlow, but this process imported it with another backend.")
-    keras.config.set_floatx("float32")
-    keras.config.set_epsilon(1e-7)
-    keras.config.set_image_data_format("channels_last")
 
 
 def _import() -> None:
@@ -67,7 +66,7 @@ def _import() -> None:
     gc.disable()  # the import makes millions of objects that all stay alive
     sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]
     try:
-        with quiet():
+        with quiet(), python_random_preserved():
             import keras  # noqa: F401
     finally:
         for name in skipped:

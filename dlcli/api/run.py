@@ -54,7 +54,7 @@ class Run:
     @property
     def model(self) -> Any:
         """The Keras model: it takes what `encode` gives, and returns probabilities or values in their own units."""
-        return self.predictor.built.model
+        return self.predictor.built.public_model
 
     @property
     def network(self) -> Any:

@@ -67,7 +67,7 @@ def summary(
     if "run" in result:
         console.show(
             f"{result['run']}: {result['status']} after {result['epochs']} epochs"
-            + f", keeping epoch {result['kept_epoch']}" * bool(result["kept_epoch"])
+            + f", keeping epoch {result['kept_epoch']}" * (result["kept_epoch"] is not None)
             + "\n"
         )
         console.show_results(result["metrics"], result["findings"])

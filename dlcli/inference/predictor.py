@@ -96,7 +96,7 @@ class Predictor:
     def objects(self) -> "Objects":
         from dlcli.model.objects import Objects
 
-        return Objects(self.config)
+        return Objects.of_run(self.config, self.record)
 
     def rebuild(self) -> "Built":
         """The float32 model, from the config and the weights alone."""

@@ -1,11 +1,10 @@
 """A model's layers, wiring, shapes and sizes, as plain values."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 from dlcli.model.build import Built
-from dlcli.model.graph import Node
+from dlcli.model.graph import Node, walk
 from dlcli.model.objective import is_ensemble
 
 
@@ -41,12 +40,6 @@ def describe(built: Built) -> dict[str, Any]:
 def _weights(built: Built, path: str, node: Node) -> list[Any]:
     layer = node.layer or built.layers.get(path)
     return list(layer.weights) if layer else []
-
-
-def walk(nodes: list[Node]) -> Iterator[Node]:
-    """Every call of a layer, inside blocks too."""
-    for node in nodes:
-        yield from walk(node.inner) if node.inner else [node]
 
 
 def cost(nodes: list[Node]) -> dict[str, int]:

@@ -133,7 +133,7 @@ def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]
 def _save_keras(built: Built, run: RunDir) -> None:
     try:
         with atomic(run.model) as draft:
-            built.model.save(draft)
+            built.public_model.save(draft)
     except (TypeError, ValueError, NotImplementedError) as error:
         log.warning(
             "Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it:"

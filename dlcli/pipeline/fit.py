@@ -84,7 +84,15 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
             _checkpoint(job, loop, run)
 
     loop = Loop(
-        config, state, feed, job.monitor, job.built.layers, watches_batches(job.objects), checkpoint, after_epoch
+        config,
+        state,
+        feed,
+        job.monitor,
+        job.built.layers,
+        watches_batches(job.objects),
+        checkpoint,
+        after_epoch,
+        job.objects.revision,
     )
     return loop
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
+from dlcli.global_state import isolated
 from dlcli.model import summary
 from dlcli.model.build import build
 from dlcli.model.check import check_objects
@@ -14,6 +15,7 @@ from dlcli.pipeline.records import resolved_config
 from dlcli.pipeline.setup import begin, set_up
 
 
+@isolated()
 def check(config: Config) -> dict[str, Any]:
     start = begin(config)
     job = set_up(start, load_data(config, earlier=start.earlier))
@@ -23,6 +25,7 @@ def check(config: Config) -> dict[str, Any]:
     return {"config": resolved_config(job), "rows": splits, "plan": vars(job.plan), "findings": job.data.findings}
 
 
+@isolated()
 def summarise(config: Config) -> dict[str, Any]:
     objects = Objects(config)
     check_objects(objects)

@@ -138,6 +138,8 @@ def write_setup(run: RunDir, job: Job) -> None:
     run.update(
         status="running",
         name=job.config.name,
+        revision=job.objects.revision,
+        modes=job.monitor.known_modes,
         created=datetime.datetime.now(datetime.UTC).isoformat(),
         versions={"dlcli": __version__, "python": platform.python_version(), **VERSIONS},
         devices={"kind": devices.kind, "count": devices.replicas, "strategy": devices.name},

@@ -108,7 +108,7 @@ class Trials:
             monitor if monitor.startswith("val_") and monitor != "val_loss" else None
         ):
             return stated
-        if not any(re.search(r"loss|regulariz|\.scale$", path) for path in self.study.tune.space):
+        if not any(re.search(r"loss|class_weight|regulariz|\.scale$", path) for path in self.study.tune.space):
             return "val_loss"
         return "val_" + f"{targets[0].name}_" * (len(targets) > 1) + ("auc" if targets[0].has_classes else "rmse")
 
@@ -124,7 +124,13 @@ class Trials:
                         )
                     )
                 )
+            if metric not in job.monitor.known_modes:
+                fix = "Make it training.monitor, and set training.mode to min or max."
+                problem = f"dlcli cannot tell which way '{metric}' is better. {fix}"
+                raise Fatal(str(self.config.error(("tune", "metric"), problem)))
             sign = self.study.agreed("sign", 1 if job.monitor.modes[metric] == "min" else -1)
+            if (sign == 1) != (job.monitor.modes[metric] == "min"):
+                raise Fatal(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
 
             def on_epoch(row: dict[str, float]) -> None:
                 seen.append(sign * row[metric])
@@ -136,5 +142,5 @@ class Trials:
             with run.locked(), journal.keeping(run):
                 records.write_setup(run, job)
                 fit(job, run, on_epoch=on_epoch)
-        value = seen[job.outcome.kept_epoch - 1]
+        value = sign * job.outcome.kept_figures[metric]
         return value, f"{metric} {figure(sign * value)}"

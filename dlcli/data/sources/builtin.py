@@ -10,6 +10,7 @@ import numpy as np
 from dlcli.data.sources.arrays import split_chunks
 from dlcli.data.table import Chunk, Origin
 from dlcli.errors import InputError, JobError, suggest
+from dlcli.randomness import python_random_preserved
 
 BUNDLED = {
     "digits": "y",
@@ -34,7 +35,8 @@ def read(name: str) -> Iterator[Chunk]:
         except Exception as error:  # Keras raises a bare Exception
             raise JobError(f"Cannot download builtin:{name} ({error}). builtin:digits needs no network.") from error
         return split_chunks({"x_train": x, "y_train": y, "x_test": x_test, "y_test": y_test}, origin)
-    from sklearn import datasets
+    with python_random_preserved():
+        from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name}")()
     if name == "digits":
