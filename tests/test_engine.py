@@ -57,8 +57,8 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
     loop.run()
 
     labels = dataset.labels["tier"]
-    row_weights = table["Spend ($)"].to_numpy() * np.where(labels == 0, 2, 1)
-    row_weights /= row_weights[dataset.splits["train"]].mean()
+    spend = table["Spend ($)"].to_numpy()
+    row_weights = spend / spend[dataset.splits["train"]].mean() * np.where(labels == 0, 2, 1)
 
     def arrays(rows):
         return dataset.encoding.inputs[0].view(keras.ops, dataset.inputs(rows)), labels[rows], row_weights[rows]

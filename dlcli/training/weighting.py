@@ -1,6 +1,5 @@
-"""Sample, class and loss weights. Only their ratios matter, and the figures that pick an epoch count them."""
+"""Sample, class and loss weights. Their scale cannot spoil a run, and the figures that pick an epoch count them."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +17,8 @@ from dlcli.training.monitor import Monitor
 
 # The other formulas for classes score each class on its own, so class weights would only distort them.
 MEANS_OVER_ROWS = ("log_loss", "accuracy")
+# Weights that the config states count as they stand, as in Keras, while their scale is within this factor of 1.
+USUAL_SCALE = 100
 
 
 class WeightedTally(Tally):
@@ -79,7 +80,7 @@ def scale_sample_weights(config: Config, dataset: Dataset) -> Dataset:
 
 
 def scale_objectives(config: Config, dataset: Dataset, objectives: list[Objective]) -> list[Objective]:
-    """Objectives whose largest loss weight is 1, and whose class weights keep the training rows' mean weight at 1."""
+    """Objectives whose largest loss weight, and mean class weight, are brought to 1 if they are far from it."""
     largest = max(objective.weight for objective in objectives)
     if not largest:
         raise config.error(
@@ -88,11 +89,15 @@ def scale_objectives(config: Config, dataset: Dataset, objectives: list[Objectiv
     return [
         replace(
             objective,
-            weight=objective.weight / largest,
+            weight=objective.weight / _divisor(largest),
             class_weights=_scaled_class_weights(config, dataset, objective),
         )
         for objective in objectives
     ]
+
+
+def _divisor(scale: float) -> float:
+    return 1.0 if 1 / USUAL_SCALE <= scale <= USUAL_SCALE else scale
 
 
 def _deciding_splits(dataset: Dataset) -> list[str]:
@@ -110,9 +115,7 @@ def _scaled_class_weights(config: Config, dataset: Dataset, objective: Objective
                 f"every {split} row of '{objective.target.name}' has the weight 0, so none of them would count. Give"
                 " their classes a weight above 0.",
             )
-    if math.isclose(means["train"], 1, rel_tol=1e-6):  # as with `balanced`: dividing would only change the rounding
-        return objective.class_weights
-    return objective.class_weights / means["train"]
+    return objective.class_weights / _divisor(means["train"])
 
 
 def _mean_class_weight(dataset: Dataset, objective: Objective, split: str) -> float:
