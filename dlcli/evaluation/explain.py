@@ -15,7 +15,10 @@ from dlcli.evaluation.scorer import row_errors
 from dlcli.events import progress
 
 Arrays = Mapping[str, Array]
+Span = tuple[str, list[int]]  # some words, and the places of their tokens
 REPEATS, SAMPLES, GRID = 5, 6, 8
+MOST_SPANS = 256  # each takes a prediction of the whole text, so a longer text is weighed several words at a time
+MARKERS = ("[CLS]", "[SEP]", "<s>", "</s>")
 
 
 @dataclass
@@ -91,15 +94,9 @@ class Explainer:
         for item, row in self._samples("text"):
             text, ids = item.columns[0], self.arrays[item.key][row]
             assert isinstance(text, Text)
-            spans: list[tuple[str, list[int]]] = []
-            for place, token in enumerate(text.compiled.id_to_token(int(number)) or "" for number in ids):
-                if token.startswith("##") and spans:
-                    spans[-1] = (spans[-1][0] + token[2:], [*spans[-1][1], place])
-                elif ids[place] != text.pad_id and token not in ("[CLS]", "[SEP]", "<s>", "</s>"):
-                    spans.append(("(rare word)" if token == "[UNK]" else token, [place]))
-            if spans:
+            if spans := _joined(_word_spans(text, ids), MOST_SPANS):
                 variants = [np.append(np.delete(ids, places), [text.pad_id] * len(places)) for _, places in spans]
-                said, effects = self._effects(row, item, np.array(variants))
+                said, effects = self._effects(row, item, text.mark_empty(np.array(variants)))
                 weights = (effects / (np.abs(effects).max() or 1)).round(3).tolist()
                 found.append(
                     {
@@ -122,3 +119,23 @@ class Explainer:
             said, effects = self._effects(row, item, variants)
             found.append((picture, effects.reshape(len(rows), len(columns)), said))
         return found
+
+
+def _word_spans(text: Text, ids: Array) -> list[Span]:
+    spans: list[Span] = []
+    for place, number in enumerate(ids.tolist()):
+        token = text.compiled.id_to_token(number) or ""
+        if token.startswith("##") and spans:
+            spans[-1] = (spans[-1][0] + token[2:], [*spans[-1][1], place])
+        elif token and number != text.pad_id and token not in MARKERS:
+            spans.append(("(rare word)" if token == "[UNK]" else token, [place]))
+    return spans
+
+
+def _joined(spans: list[Span], most: int) -> list[Span]:
+    """Neighbours joined into at most this many spans."""
+    size = max(-(-len(spans) // most), 1)
+    groups = [spans[start : start + size] for start in range(0, len(spans), size)]
+    return [
+        (" ".join(word for word, _ in group), [place for _, places in group for place in places]) for group in groups
+    ]

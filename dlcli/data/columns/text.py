@@ -12,19 +12,20 @@ from pydantic import Field
 
 from dlcli.data.columns.base import Encoder, Fitting
 from dlcli.data.table import Array, Column
+from dlcli.data.text_length import default_length, length_limit
 from dlcli.errors import InputError
 
 DEFAULT_VOCABULARY = 20_000
-DEFAULT_LONGEST = 256
 _SAMPLE = 100_000
 # A word, a punctuation mark, or one character of a script that has no spaces between words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 TOKEN = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]"
 SPECIAL = ("[PAD]", "[UNK]", "[CLS]")
+PAD_TOKENS = ("[PAD]", "<pad>")
 
 
 def words_of(text: str) -> list[str]:
-    return _token().findall(unicodedata.normalize("NFKC", text[:20_000]).lower())
+    return _token().findall(unicodedata.normalize("NFKC", text).lower())
 
 
 def _token() -> Any:
@@ -32,6 +33,8 @@ def _token() -> Any:
 
 
 class Text(Encoder):
+    """Token ids, cut or padded on the right to one length."""
+
     options = ("max_length", "vocabulary", "bigrams", "tokenizer")
     roles = ("input",)
 
@@ -41,7 +44,8 @@ class Text(Encoder):
     bigrams: bool | None = None
     tokenizer: str | None = None
     tokens: int
-    pad_id: int = 0
+    pad_id: int = 0  # the tokenizer's
+    swaps_padding: bool = False  # see `swap_padding`
     buckets: int = 0  # ids past the tokens, for hashed pairs of them
     definition: str = Field("", exclude=True)  # tokenizer.json, which the run keeps under assets/
 
@@ -59,12 +63,13 @@ class Text(Encoder):
             if options.tokenizer
             else _learned(texts, options.vocabulary or DEFAULT_VOCABULARY)
         )
-        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(options.max_length or DEFAULT_LONGEST)
+        limit = options.max_length or length_limit(len(texts) * stride, fitting.model, options.tokenizer)
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(limit)
         compiled = tokenizer.compile()
-        lengths = [len(encoding.ids) for encoding in compiled.encode_batch(texts[:: len(texts) // 10_000 + 1])]
-        length = options.max_length or min(DEFAULT_LONGEST, -(-int(np.quantile(lengths, 0.99)) // 8) * 8)
-        pad = next((token for token in ("[PAD]", "<pad>") if compiled.token_to_id(token) is not None), "[PAD]")
-        pad_id = compiled.token_to_id(pad) or 0
+        lengths = [len(encoding) for encoding in compiled.encode_batch(texts[:: len(texts) // 10_000 + 1])]
+        length = options.max_length or default_length(lengths, limit)
+        pad, pad_id = _padding(compiled)
         tokenizer.truncation = tokenizers.Truncation(length)
         tokenizer.padding = tokenizers.Padding(length=length, pad_id=pad_id, pad_token=pad)
         return cls(
@@ -73,8 +78,9 @@ class Text(Encoder):
             vocabulary=options.vocabulary,
             bigrams=options.bigrams,
             tokenizer=options.tokenizer,
-            tokens=compiled.get_vocab_size(),
+            tokens=max(compiled.get_vocab_size(), pad_id + 2),  # the id after the padding's stands for an empty text
             pad_id=pad_id,
+            swaps_padding=pad_id != 0,
             buckets=int(np.clip(np.mean(lengths) * len(texts) * stride / 4, 1024, 65_536)) if options.bigrams else 0,
             definition=tokenizer.to_str(),
         )
@@ -87,8 +93,38 @@ class Text(Encoder):
 
     def encode(self, column: Column) -> Array:
         ids = np.array([encoding.ids for encoding in self.compiled.encode_batch(_texts(column))], np.int32)
-        ids[(ids == self.pad_id).all(1), 0] = self.pad_id + 1  # a fully masked row would average to NaN
+        return self.mark_empty(ids)
+
+    def mark_empty(self, ids: Array) -> Array:
+        """Give one token to each row that is all padding, since a fully masked row would average to NaN."""
+        ids[(ids == self.pad_id).all(1), 0] = self.pad_id + 1
         return ids
+
+    def swap_padding(self, ops: Any, ids: Any) -> Any:
+        """Exchange the padding's id with 0, which is the id that Keras masks. Doing it again undoes it."""
+        if not self.swaps_padding:
+            return ids
+        is_padding = ops.cast(ops.equal(ids, self.pad_id), "int32")
+        is_zero = ops.cast(ops.equal(ids, 0), "int32")
+        return ids + (is_zero - is_padding) * self.pad_id
+
+    def count_cut(self, column: Column, ids: Array | None = None) -> int:
+        """How many texts are longer than `max_length`. Given their `ids`, only the rows that are full are read."""
+        import tokenizers
+
+        texts = column.texts()
+        if ids is not None:
+            texts = texts.filter(ids[:, -1] != self.pad_id)
+        one_more = tokenizers.Truncation(self.max_length + 1)
+        encodings = self.compiled.encode_batch(texts.drop_null().to_pylist(), padding=None, truncation=one_more)
+        return sum(len(encoding) > self.max_length for encoding in encodings)
+
+    def describe_cut(self, cut: int, rows: int) -> str:
+        share = f"{cut / rows:.1%}" if cut >= rows / 1000 else "under 0.1%"
+        return (
+            f"'{self.name}' is cut in {cut:,} of {rows:,} rows ({share}): the model reads only the first"
+            f" {self.max_length:,} tokens."
+        )
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         picks = (rng.integers(3, max(self.tokens, 4), index % 12) for index in range(rows))
@@ -104,6 +140,14 @@ class Text(Encoder):
 
 def _texts(column: Column, stride: int = 1) -> list[str]:
     return [text or "" for text in column.texts()[::stride].to_pylist()]
+
+
+def _padding(compiled: Any) -> tuple[str, int]:
+    """The padding token and its id. A tokenizer with none, such as GPT-2's, pads with an id past its vocabulary."""
+    for token in PAD_TOKENS:
+        if (pad_id := compiled.token_to_id(token)) is not None:
+            return token, pad_id
+    return PAD_TOKENS[0], compiled.get_vocab_size()
 
 
 def _learned(texts: list[str], size: int) -> Any:

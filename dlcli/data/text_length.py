@@ -1,0 +1,73 @@
+"""How many tokens of each text a model reads, where the config does not say."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlcli.config.merge import fold
+from dlcli.config.schema import Model
+
+COVERED_SHARE = 0.99  # padding every row to the very longest would slow training for the sake of a few
+SHORT = 256  # tokens; texts up to this length are never cut to save memory
+LONGEST = 32_768
+MOST_TOKENS = 1 << 26  # in all the training rows: 256 MB of ids. It also bounds a batch, which grows with the rows
+LONGEST_FOR_ATTENTION = 1024  # its memory grows with the square of the length
+LONGEST_FOR_RECURRENCE = 2048  # its steps run one after another
+# These families keep the first two rows of their table of positions for padding.
+OFFSET_FAMILIES = ("roberta", "xlm-roberta")
+
+
+def length_limit(rows: int, model: Model | None, tokenizer: str | None) -> int:
+    """The longest default length that the memory, the model's layers and its backbone allow."""
+    limits = [LONGEST, max(MOST_TOKENS // rows, SHORT)]
+    for kind in _layer_types(model.model_dump() if model else {}):
+        is_own_code = ":" in kind
+        if is_own_code or fold(kind).endswith(("attention", "pretrained", "matmul", "einsum")):
+            limits.append(LONGEST_FOR_ATTENTION)
+        if fold(kind).endswith(("lstm", "gru", "rnn")):
+            limits.append(LONGEST_FOR_RECURRENCE)
+        if tokenizer and fold(kind) == "pretrained":
+            limits.append(_position_limit(tokenizer) or LONGEST)
+    return min(limits)
+
+
+def default_length(lengths: list[int], limit: int) -> int:
+    """A length that covers nearly all of these short texts, or all of these long ones but for outliers."""
+    length = int(np.quantile(lengths, COVERED_SHARE))
+    if length > SHORT:
+        length = min(max(lengths), 2 * length)
+    return min(max(-(-length // 8) * 8, 8), limit)
+
+
+def _layer_types(value: Any) -> Iterator[str]:
+    """The type of every layer in a model's config, in blocks and wrappers too."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _layer_types(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("type", "layer") and isinstance(item, str):
+                yield item
+            yield from _layer_types(item)
+
+
+def _position_limit(preset: str) -> int | None:
+    """How many tokens a backbone has positions for, by the config.json beside its tokenizer."""
+    try:
+        config = json.loads(_config_file(preset).read_text("utf-8"))
+    except (OSError, ValueError):  # loading the backbone will name the fault
+        return None
+    if "max_position_embeddings" in config:
+        return config["max_position_embeddings"] - (2 if config.get("model_type") in OFFSET_FAMILIES else 0)
+    return config.get("n_positions") or config.get("config", {}).get("max_sequence_length")
+
+
+def _config_file(preset: str) -> Path:
+    if not preset.startswith("hf://"):
+        return Path(preset) / "config.json"
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(preset.removeprefix("hf://"), "config.json"))
