@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dlcli.model.build import Built
+from dlcli.model.footprint import largest_inner_tensor
 from dlcli.model.graph import Node
 from dlcli.model.objective import is_ensemble
 
@@ -52,6 +53,7 @@ def walk(nodes: list[Node]) -> Iterator[Node]:
 def cost(nodes: list[Node]) -> dict[str, int]:
     """Rough sizes of one row's forward pass, for the plan."""
     totals = dict.fromkeys(["layers", "multiplies", "activations", "recurrent_steps", "convolutions"], 0)
+    totals["largest_inner"] = max(map(largest_inner_tensor, walk(nodes)), default=0)
     for node in walk(nodes):
         shape = [size or 1 for size in node.tensor.shape[1:]]
         weights = node.layer.weights if node.layer and node.kind != "Embedding" else []

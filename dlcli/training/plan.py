@@ -14,6 +14,8 @@ BLOCK_MULTIPLIES = {"cpu": 4e9, "gpu": 2e11}
 # Seconds that XLA saves in each step, and takes to compile. benchmarks/plan.py checks the rule.
 SAVED_PER_LAYER, SAVED_PER_RECURRENT_STEP, SAVED_PER_ELEMENT = 30e-6, 70e-6, 2e-9
 COMPILE_BASE, COMPILE_PER_LAYER = 0.35, 0.08
+SCORING_BYTES = {"cpu": 1e9, "gpu": 4e9}  # the most that one batch may take while it is predicted
+INNER_COPIES = 4  # of an attention matrix at one time: the scores, the mask, the masked scores and their softmax
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Workload:
     activations: int
     recurrent_steps: int
     convolutions: int
+    largest_inner: int = 0  # values in the largest tensor inside a layer, such as an attention matrix
 
 
 def choose_compile(config: Config, work: Workload) -> str:
@@ -83,12 +86,14 @@ def make_plan(config: Config, work: Workload, precision: str, strategy: str, thr
 
 
 def scoring_rows(device: str, cost: dict[str, int]) -> int:
-    """A batch for predicting: large enough to hide each call's cost, small enough for the processor's cache."""
+    """A batch for predicting: large enough to hide each call's cost, small enough for the cache and the memory."""
     rows = min(
         (4e6 if device == "cpu" else 1e8) / (cost["activations"] + 1),
         5 * BLOCK_MULTIPLIES[device] / (cost["multiplies"] + 1),
     )
-    return int(min(max(rows, 4), 4096))
+    row_bytes = 4 * (cost["activations"] + INNER_COPIES * cost["largest_inner"] + 1)
+    fitting_memory = max(SCORING_BYTES[device] / row_bytes, 1)
+    return int(min(max(rows, 4), 4096, fitting_memory))
 
 
 def automatic_precision(device: str, capability: tuple[int, int], batch_size: int, cost: dict[str, int]) -> str:
