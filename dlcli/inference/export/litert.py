@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from dlcli import backend
 from dlcli.errors import JobError
@@ -28,6 +29,7 @@ _WITH_WEIGHTS = (
 def write(core: Core, folder: Path, quantize: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as saved, backend.quiet():
         save(core, core.function, Path(saved))
+        _replace_integer_bias_adds(Path(saved) / "saved_model.pb")
         converter = tf.lite.TFLiteConverter.from_saved_model(saved)
         converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize == "int8" else []
         try:
@@ -37,6 +39,21 @@ def write(core: Core, folder: Path, quantize: str | None = None) -> None:
                 raise JobError(f"LiteRT has no built-in operation for {', '.join(lacking)}") from error
             raise
     (folder / "model.tflite").write_bytes(_halved(content) if quantize == "float16" else content)
+
+
+def _replace_integer_bias_adds(file: Path) -> None:
+    """Keras traces any matrix plus a vector as BiasAdd, ids plus offsets too, and LiteRT has that for floats only."""
+    model = SavedModel.FromString(file.read_bytes())
+    for function in model.meta_graphs[0].graph_def.library.function:
+        for node in [node for node in function.node_def if node.op == "BiasAdd"]:
+            if not tf.as_dtype(node.attr["T"].type).is_integer or node.attr["data_format"].s == b"NCHW":
+                continue
+            addition = function.node_def.add(name=f"{node.name}/sum", op="AddV2", input=node.input)
+            addition.attr["T"].type = node.attr["T"].type
+            node.op = "Identity"  # its result has the same name as BiasAdd's, so what reads it needs no change
+            node.input[:] = [f"{addition.name}:z:0"]
+            del node.attr["data_format"]
+    file.write_bytes(model.SerializeToString())
 
 
 def _halved(content: bytes) -> bytes:
