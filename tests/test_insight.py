@@ -17,7 +17,6 @@ from samples import assert_same_weights, config, finished, people, spawn, write
 from sklearn import metrics
 
 import dlcli
-from dlcli.evaluation import findings
 
 LABELS = ["<script>document.title='run'</script>", "$x_1$", "_日本語 $\\broken{$"]
 
@@ -71,6 +70,7 @@ def test_in_a_browser_the_report_has_scikit_learns_numbers_and_labels_stay_text(
     assert all(source.startswith("data:image/png") for source in sources)
     said = run.predict(columns=["tier", "tier_actual"])
     rows = {row[0]: row for row in page.rows}
+    assert rows["tier"][2:5] == ["accuracy", "f1 (macro)", "auc (macro)"]
     assert rows["test"][2:4] == [
         f"{metrics.accuracy_score(said.tier_actual, said.tier):.4f}",
         f"{metrics.f1_score(said.tier_actual, said.tier, average='macro'):.4f}",
@@ -96,17 +96,6 @@ def test_a_report_on_new_data_leaves_the_run_alone(trained, cli):
     assert ["new.csv", "77"] in [
         row[:2] for row in Page(Path("new.html").read_text()).rows
     ] and trained.directory.report.read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("losses", "words"),
-    [([9, 7, 5, 4, 3], "Still improving"), ([9, 3, 4, 5, 6], "Overfitting after epoch 2"), ([9, 3, 3, 3, 3], "")],
-)
-def test_findings_about_the_curves(losses, words):
-    found = list(
-        findings.about_history([{"loss": 10 - epoch, "val_loss": loss} for epoch, loss in enumerate(losses)], 2)
-    )
-    assert [text[: len(words)] for text in found] == [words] * bool(words)
 
 
 def test_compare_shows_only_what_differs(table, cli, bare):

@@ -1,76 +1,174 @@
-"""What a run's figures mean, in plain words, with what to try next."""
+"""What a run's figures mean, in plain words, with what to try next. Each finding must pass its own noise."""
 
 import math
 import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from dlcli.data.targets import Target
 from dlcli.errors import listing
-from dlcli.evaluation.scorer import Scorer
+from dlcli.evaluation.noise import CLEAR, auc_error, jitter
+from dlcli.evaluation.scorer import Scorer, TargetScore
 from dlcli.evaluation.text import figure
 
 UPDATE_RATIO_LIMIT = 0.01
-VANISHING, EXPLODING = 1e-6, 1e3
+VANISHING, FLOWING, EXPLODING = 1e-6, 1e-4, 1e3  # norms of a layer's gradient
+# On many rows even a tiny difference passes its noise. These are the least that are worth a word.
+LEAST_RMSE_GAIN = 0.01
+LEAST_AUC_GAIN = 0.05
+LEAST_RISE = 0.05
+LEAST_FALL = 0.02
+USEFUL_AUC_GAIN = 0.1  # from 0.5, either way
+FAR_WORSE = 1.5  # times the baseline's rmse
+JITTERS = 4  # the lowest of many epochs is itself about two of them below the trend
+CHANCE = 0.05
+TRAIN_MORE = "Train longer, change the learning rate, or check that the inputs bear on the target."
 
-
-def _headline(result: dict[str, Any]) -> str:
-    names = ("accuracy", "auc") if "accuracy" in result else ("rmse",)
-    return ", ".join(f"{name} {figure(result[name])} against {figure(result['baseline'][name])}" for name in names)
-
-
-def _beats_baseline(result: dict[str, Any]) -> bool:
-    baseline = result["baseline"]
-    if "accuracy" not in result:
-        return result["rmse"] < 0.99 * baseline["rmse"]
-    guesses = not result["auc"] > 0.55 and result["accuracy"] <= baseline["accuracy"] + 0.02
-    return not guesses and (result["accuracy"] > baseline["accuracy"] or result["f1"] > baseline["f1"])
+History = Sequence[dict[str, float]]
 
 
 def verdicts(scorer: Scorer) -> Iterator[str]:
-    for name, result in scorer.result().items():
-        if _beats_baseline(result):
-            yield f"{name}: better than the baseline ({_headline(result)})."
+    """The good news."""
+    for score in scorer.scores:
+        result = scorer.result()[score.target.name]
+        if _beats_baseline(score, result):
+            yield f"{score.target.name}: better than the baseline ({_headline(score, result)})."
 
 
 def about_scores(scorer: Scorer) -> Iterator[str]:
     for score in scorer.scores:
-        name, result = score.target.name, scorer.result()[score.target.name]
-        if not _beats_baseline(result):
-            advice = "Train longer, change the learning rate, or check that the inputs bear on the target."
-            if result.get("auc", 0) > 0.6:
-                advice = "It does rank rows better than chance, so try class weights or another threshold."
-            yield f"{name}: no better than the baseline ({_headline(result)}). {advice}"
-        if never := [f"'{row['class']}'" for row in score.by_class() if row["rows"] and not row["predicted"]]:
-            yield (
-                f"{name}: never predicted, though present: {listing(never, 6)}. More rows of these, or"
-                " training.class_weight: balanced, may help."
-            )
+        name = score.target.name
+        result = scorer.result()[name]
+        if not _beats_baseline(score, result):
+            yield f"{name}: {_shortfall(score, result)}"
+        if never := _never_predicted(score):
+            yield f"{name}: never predicted, though present: {listing(never, 6)}. {_threshold_advice(score.target)}"
 
 
-def about_history(history: Sequence[dict[str, float]], kept_epoch: int) -> Iterator[str]:
-    column = "val_loss" if history and "val_loss" in history[0] else "loss"
-    losses = [row[column] for row in history]
-    if len(losses) < 2:
-        return
-    lowest = losses.index(min(losses))
-    earlier = min(losses[: -max(1, len(losses) // 5)])
-    if (
-        column == "val_loss"
-        and statistics.median(losses[-3:]) > losses[lowest] + 0.05 * abs(losses[lowest])
-        and lowest < len(losses) - 2
-        and history[-1]["loss"] < history[lowest]["loss"]
-    ):
-        remedy = (
-            "The kept weights are from before that."
-            if kept_epoch <= lowest + 1
-            else f"The kept weights are from epoch {kept_epoch}."
+def _headline(score: TargetScore, result: dict[str, Any]) -> str:
+    names = ("accuracy", "f1", "auc") if score.target.has_classes else ("rmse",)
+    return ", ".join(
+        f"{score.labels[name]} {figure(result[name])} against {figure(result['baseline'][name])}"
+        for name in names
+        if not math.isnan(result[name])
+    )
+
+
+def _clear_auc_gain(score: TargetScore, result: dict[str, Any]) -> float:
+    """How far the AUC is above 0.5, or 0 where chance explains that."""
+    sums = score.tally.sums
+    gain = result["auc"] - 0.5
+    return gain if abs(gain) > CLEAR * auc_error(sums["actual"] / max(sums["count"], 1), result["rows"]) else 0.0
+
+
+def _looks_better(score: TargetScore, result: dict[str, Any]) -> bool:
+    if score.target.has_classes:
+        return result["accuracy"] > result["baseline"]["accuracy"]
+    return result["rmse"] < (1 - LEAST_RMSE_GAIN) * result["baseline"]["rmse"]
+
+
+def _beats_baseline(score: TargetScore, result: dict[str, Any]) -> bool:
+    if _looks_better(score, result) and score.gains.is_clearly_positive:
+        return True
+    # A model that finds a rare class can be right less often than one that ignores it.
+    return (
+        score.target.has_classes
+        and result["f1"] > result["baseline"]["f1"]
+        and _clear_auc_gain(score, result) > LEAST_AUC_GAIN
+    )
+
+
+def _shortfall(score: TargetScore, result: dict[str, Any]) -> str:
+    """How the model falls short of beating the baseline, and the likely remedy."""
+    headline = _headline(score, result)
+    auc_gain = _clear_auc_gain(score, result) if score.target.has_classes else 0.0
+    if auc_gain < -USEFUL_AUC_GAIN:
+        return (
+            f"ranks the rows the wrong way round ({headline}). The labels are probably swapped: check that each means"
+            " the same in these rows as in the training rows."
         )
+    if score.target.has_classes and math.isnan(result["auc"]):
+        return f"these rows all have the same label, so they cannot show if it beats the baseline ({headline})."
+    if _looks_better(score, result):
+        return f"not clearly better than the baseline ({headline}): on {result['rows']:,} rows, that may be chance."
+    advice = TRAIN_MORE
+    if auc_gain > USEFUL_AUC_GAIN:
+        advice = f"It does rank rows better than chance. {_threshold_advice(score.target)}"
+    elif not score.target.has_classes and result["rmse"] > FAR_WORSE * result["baseline"]["rmse"]:
+        advice = "It is far worse: check that training converged, and that these rows have the units and range it saw."
+    return f"no better than the baseline ({headline}). {advice}"
+
+
+def _never_predicted(score: TargetScore) -> list[str]:
+    """Leaves out the classes with so few rows that a sound model might choose none of them."""
+    classes = [row for row in score.by_class() if row["rows"]]
+    # A model that chooses a class as often as it occurs chooses it for none of the rows with a chance of exp(-rows).
+    telling = [row for row in classes if len(classes) * math.exp(-row["rows"]) < CHANCE]
+    return [f"'{row['class']}'" for row in telling if not row["predicted"]]
+
+
+def _threshold_advice(target: Target) -> str:
+    """A threshold changes the decisions and keeps the probabilities true, which class weights do not."""
+    if target.kind != "binary":
+        return "To choose a rare class more often, apply a threshold of your own to its column of the predictions."
+    if target.threshold is None:
+        return f"Choose a threshold that suits it, such as data.columns.{target.name}.threshold: best_f1."
+    return f"Try another threshold than {figure(target.threshold)}."
+
+
+def about_history(
+    history: History, kept_epoch: int, validation: Scorer | None = None, monitor: str = "val_loss"
+) -> Iterator[str]:
+    """`validation` holds the kept model's scores on those rows, which show how much the choice of rows moves a loss."""
+    if kept_epoch == 0:
         yield (
-            f"Overfitting after epoch {lowest + 1}: the validation loss rose while the training loss fell. {remedy}"
+            "No epoch improved on the starting weights, so they are the ones kept. Try a lower learning rate, or more"
+            " new data."
+        )
+        return
+    if len(history) < 2:
+        return
+    # An ensemble's loss is that of its members, which overfit while their average still gains.
+    column = monitor if monitor in ("val_log_loss", "val_rmse") else "val_loss"
+    if column not in history[0]:
+        if _is_still_falling([row["loss"] for row in history], 0):
+            yield "Still improving on the training rows. Only a validation split can show if more epochs would help."
+        return
+    losses = [row[column] for row in history]
+    relative_error = min(score.errors.relative_error for score in validation.scores) if validation else 0.0
+    if column == "val_rmse":
+        relative_error /= 2  # it is the root of the rows' mean
+    error = relative_error * abs(min(losses))
+    lowest = losses.index(min(losses))
+    if _has_risen(losses, error) and history[-1]["loss"] < history[lowest]["loss"]:
+        yield (
+            f"Overfitting after epoch {lowest + 1}: {column} rose from {figure(losses[lowest])} to"
+            f" {figure(losses[-1])} while the training loss fell. The kept weights are from epoch {kept_epoch}."
             " Dropout, weight decay or more data may go further."
         )
-    elif lowest == len(losses) - 1 and losses[-1] < earlier - 0.02 * abs(earlier):
+    elif _is_still_falling(losses, error):
         yield f"Still improving at the last epoch. Train longer: dlcli resume --epochs {2 * len(losses)}"
+
+
+def _has_risen(losses: list[float], error: float) -> bool:
+    """Whether the curve ends clearly above its lowest point. `error` is the standard error of one point."""
+    lowest = min(losses)
+    if losses.index(lowest) >= len(losses) - 2:
+        return False
+    rise = min(statistics.median(losses[-3:]), losses[-1]) - lowest
+    # Both points come from the same rows, so one point's error is already a high bar for their difference.
+    return rise > max(LEAST_RISE * abs(lowest), error, JITTERS * jitter(losses))
+
+
+def _is_still_falling(losses: list[float], error: float) -> bool:
+    """Whether the curve ends at its lowest, and at a pace that would clearly gain from as many epochs again."""
+    recent = max(1, len(losses) // 5)
+    earlier = min(losses[:-recent])
+    fall = earlier - losses[-1]
+    if losses[-1] > min(losses) + jitter(losses) or fall <= max(LEAST_FALL * abs(earlier), CLEAR * jitter(losses)):
+        return False
+    expected_gain = fall / recent * len(losses) / 2  # the pace will slow
+    return expected_gain > CLEAR * error
 
 
 def about_diagnostics(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
@@ -80,7 +178,9 @@ def about_diagnostics(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
             values.setdefault(row["layer"], []).append(row[column])
         return [name for name, seen in values.items() if test(summary(seen))]
 
-    if found := layers("gradient_norm", lambda norm: norm < VANISHING):
+    # Where every gradient is tiny, the loss has reached its floor.
+    flowing = layers("gradient_norm", lambda norm: norm >= FLOWING)
+    if flowing and (found := layers("gradient_norm", lambda norm: norm < VANISHING)):
         yield (
             f"Vanishing gradients in {listing(found, 6)}: these layers hardly learn. Try relu, normalisation or skip"
             " connections."

@@ -79,7 +79,7 @@ def write_report(
         findings=findings,
         verdicts=list(verdicts(scorer)),
         lacks_letters=lambda labels: bool(Canvas(labels).lacking),
-        results=text.results(metrics),
+        results=text.results(metrics, scorer.labels()),
         split=list(metrics)[-1],
         plots=own,
         sections=sections,

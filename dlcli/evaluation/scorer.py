@@ -12,6 +12,7 @@ from dlcli.data.table import Array
 from dlcli.data.targets import Target
 from dlcli.evaluation import names
 from dlcli.evaluation.cases import Case, cases
+from dlcli.evaluation.noise import RowSums
 from dlcli.evaluation.tally import Outside, Tally, surprise
 
 OutsideMetrics = Callable[[Target, Sequence[names.Metric]], Mapping[str, Outside]]
@@ -20,8 +21,12 @@ CASES, POINTS, SERIES_STEPS = 12, 3000, 400
 
 @dataclass
 class TargetScore:
+    """One target's scores beside the baseline's, and its examples."""
+
     tally: Tally
     baseline: Tally
+    errors: RowSums = field(default_factory=RowSums)  # of `row_errors`
+    gains: RowSums = field(default_factory=RowSums)  # the baseline's `row_mistakes`, less the model's
     samples: list[Case] = field(default_factory=list)
     worst: list[Case] = field(default_factory=list)
     points: Array = field(default_factory=lambda: np.empty((0, 3)))  # a random key, the actual value, the predicted one
@@ -30,6 +35,11 @@ class TargetScore:
     @property
     def target(self) -> Target:
         return self.tally.target
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """For each metric's name, a heading that says which classes it is about."""
+        return {metric.name: _label(self.target, metric) for metric in self.tally.metrics}
 
     def by_class(self) -> list[dict[str, Any]]:
         if not self.target.has_classes:
@@ -75,7 +85,11 @@ class Scorer:
         for score in self.scores:
             truth, mine = dataset.truth(score.target, rows), predicted[score.target.key]
             score.tally.add(truth, mine)
-            score.baseline.add(truth, dataset.trivial(score.target, rows))
+            trivial = dataset.trivial(score.target, rows)
+            score.baseline.add(truth, trivial)
+            score.errors.add(row_errors(score.target, truth, mine))
+            baseline_mistakes = row_mistakes(score.baseline.target, truth, trivial)
+            score.gains.add(baseline_mistakes - row_mistakes(score.target, truth, mine))
             if self.with_examples:
                 self._keep_examples(score, dataset, rows, truth, mine)
 
@@ -118,11 +132,32 @@ class Scorer:
         }
         return self._result
 
+    def labels(self) -> dict[str, dict[str, str]]:
+        return {score.target.name: score.labels for score in self.scores}
+
+
+def _label(target: Target, metric: names.Metric) -> str:
+    if metric.formula not in ("precision", "recall", "f1", "iou", "auc", "pr_auc"):
+        return metric.name
+    if target.kind == "binary" and metric.formula == "auc":
+        return metric.name  # it is the same for either class
+    if target.kind == "binary" and metric.formula in ("precision", "recall", "pr_auc"):
+        return f"{metric.name} (of '{target.classes[1]}')"
+    return f"{metric.name} (macro)"
+
+
+def row_mistakes(target: Target, truth: Array, predicted: Array) -> Array:
+    """What accuracy or rmse holds against each row: the share of its decisions that are wrong, or its squared error."""
+    if not target.has_classes:
+        return row_errors(target, truth, predicted)
+    wrong = (target.decide(predicted) != truth).reshape(len(truth), -1)
+    return wrong.any(1).astype(float) if target.kind == "multilabel" else wrong.mean(1)
+
 
 def row_errors(target: Target, truth: Array, predicted: Array) -> Array:
     """How wrong each row is: its log loss, its error rate or its mean squared error."""
     if not target.has_classes:
-        errors = np.square(predicted - truth)
+        errors = np.square(predicted - truth, dtype=float)
     elif target.kind == "mask" or target.output == "scores":
         errors = (target.decide(predicted) != truth) & (truth >= 0)
     else:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 Rows = list[list[str]]  # the first is the heading
+Labels = Mapping[str, Mapping[str, str]]  # by the target's name, then the metric's: see `Scorer.labels`
 
 
 def figure(value: object) -> str:
@@ -21,7 +22,12 @@ def shape(sizes: Sequence[int | None]) -> str:
     return " × ".join(str(size or "?") for size in sizes) or "scalar"
 
 
-def results(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, Rows]:
+def heading(metric: str) -> str:
+    """What can be said of a metric from its name alone."""
+    return "f1 (macro)" if metric == "f1" else metric
+
+
+def results(metrics: Mapping[str, Mapping[str, Any]], labels: Labels | None = None) -> dict[str, Rows]:
     """For each target, its metrics on each split, and the baseline's on the last."""
     tables = {}
     for target, last in (list(metrics.values())[-1] if metrics else {}).items():
@@ -31,8 +37,9 @@ def results(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, Rows]:
             "",
             *(figure(last["baseline"][name]) for name in names[1:]),
         ]
+        own_labels = (labels or {}).get(target, {})
         tables[target] = [
-            [target, *names],
+            [target, *(own_labels.get(name, heading(name)) for name in names)],
             *([split, *(figure(scores[target][name]) for name in names)] for split, scores in metrics.items()),
             baseline,
         ]
