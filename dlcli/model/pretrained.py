@@ -133,7 +133,7 @@ def _text_vectors(backbone: Any, source: Any, text: Text, saved: dict[str, Any],
     ids = text.swap_padding(ops, source)  # back to the tokenizer's own
     present = ops.cast(ops.not_equal(ids, text.pad_id), "int32")
     known = ops.less(ids, backbone.token_embedding.input_dim)  # a padding id that dlcli added has no vector
-    fed = {"token_ids": ops.where(known, ids, 0), "padding_mask": present, "segment_ids": present * 0}
+    fed = {"token_ids": ops.where(known, ids, 0), "padding_mask": present, "segment_ids": ops.zeros_like(ids)}
     encoder = hub.with_exact_gelu(backbone) if saved.get("exact_gelu", False) else backbone
     states = encoder({key: fed[key] for key in backbone.input}, **mode)
     states = ops.cast(states["sequence_output"] if isinstance(states, dict) else states, "float32")
