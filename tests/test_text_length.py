@@ -85,6 +85,8 @@ def test_layers_see_0_for_padding_and_for_nothing_else(tokens):
     assert (seen[:, :4] != 0).sum(1).tolist() == [3, 1, 1]
     assert (seen[:, 4:] != 0).sum(1).tolist() == [2, 0, 0]
     assert seen.max() < item.id_count
+    from_the_tokenizer = np.array([item.columns[0].compiled.encode("").ids], np.int32)
+    assert item.view(NUMPY, {"text": from_the_tokenizer})[0].tolist() == seen[2].tolist()
 
 
 def test_padding_does_not_change_a_prediction(bare):

@@ -12,6 +12,7 @@ from dlcli.config.schema import Model
 
 COVERED_SHARE = 0.99  # padding every row to the very longest would slow training for the sake of a few
 SHORT = 256  # tokens; texts up to this length are never cut to save memory
+HEADROOM = 1.1  # for long texts, since new ones can be a little longer than any in training
 LONGEST = 32_768
 MOST_TOKENS = 1 << 26  # in all the training rows: 256 MB of ids. It also bounds a batch, which grows with the rows
 LONGEST_FOR_ATTENTION = 1024  # its memory grows with the square of the length
@@ -38,7 +39,7 @@ def default_length(lengths: list[int], limit: int) -> int:
     """A length that covers nearly all of these short texts, or all of these long ones but for outliers."""
     length = int(np.quantile(lengths, COVERED_SHARE))
     if length > SHORT:
-        length = min(max(lengths), 2 * length)
+        length = min(int(HEADROOM * max(lengths)), 2 * length)
     return min(max(-(-length // 8) * 8, 8), limit)
 
 

@@ -100,6 +100,13 @@ class Text(Encoder):
         ids[(ids == self.pad_id).all(1), 0] = self.pad_id + 1
         return ids
 
+    def for_layers(self, ops: Any, ids: Any) -> Any:
+        """The ids that the network sees: 0 is padding, and no row is all padding, whoever tokenized it."""
+        if not self.swaps_padding:
+            return ids
+        is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
+        return self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
+
     def swap_padding(self, ops: Any, ids: Any) -> Any:
         """Exchange the padding's id with 0, which is the id that Keras masks. Doing it again undoes it."""
         if not self.swaps_padding:
