@@ -15,7 +15,7 @@ BLOCK_MULTIPLIES = {"cpu": 4e9, "gpu": 2e11}
 SAVED_PER_LAYER, SAVED_PER_RECURRENT_STEP, SAVED_PER_ELEMENT = 30e-6, 70e-6, 2e-9
 COMPILE_BASE, COMPILE_PER_LAYER = 0.35, 0.08
 SCORING_BYTES = {"cpu": 1e9, "gpu": 4e9}  # the most that one batch may take while it is predicted
-INNER_COPIES = 4  # of an attention matrix at one time: the scores, the mask, the masked scores and their softmax
+INNER_COPIES = 8  # of an attention matrix, with its masks and softmax, as measured under ONNX Runtime
 
 
 @dataclass
