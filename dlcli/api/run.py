@@ -71,6 +71,7 @@ class Run:
             "status": run.status(),
             "epochs": record.get("epochs", 0),
             "kept_epoch": record.get("kept_epoch"),
+            "metric_labels": record.get("metric_labels", {}),
         }
         return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.get("findings", [])}
 

@@ -70,7 +70,7 @@ def summary(
             + f", keeping epoch {result['kept_epoch']}" * bool(result["kept_epoch"])
             + "\n"
         )
-        console.show_results(result["metrics"], result["findings"])
+        console.show_results(result["metrics"], result["findings"], result["metric_labels"])
 
 
 def schema() -> None:

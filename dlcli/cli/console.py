@@ -137,10 +137,10 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
     print()
 
 
-def show_results(metrics: dict[str, Any], findings: Sequence[str] = ()) -> None:
+def show_results(metrics: dict[str, Any], findings: Sequence[str] = (), labels: dict[str, Any] | None = None) -> None:
     from dlcli.evaluation.text import results
 
-    for rows in results(metrics).values():
+    for rows in results(metrics, labels).values():
         show_table(rows)
     for finding in findings:
         show(f"• {finding}")

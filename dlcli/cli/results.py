@@ -39,7 +39,7 @@ def evaluate(
     if json:
         console.show_json(scorer.result())
         return
-    console.show_results({Path(data).name if data else split or "test": scorer.result()})
+    console.show_results({Path(data).name if data else split or "test": scorer.result()}, labels=scorer.labels())
     for score in (score for score in scorer.scores if score.target.has_classes):
         _show_classes(score)
     console.show_results({}, list(about_scores(scorer)))
@@ -126,7 +126,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Show runs side by side: their results, and only the settings that differ."""
-    from dlcli.evaluation.text import figure
+    from dlcli.evaluation.text import figure, heading
 
     entries = dlcli.compare(runs or (), sort, plot)
     if json:
@@ -144,7 +144,7 @@ def compare(
         ]
         for entry in entries
     ]
-    console.show_table([["run", "scored on", *metrics, *shown], *rows], left=2)
+    console.show_table([["run", "scored on", *map(heading, metrics), *shown], *rows], left=2)
     if len(keys) > len(shown):
         log.info(f"{len(keys) - len(shown)} more settings differ; --json has them all")
 

@@ -37,7 +37,7 @@ def _conclude(run: "Run | None", json: bool) -> None:
         )
         return
     log.info(f"Kept epoch {result['kept_epoch']} of {result['epochs']}\n")
-    console.show_results(result["metrics"], result["findings"])
+    console.show_results(result["metrics"], result["findings"], result["metric_labels"])
     if run.directory.report.exists():
         log.info(f"Report: {result['run']}/report.html")
     log.info(f"Next: dlcli predict {shlex.quote(result['run'])} --data FILE")
@@ -57,7 +57,7 @@ def train(
     if folds is None:
         _conclude(_aside(dlcli.train, config, overrides, run_dir), json)
         return
-    from dlcli.evaluation.text import figure
+    from dlcli.evaluation.text import figure, heading
 
     result = _aside(dlcli.cross_validate, config, overrides, folds, run_dir)
     if json:
@@ -68,7 +68,7 @@ def train(
             [
                 [target, "mean", "std", "baseline"],
                 *(
-                    [name, *(figure(each[key]) for key in ("mean", "std", "baseline"))]
+                    [heading(name), *(figure(each[key]) for key in ("mean", "std", "baseline"))]
                     for name, each in metrics.items()
                 ),
             ]

@@ -58,7 +58,7 @@ def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
                     continue
                 implied = _implied(found, name, readers)
                 kind, sharers = implied.pop("type", kind), implied.pop("shared_with", [name])
-                fitting = found.fitting(name, training, **implied)
+                fitting = replace(found.fitting(name, training, **implied), model=found.config.model)
                 encoder = TYPES[kind].fit(replace(fitting, pieces=partial(_pieces, found, sharers, training)))
                 if encoder.is_constant and not found.data.inputs and name not in (*found.data.columns, *found.targets):
                     found.dropped[name] = "an id" if getattr(encoder, "encoding", "") == "embedding" else "constant"

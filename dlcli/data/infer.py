@@ -97,7 +97,7 @@ def _kind_of_words(cells: list[str]) -> str:
         counts = {cell.count(mark) for cell in distinct}
         if share(lambda cell, mark=mark: mark in cell) > 0.1 and len(counts) > 1 and tags.total() >= 2 * len(tags):
             return "tags"
-    wordy = share(lambda cell: len(words_of(cell)) >= 3 and (" " in cell or not cell.isascii())) > 0.5
+    wordy = share(lambda cell: len(words_of(cell[:1000])) >= 3 and (" " in cell or not cell.isascii())) > 0.5
     return "text" if wordy and (len(distinct) > 100 or len(distinct) > max(len(some) / 2, 12)) else "category"
 
 

@@ -109,6 +109,8 @@ class Input(BaseModel):
             return (ops.where(ops.isnan(x), _f32(column.mean), x) - _f32(column.shift)) * _f32(
                 1 / np.array(column.spread)
             )
+        if isinstance(column, Text):
+            x = column.for_layers(ops, x)
         if isinstance(column, Text) and column.buckets:
             first, second = x[..., :-1], x[..., 1:]
             pairs = (first % 30_011 * 31_337 + second * 97) % column.buckets + column.tokens

@@ -88,7 +88,7 @@ class Predictor:
             )
         self.encoding = Encoding.load(run)
         with run.reading(run.record_file):
-            self.batch_rows = max(int(self.record.get("prediction_rows", 32)), 1)
+            self.batch_rows = max(int(self.record.get("prediction_rows", min(32, self.config.training.batch_size))), 1)
         if self.record["status"] != "finished":
             log.warning(f"{run} is {run.status()}; using the best weights that it saved")
 

@@ -13,7 +13,7 @@ from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.model.build import Built
 from dlcli.model.objects import Objects
-from dlcli.model.summary import walk
+from dlcli.model.summary import cost, walk
 
 
 def adapt(objects: Objects, built: Built, dataset: Dataset) -> None:
@@ -28,7 +28,10 @@ def adapt(objects: Objects, built: Built, dataset: Dataset) -> None:
             )
         before, moments = built.up_to(node.sources[0]), Moments()
         kept = sorted(axis % node.tensor.ndim for axis in layer.axis)
-        for rows in dataset.pieces(dataset.splits["train"]):
+        pieces = dataset.pieces(train := dataset.splits["train"])
+        if cost(built.nodes)["largest_inner"]:  # a whole piece could pass the memory
+            pieces = np.array_split(train, -(-len(train) // objects.config.training.batch_size))
+        for rows in pieces:
             values = np.moveaxis(np.asarray(before(dataset.inputs(rows)), float), kept, range(-len(kept), 0))
             moments.add(values.reshape(-1, *layer.adapt_mean.shape))
         mean, spread = moments.scaling("standard")

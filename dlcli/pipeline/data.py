@@ -5,6 +5,7 @@ from typing import Any
 
 from dlcli.config.schema import Config
 from dlcli.data.audit import audit
+from dlcli.data.cut_texts import cut_texts
 from dlcli.data.dataset import Dataset, encode_table, fit_priors
 from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
@@ -95,7 +96,7 @@ def load_data(
             raise config.error(("data", "split", name), f"the {name} split is empty. {why}")
     fit_priors(dataset)
     _announce(dataset, described.about)
-    findings = audit(dataset)
+    findings = audit(dataset) + cut_texts(dataset)
     for finding in findings:
         log.warning(finding)
     fingerprint = Fingerprint(encoding).of(found.table.chunks)

@@ -55,7 +55,7 @@ def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
     kept = job.outcome.kept_epoch
     found = [
         *findings.about_scores(last),
-        *findings.about_history(position.history, kept),
+        *findings.about_history(position.history, kept, scorers.get("validation"), job.monitor.name),
         *findings.about_diagnostics(position.diagnostics),
     ]
     described = summary.describe(built)
@@ -65,13 +65,13 @@ def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
             [
                 text.aligned(text.layers(described)),
                 text.totals(described),
-                *map(text.aligned, text.results(metrics).values()),
+                *map(text.aligned, text.results(metrics, last.labels()).values()),
                 *found,
             ]
         )
         + "\n",
     )
-    run.update(kept_epoch=kept, findings=found, prediction_rows=rows)
+    run.update(kept_epoch=kept, findings=found, prediction_rows=rows, metric_labels=last.labels())
     onnx = (
         _convert(job, run, built, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
     )
@@ -101,7 +101,10 @@ def _in_float32(job: Job, weights: dict[str, Array]) -> Built:
 def _predictor(job: Job, traced: Traced, rows: int) -> Predict:
     loop, forward = job.outcome, in_batches(traced, rows)
     if job.ready and traced.model is vars(job.built).get("model"):  # the backbone's results are already there
-        return lambda piece: loop.engine.score(loop.feed.batch(piece)).predicted
+        score = in_batches(
+            lambda part: loop.engine.score(loop.feed.batch(part["rows"])).predicted, job.plan.scoring_rows
+        )
+        return lambda piece: score({"rows": piece})
     return lambda piece: forward(job.data.dataset.inputs(piece))
 
 

@@ -159,4 +159,6 @@ def write_setup(run: RunDir, job: Job) -> None:
 def write_resumption(run: RunDir, job: Job) -> None:
     run.remove_partials()
     run.update(status="running", error=None)
+    if job.built.presets:  # a run that had saved no weights has just loaded its backbones again
+        write_json(run.presets, job.built.presets)
     _write_config(run, job)

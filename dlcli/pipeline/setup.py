@@ -129,7 +129,7 @@ def set_up(start: Start, data: Data) -> Job:
         devices.threads,
     )
     if saved and saved.replicas == devices.replicas:
-        plan = saved
+        plan = replace(saved, scoring_rows=min(saved.scoring_rows, plan.scoring_rows))
     elif saved:
         log.warning(
             f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding"
@@ -177,7 +177,7 @@ def _workload(
     cost = summary.cost([node for node in built.nodes if id(node) not in set(map(id, ready))])
     cells = sum(math.prod(tensor.shape[1:]) * (1 if tensor.dtype == "uint8" else 4) for tensor in model.input.values())
     batch = min(config.training.batch_size, rows)
-    if (needed := 8 * batch * cost["activations"]) > memory.machine_bytes():
+    if (needed := 8 * batch * (cost["activations"] + cost["largest_inner"])) > memory.machine_bytes():
         raise config.error(
             ("training", "batch_size"), memory.too_big(f"a batch of {batch:,} rows", needed) + " Use a smaller batch."
         )

@@ -21,6 +21,7 @@ class Fitting:
     options: schema.Column
     pieces: Callable[[], Iterable[Column]]  # the training rows
     is_target: bool = False
+    model: schema.Model | None = None  # the config's, which will read the column
 
 
 class Feature(NamedTuple):
