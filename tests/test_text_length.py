@@ -49,7 +49,7 @@ def test_a_text_that_just_fits_is_not_counted_as_cut():
         " data.columns.text.max_length."
     ]
     text, column = data.dataset.encoding.columns["text"], data.dataset.table.chunks[0]["text"]
-    assert text.count_cut(column) == text.count_cut(column, text.encode(column)) == 10
+    assert text.is_cut(column).sum() == text.is_cut(column, text.encode(column)).sum() == 10
 
 
 @pytest.mark.parametrize(

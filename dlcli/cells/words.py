@@ -4,7 +4,6 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -54,16 +53,3 @@ def usual_width(word: str) -> str:
 
 def quoted(cell: Any) -> str:
     return repr(cell)[:60]
-
-
-@dataclass(frozen=True)
-class TextReader:
-    """Reads free text, as the tokenizer takes it."""
-
-    missing: Sequence[str] = ()
-
-    def __call__(self, cell: Any) -> str:
-        text = as_text(cell)
-        if text in MISSING or text in self.missing:
-            return ""
-        return text.replace("\r\n", "\n")

@@ -20,7 +20,7 @@ def cut_texts(dataset: Dataset) -> list[str]:
             continue
         used = _used_rows(dataset)
         full = used & (dataset.arrays[item.key][:, -1] != text.pad_id)
-        cut = sum(map(text.count_cut, dataset.table.column(text.name, full)))
+        cut = sum(int(text.is_cut(column).sum()) for column in dataset.table.column(text.name, full))
         rows = int(used.sum())
         if cut > EXPECTED_SHARE * rows:
             findings.append(f"{text.describe_cut(cut, rows)} To keep more, raise data.columns.{text.name}.max_length.")

@@ -96,7 +96,7 @@ class Explainer:
             assert isinstance(text, Text)
             if spans := _joined(_word_spans(text, ids), MOST_SPANS):
                 variants = [np.append(np.delete(ids, places), [text.pad_id] * len(places)) for _, places in spans]
-                said, effects = self._effects(row, item, text.mark_empty(np.array(variants)))
+                said, effects = self._effects(row, item, text.reader().mark_empty(np.array(variants)))
                 weights = (effects / (np.abs(effects).max() or 1)).round(3).tolist()
                 found.append(
                     {

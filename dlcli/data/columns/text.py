@@ -10,8 +10,9 @@ import numpy as np
 import regex
 from pydantic import Field
 
-from dlcli.data.columns.base import Encoder, Fitting
-from dlcli.data.table import Array, Column
+from dlcli.cells.texts import TextReader
+from dlcli.data.columns.base import CUT, EMPTY, Encoder, Fitting
+from dlcli.data.table import Array, Column, Origin, to_mask
 from dlcli.data.text_length import default_length, length_limit
 from dlcli.errors import InputError
 
@@ -35,7 +36,7 @@ def _token() -> Any:
 class Text(Encoder):
     """Token ids, cut or padded on the right to one length."""
 
-    options = ("max_length", "vocabulary", "bigrams", "tokenizer")
+    options = ("max_length", "vocabulary", "bigrams", "tokenizer", "folder")
     roles = ("input",)
 
     type: Literal["text"] = "text"
@@ -82,6 +83,10 @@ class Text(Encoder):
             pad_id=pad_id,
             swaps_padding=pad_id != 0,
             buckets=int(np.clip(np.mean(lengths) * len(texts) * stride / 4, 1024, 65_536)) if options.bigrams else 0,
+            usual_gaps={
+                EMPTY: texts.count("") / len(texts),
+                CUT: float(np.mean(np.array(lengths) >= min(length + 1, limit))),
+            },
             definition=tokenizer.to_str(),
         )
 
@@ -91,21 +96,14 @@ class Text(Encoder):
 
         return tokenizers.Tokenizer.from_str(self.definition).compile()
 
+    def reader(self, origin: Origin | None = None) -> TextReader:
+        return TextReader(self.pad_id, origin.missing if origin else ())
+
     def encode(self, column: Column) -> Array:
-        ids = np.array([encoding.ids for encoding in self.compiled.encode_batch(_texts(column))], np.int32)
-        return self.mark_empty(ids)
+        return self.reader(column.origin).token_ids(self.compiled, column.strings().to_pylist())
 
-    def mark_empty(self, ids: Array) -> Array:
-        """Give one token to each row that is all padding, since a fully masked row would average to NaN."""
-        ids[(ids == self.pad_id).all(1), 0] = self.pad_id + 1
-        return ids
-
-    def for_layers(self, ops: Any, ids: Any) -> Any:
-        """The ids that the network sees: 0 is padding, and no row is all padding, whoever tokenized it."""
-        if not self.swaps_padding:
-            return ids
-        is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
-        return self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
+    def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        return {EMPTY: to_mask(column.texts().is_null()), CUT: self.is_cut(column, encoded)}
 
     def swap_padding(self, ops: Any, ids: Any) -> Any:
         """Exchange the padding's id with 0, which is the id that Keras masks. Doing it again undoes it."""
@@ -115,16 +113,15 @@ class Text(Encoder):
         is_zero = ops.cast(ops.equal(ids, 0), "int32")
         return ids + (is_zero - is_padding) * self.pad_id
 
-    def count_cut(self, column: Column, ids: Array | None = None) -> int:
-        """How many texts are longer than `max_length`. Given their `ids`, only the rows that are full are read."""
+    def is_cut(self, column: Column, ids: Array | None = None) -> Array:
+        """Which texts are longer than `max_length`. Given their `ids`, only the rows that are full are read."""
         import tokenizers
 
-        texts = column.texts()
-        if ids is not None:
-            texts = texts.filter(ids[:, -1] != self.pad_id)
+        cut = np.ones(len(column), bool) if ids is None else ids[:, -1] != self.pad_id
         one_more = tokenizers.Truncation(self.max_length + 1)
-        encodings = self.compiled.encode_batch(texts.drop_null().to_pylist(), padding=None, truncation=one_more)
-        return sum(len(encoding) > self.max_length for encoding in encodings)
+        encodings = self.compiled.encode_batch(_texts(column.where(cut)), padding=None, truncation=one_more)
+        cut[cut.copy()] = [len(encoding) > self.max_length for encoding in encodings]
+        return cut
 
     def describe_cut(self, cut: int, rows: int) -> str:
         share = f"{cut / rows:.1%}" if cut >= rows / 1000 else "under 0.1%"
@@ -146,7 +143,7 @@ class Text(Encoder):
 
 
 def _texts(column: Column, stride: int = 1) -> list[str]:
-    return [text or "" for text in column.texts()[::stride].to_pylist()]
+    return list(map(TextReader(missing=column.origin.missing).text, column.strings()[::stride].to_pylist()))
 
 
 def _padding(compiled: Any) -> tuple[str, int]:

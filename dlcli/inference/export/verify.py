@@ -151,7 +151,7 @@ def _load(core: Core, folder: Path) -> Callable[[Rows], dict[str, Array]]:
 
 def require_same(core: Core, folder: Path) -> int:
     """Returns the number of rows that were compared."""
-    samples = [_made_up(core, 1), _made_up(core, MADE_UP_ROWS)]
+    samples = [_made_up(core, 1), _made_up(core, min(MADE_UP_ROWS, core.predictor.batch_rows))]
     try:
         samples += [(rows, dataset.inputs(numbers)) for rows, dataset, numbers in islice(_real(core), 1)]
     except InputError:

@@ -6,7 +6,7 @@ The folder `cells` is the code with which dlcli itself reads a cell, so a row me
 import json
 from collections.abc import Callable
 from dataclasses import fields
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from dlcli.cells.images import ImageReader
 from dlcli.cells.numbers import NumberReader
 from dlcli.cells.rows import flat_row
 from dlcli.cells.tags import TagsReader
-from dlcli.cells.words import TextReader
+from dlcli.cells.texts import TextReader
 
 HERE = Path(__file__).parent
 MODEL = json.loads((HERE / "model.json").read_text("utf-8"))
@@ -68,14 +68,11 @@ def _converter(name: str, ids: bool) -> Callable[[Any], Any]:
         spellings = {number: word for word, number in about["ids"].items()}
         return lambda cell: spellings.get(read(cell), about["unseen"])
     if about["type"] == "text":
-        return partial(_token_ids, _tokenizer(about["tokenizer"]), read)
+        tokenizer = _tokenizer(about["tokenizer"])
+        return lambda cell: read.token_ids(tokenizer, [cell])[0]
     if about["type"] == "image":
         return lambda cell: read(HERE / cell if isinstance(cell, str) and (HERE / cell).is_file() else cell)
     return read
-
-
-def _token_ids(tokenizer: Any, read: TextReader, cell: Any) -> Any:
-    return tokenizer.encode(read(cell)).ids
 
 
 def _tokenizer(file: str) -> Any:
