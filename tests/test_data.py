@@ -14,8 +14,8 @@ from dlcli.config.schema import Column
 from dlcli.data.columns import TYPES
 from dlcli.data.columns.base import Fitting
 from dlcli.data.inputs import NUMPY
+from dlcli.data.partition import by_stratum
 from dlcli.data.sources.typed import from_memory
-from dlcli.data.splits import _by_stratum
 from dlcli.data.table import Origin
 
 
@@ -154,7 +154,7 @@ def test_new_data_may_spell_categories_differently():
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=300), st.floats(0, 0.5), st.floats(0, 0.4))
 def test_stratified_splits_keep_every_class_in_training(strata, test, validation):
     strata = np.array(strata)
-    codes = _by_stratum(strata, test, validation, np.random.default_rng(0))
+    codes = by_stratum(strata, test, validation, np.random.default_rng(0))
     assert set(strata[codes == 0]) == set(strata)
     assert all(abs((codes[strata == kind] == 2).sum() - test * (strata == kind).sum()) < 3.5 for kind in set(strata))
 
@@ -199,7 +199,6 @@ def test_the_audit():
             config("Spend ($)"), noise=frame.noise * 4e4, rest=frame["Spend ($)"] - frame.noise * 4e4
         ).findings[0]
     )
-    assert "duplicates" in with_columns(age=1.5 + np.arange(301) % 5, noise=0).findings[0]
     small = " ".join(with_columns(bought=["rare"] * 2 + ["a", "b"] * 149 + ["a"]).findings)
     assert "too small to be in every split" in small and "strongly imbalanced" in small
 

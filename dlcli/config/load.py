@@ -56,6 +56,10 @@ def with_defaults(config: Config, defaults: Mapping[str, Any]) -> Config:
     return _validated(merge(document.wrap(dict(defaults), config.root.place), config.root), None)
 
 
+def from_root(root: Node) -> Config:
+    return _validated(root, None)
+
+
 def read_options(options: Overrides) -> Read:
     """`data.read` keys that stand alone, for new data."""
     stated = (

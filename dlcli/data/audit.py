@@ -11,58 +11,17 @@ from dlcli.data.targets import Target
 from dlcli.errors import listing
 
 SAMPLE_ROWS = 10_000
-HELD_OUT_ROWS = 200_000
 IMBALANCE = 10
 
 
 def audit(dataset: Dataset) -> list[str]:
-    findings = [] if dataset.timeline else list(_shared_rows(dataset))
+    findings: list[str] = []
     for target in dataset.encoding.targets:
         if target.kind in ("binary", "multiclass"):
             findings += _class_sizes(dataset, target)
         if (target.kind in ("binary", "multiclass") or target.is_number) and not dataset.timeline:
             findings += _leaks(dataset, target)
     return findings
-
-
-def _row_hashes(dataset: Dataset, rows: Array) -> Array:
-    total = np.zeros(len(rows), np.uint64)
-    for index, array in enumerate(dataset.inputs(rows).values()):
-        raw = array.reshape(len(rows), -1).view(np.uint8)
-        words = np.pad(raw, ((0, 0), (0, -raw.shape[1] % 4))).view(np.uint32)
-        total += np.einsum(
-            "ij,j->i", words, np.random.default_rng(index).integers(0, 2**64, words.shape[1], np.uint64) | np.uint64(1)
-        )
-    return total
-
-
-def _shared_rows(dataset: Dataset) -> Iterator[str]:
-    held = {
-        name: np.concatenate(
-            [_row_hashes(dataset, piece) for piece in dataset.pieces(rows[:: len(rows) // HELD_OUT_ROWS + 1])]
-        )
-        for name, rows in dataset.splits.items()
-        if name != "train"
-    }
-    if not held:
-        return
-    wanted = np.unique(np.concatenate(list(held.values())))
-    seen = np.zeros(len(wanted), bool)
-    for piece in dataset.pieces(dataset.splits["train"]):
-        hashes = np.sort(_row_hashes(dataset, piece))
-        places = np.searchsorted(wanted, hashes) % len(wanted)
-        seen[places[wanted[places] == hashes]] = True
-    shared = {name: seen[np.searchsorted(wanted, hashes)] for name, hashes in held.items()}
-    if counts := [
-        f"{rows.sum():,} of {len(rows):,} {name} rows ({rows.mean():.1%})"
-        for name, rows in shared.items()
-        if rows.any()
-    ]:
-        matters = max(rows.mean() for rows in shared.values()) >= 0.01
-        advice = " That can flatter the scores: remove repeats, or keep them together with data.split.group." * bool(
-            matters
-        )
-        yield f"{' and '.join(counts)} are duplicates: they have the same inputs as a training row.{advice}"
 
 
 def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
@@ -88,9 +47,15 @@ def _class_sizes(dataset: Dataset, target: Target) -> Iterator[str]:
         yield f"{target.name}: these classes are too small to be in every split, so their scores mean little: {small}."
     if train.max() >= IMBALANCE * train[train > 0].min():
         rare = int(np.where(train > 0, train, train.max()).argmin())
+        advice = "Judge by f1 and auc, not accuracy."
+        if target.kind == "binary":
+            advice += (
+                f" To catch more of the rare class, move the threshold: data.columns.{target.name}.threshold: best_f1,"
+                " or predict --threshold."
+            )
         yield (
             f"{target.name} is strongly imbalanced: '{target.classes[rare]}' is {train[rare] / train.sum():.2%} of the"
-            " training rows. Judge by f1 and auc, not accuracy, and consider training.class_weight: balanced."
+            f" training rows. {advice}"
         )
 
 

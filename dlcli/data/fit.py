@@ -40,7 +40,7 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
         read=data.read,
         decimal=found.table.chunks[0].origin.decimal,
         window=data.window,
-        order=data.split.order,
+        order=data.split.order if isinstance(data.split.order, str) else None,
         order_day_first=found.order_day_first,
     )
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,11 @@ from dlcli.data.columns.text import words_of
 from dlcli.data.dates import COMPACT_DAY, looks_like_date
 from dlcli.data.numbers import BLANKS, parse_numbers
 from dlcli.data.sources.folders import IMAGE_SUFFIXES
-from dlcli.data.table import MISSING, Array, Column, to_mask
+from dlcli.data.table import MISSING, Array, Column, Table, thinned, to_mask
+from dlcli.errors import InputError
 
 MAX_INTEGER_CLASSES = 20
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id["
-    r" _.-].*)|.*[a-z]I[Dd]"
-)
+QUICK_ROWS = 1000
 
 
 def finite_numbers(pieces: list[Column]) -> Array:
@@ -48,7 +47,18 @@ def infer_type(pieces: list[Column]) -> str:
         return "date"
     if _is_number(pieces):
         return "number"
-    return _kind_of_words(_words(pieces))
+    return _kind_of_words(filled_words(pieces))
+
+
+def column_types(table: Table, names: list[str]) -> dict[str, str]:
+    """A quick guess for columns that the model does not read: those of single values that every file has."""
+    sample = table.select(thinned(np.ones(len(table), bool), QUICK_ROWS))
+    kinds = {}
+    for name in names:
+        with suppress(InputError, pa.ArrowException):
+            if all(name in chunk.columns for chunk in table.chunks):
+                kinds[name] = infer_type(list(sample.column(name)))
+    return {name: kind for name, kind in kinds.items() if kind in ("number", "category", "date", "text")}
 
 
 def _are_compact_dates(cells: Any) -> bool:
@@ -57,7 +67,7 @@ def _are_compact_dates(cells: Any) -> bool:
     )
 
 
-def _words(pieces: list[Column]) -> list[str]:
+def filled_words(pieces: list[Column]) -> list[str]:
     cells = (cell for piece in pieces for cell in piece.texts().drop_null().to_pylist())
     return [cell for cell in cells if cell not in MISSING and cell.lower() not in BLANKS]
 
@@ -99,25 +109,3 @@ def _kind_of_words(cells: list[str]) -> str:
             return "tags"
     wordy = share(lambda cell: len(words_of(cell)) >= 3 and (" " in cell or not cell.isascii())) > 0.5
     return "text" if wordy and (len(distinct) > 100 or len(distinct) > max(len(some) / 2, 12)) else "category"
-
-
-def is_identifier(pieces: list[Column], kind: str, is_first: bool) -> bool:
-    """Whether the column only tells rows apart. The sample's rows are in the file's order."""
-    if kind == "category":
-        cells = _words(pieces)
-        return len(cells) >= 20 and len(set(cells)) > 0.95 * len(cells)
-    if kind != "number":
-        return False
-    values = finite_numbers(pieces)
-    if len(values) < 3 or (values % 1).any() or len(np.unique(values)) < 0.99 * len(values):
-        return False
-    head, first = parse_numbers(pieces[0])[0], pieces[0]
-    offsets = head - np.asarray(first.rows)
-    counts_rows = bool((offsets == offsets[0]).all() and offsets[0] in (0, 1))
-    unnamed = (
-        bool(re.fullmatch(r"column_1", first.name))
-        and values.min() >= 0
-        and len(values) >= 20
-        and values.max() < 10 * first.rows[-1]
-    )
-    return bool(_ID_NAME.fullmatch(first.name)) or (is_first and (counts_rows or unnamed))

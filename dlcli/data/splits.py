@@ -6,6 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlcli.config.schema import Config, Split
+from dlcli.data import partition
+from dlcli.data.inheritance import Inheritance
+from dlcli.data.partition import NEW
+from dlcli.data.partition import TEST as TEST
+from dlcli.data.partition import TRAIN as TRAIN
+from dlcli.data.partition import UNUSED as UNUSED
+from dlcli.data.partition import VALIDATION as VALIDATION
 from dlcli.data.sources.arrays import SPLIT_WORDS
 from dlcli.data.table import SPLITS, Array, Column, Table
 from dlcli.errors import listing
@@ -14,17 +21,21 @@ from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import atomic
 
 DEFAULTS = {"validation": 0.1, "test": 0.2}
-TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, -1
+SURPLUS = 1.2  # an ancestor's held-out rows stay so, unless they are this many times what is wanted
 
 
-@dataclass
+@dataclass(frozen=True)
 class Splitter:
+    """All that decides which split a row falls in. Each array has an entry for every row."""
+
     config: Config
     split: Split
     given: Array  # the assignment that the source brings
     strata: Array
-    groups: Array | None
-    times: Array | None
+    groups: Array | None = None
+    times: Array | None = None
+    copies: Array | None = None  # sets of rows to keep together, where there are neither groups nor times
+    inheritance: Inheritance | None = None
 
     def fractions(self) -> dict[str, float]:
         """The share of the remaining rows for each split that the source does not bring."""
@@ -49,87 +60,121 @@ class Splitter:
                     f"data.split.{name} is set, so the source's own {replaced.sum():,} {name} rows are not used"
                 )
                 assignment[replaced] = UNUSED
-        self._carve(assignment, shares.get("test", 0), shares.get("validation", 0))
+        assignment[self.spoilt(assignment)] = UNUSED
+        keeps_split = self.inheritance is not None and self.inheritance.parent_fractions == shares
+        self._carve(assignment, shares.get("test", 0), shares.get("validation", 0), keeps_split)
         return assignment
+
+    def spoilt(self, assignment: Array) -> Array:
+        """The held-out rows that an ancestor trained on, and the test rows that it validated on."""
+        if self.inheritance is None:
+            return np.zeros(len(assignment), bool)
+        return self._roles(self.inheritance) < assignment
 
     def folds(self, count: int) -> Iterator[Array]:
         """Each fold is scored as the test split; validation rows come out of its training rows."""
-        from sklearn import model_selection as selection
-
-        rows = np.flatnonzero((self.given == TRAIN) | (self.given == VALIDATION))
-        units = self.times if self.times is not None else self.groups
+        is_used = (self.given == TRAIN) | (self.given == VALIDATION)
+        is_seen = is_used & self.spoilt(np.full_like(self.given, TEST))
+        rows = np.flatnonzero(is_used & ~is_seen)
+        units = next((units for units in (self.times, self.groups, self.copies) if units is not None), None)
         distinct = rows if units is None else np.unique(units[rows])
         if not 2 <= count <= len(distinct) - (self.times is not None):
+            unseen = " that no earlier run learnt from" if is_seen.any() else ""
             raise self.config.error(
-                ("data", "split"), f"--folds must be at least 2, and the data has only {len(distinct)} rows or groups."
+                ("data", "split"),
+                f"--folds must be at least 2, and the data has only {len(distinct)} rows or groups{unseen}.",
             )
-        if self.times is not None:
-            pairs = selection.TimeSeriesSplit(count).split(distinct)
-            parts = ([np.isin(self.times[rows], distinct[part]) for part in pair] for pair in pairs)
-        else:
-            strata = self.strata[rows] if np.bincount(self.strata[rows]).max() >= count else np.zeros(len(rows))
-            kind = selection.StratifiedKFold if units is None else selection.StratifiedGroupKFold
-            parts = kind(count, shuffle=True, random_state=self.config.seed).split(
-                rows, strata, None if units is None else units[rows]
-            )
-        for train, test in parts:
+        if is_seen.any():
+            log.info(f"An earlier run learnt from {is_seen.sum():,} rows, so the folds score the other {len(rows):,}")
+        for train, test in self._fold_rows(rows, distinct, count):
             assignment = np.full_like(self.given, UNUSED)
-            assignment[rows[train]], assignment[rows[test]] = TRAIN, TEST
+            assignment[is_seen] = TRAIN
+            if self.times is not None:
+                assignment[self.times >= self.times[rows[test]].min()] = UNUSED
+            assignment[rows[train]] = TRAIN
+            assignment[rows[test]] = TEST
             self._carve(assignment, 0, self.fractions().get("validation", DEFAULTS["validation"]))
             yield assignment
 
-    def _carve(self, assignment: Array, test: float, validation: float) -> None:
+    def _fold_rows(self, rows: Array, distinct: Array, count: int) -> Iterator[tuple[Array, Array]]:
+        """For each fold, which of `rows` it trains on, and which it scores."""
+        from sklearn import model_selection as selection
+
+        if self.times is not None:
+            for train, test in selection.TimeSeriesSplit(count).split(distinct):
+                yield np.isin(self.times[rows], distinct[train]), np.isin(self.times[rows], distinct[test])
+            return
+        strata = self.strata[rows] if np.bincount(self.strata[rows]).max() >= count else np.zeros(len(rows))
+        seed = self.config.seed
+        if self.groups is not None:
+            splitter = selection.StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+            yield from splitter.split(rows, strata, self.groups[rows])
+        elif self.copies is not None:
+            fold_of = partition.deal_copies(self.copies[rows], strata, count, np.random.default_rng(seed))
+            yield from ((fold_of != fold, fold_of == fold) for fold in range(count))
+        else:
+            yield from selection.StratifiedKFold(count, shuffle=True, random_state=seed).split(rows, strata)
+
+    def _roles(self, inheritance: Inheritance) -> Array:
+        """What ancestors did with each row, or with any row of its group or its set of copies."""
+        units = self.groups if self.groups is not None else self.copies
+        if units is None:
+            return inheritance.roles
+        most_used = np.full(int(units.max()) + 1, NEW, np.int8)
+        np.minimum.at(most_used, units, inheritance.roles)
+        if self.groups is not None:
+            return most_used[units]
+        # Copies between the source's own splits stay as they are, like those of a run without ancestors.
+        return np.where(self.given == TRAIN, most_used[units], inheritance.roles)
+
+    def _carve(self, assignment: Array, test: float, validation: float, keeps_split: bool = False) -> None:
+        """Hold out these shares of the training rows."""
         pool = assignment == TRAIN
+        if self.inheritance is None:
+            self._cut(assignment, pool, test, validation)
+            return
+        roles = self._roles(self.inheritance)
+        if self.times is not None:
+            self._cut(assignment, pool, test, validation)
+            assignment[pool] = np.minimum(assignment, roles)[pool]
+            if not validation:
+                assignment[pool & (assignment == VALIDATION)] = TRAIN
+            return
+        self._cut(assignment, pool & (roles == NEW), test, validation)
+        known = pool & (roles != NEW)
+        assignment[known] = roles[known]
+        if not keeps_split:
+            self._release_surplus(assignment, known, test, validation)
+
+    def _release_surplus(self, assignment: Array, known: Array, test: float, validation: float) -> None:
+        """Rows that an ancestor held out may move from test to validation to train, but never the other way."""
+        tested = known & (assignment == TEST)
+        validated = known & (assignment == VALIDATION)
+        for_test = test * known.sum()
+        for_validation = validation * known.sum()
+        if validated.sum() > SURPLUS * for_validation:
+            self._cut(assignment, validated, 0, for_validation / validated.sum())
+        lacking = max(for_validation - validated.sum(), 0)
+        if tested.sum() > SURPLUS * for_test:
+            lacking = min(lacking, tested.sum() - for_test)
+            self._cut(assignment, tested, for_test / tested.sum(), lacking / tested.sum())
+        elif tested.any() and validation and not (assignment == VALIDATION).any():
+            self._cut(assignment, tested, 0, validation / (test + validation))
+            assignment[tested & (assignment == TRAIN)] = TEST
+
+    def _cut(self, assignment: Array, pool: Array, test: float, validation: float) -> None:
+        assignment[pool] = TRAIN
         if not pool.any() or not (test or validation):
             return
         rng = np.random.default_rng(self.config.seed)
         if self.times is not None:
-            assignment[pool] = _by_time(self.times[pool], test, validation)
+            assignment[pool] = partition.by_time(self.times[pool], test, validation)
         elif self.groups is not None:
-            assignment[pool] = _by_group(self.groups[pool], self.strata[pool], test, validation, rng)
+            assignment[pool] = partition.by_group(self.groups[pool], self.strata[pool], test, validation, rng)
+        elif self.copies is not None and np.bincount(self.copies[pool]).max() > 1:
+            assignment[pool] = partition.by_copies(self.copies[pool], self.strata[pool], test, validation, rng)
         else:
-            assignment[pool] = _by_stratum(self.strata[pool], test, validation, rng)
-
-
-def _by_stratum(strata: Array, test: float, validation: float, rng: np.random.Generator) -> Array:
-    """Each stratum in proportion, and at least one of its rows for training."""
-    order, codes = np.argsort(strata, kind="stable"), np.zeros(len(strata), np.int8)
-    start = tests = validations = 0
-    for size in filter(None, np.bincount(strata).tolist()):
-        members, start = order[start : start + size], start + size
-        rng.shuffle(members)
-        for_test = min(max(round(start * test) - tests, 0), size - 1)
-        for_validation = min(max(round(start * validation) - validations, 0), size - 1 - for_test)
-        codes[members[:for_test]], codes[members[for_test : for_test + for_validation]] = TEST, VALIDATION
-        tests, validations = tests + for_test, validations + for_validation
-    return codes
-
-
-def _by_group(groups: Array, strata: Array, test: float, validation: float, rng: np.random.Generator) -> Array:
-    _, first, member_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    place = np.empty(len(sizes))  # how far through its stratum each group lies, so that strata interleave
-    for stratum in np.unique(strata[first]):
-        members = rng.permutation(np.flatnonzero(strata[first] == stratum))
-        place[members] = (np.arange(len(members)) + rng.random()) / len(members)
-    order = np.argsort(place)
-    codes = np.empty(len(sizes), np.int8)
-    codes[order] = _cut(sizes[order], test, validation)
-    return codes[member_of]
-
-
-def _by_time(times: Array, test: float, validation: float) -> Array:
-    _, member_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    return _cut(sizes[::-1], test, validation)[::-1][member_of]
-
-
-def _cut(sizes: Array, test: float, validation: float) -> Array:
-    """Whole units: the first ones for test, the next for validation, and at least the last for training."""
-    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    tests = max(int(np.searchsorted(middles, test)), test > 0)
-    held = max(int(np.searchsorted(middles, test + validation)), tests + (validation > 0)) if validation else tests
-    codes = np.zeros(len(sizes), np.int8)
-    codes[:held], codes[:tests], codes[-1] = VALIDATION, TEST, TRAIN
-    return codes
+            assignment[pool] = partition.by_stratum(self.strata[pool], test, validation, rng)
 
 
 def save_splits(run: RunDir, assignment: Array) -> None:

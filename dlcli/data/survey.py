@@ -1,30 +1,39 @@
 """Looks a table over before anything is fitted: what each column is for, its type, and the splits."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dlcli.config import schema
+from dlcli.config.column_names import match_column_names
+from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config, Data
 from dlcli.data import hints, infer, sources
+from dlcli.data.clocks import order_day_first, read_clock
+from dlcli.data.codes import find_codes
 from dlcli.data.columns import TYPES
 from dlcli.data.columns.base import Fitting
 from dlcli.data.columns.category import Category
-from dlcli.data.columns.date import day_first
 from dlcli.data.columns.number import Number
+from dlcli.data.identifiers import is_row_id
 from dlcli.data.load import named_columns
 from dlcli.data.numbers import parse_numbers
+from dlcli.data.outcomes import one_hot, ranks
+from dlcli.data.placeholders import set_aside_unlabelled
+from dlcli.data.separation import Separation
 from dlcli.data.sources.folders import PATH_COLUMN
 from dlcli.data.splits import TRAIN, UNUSED, Splitter, given_splits, group_codes
 from dlcli.data.table import Array, Column, Table, thinned
 from dlcli.data.targets import is_labelled
-from dlcli.data.timeline import holds_dates, read_times
+from dlcli.data.time_order import find_order
 from dlcli.errors import InputError, Problems, listing, suggest
-from dlcli.events import log
+from dlcli.events import hushed, log
 
 SAMPLE_ROWS = 20_000
+MIN_CLASS_ROWS = 4  # on average; with fewer, a metric for classes is more likely a mistake
 TABULAR = ("number", "category", "tags", "date")
 
 
@@ -43,6 +52,7 @@ class Survey:
     labelled: Array = field(init=False)
     splitter: Splitter = field(init=False)
     assignment: Array = field(init=False)
+    separation: Separation = field(init=False)
 
     @property
     def data(self) -> Data:
@@ -61,24 +71,42 @@ class Survey:
     def sample(self, name: str, mask: Array) -> list[Column]:
         return list(self.table.column(name, mask))
 
+    def outcomes(self, mask: Array) -> list[Array]:
+        """Each target that is classes or a number, at these rows, in a form to correlate."""
+        outcomes = []
+        for name in self.targets:
+            if name in self.classes:
+                outcomes.append(one_hot(np.concatenate(list(map(self.classes[name].encode, self.sample(name, mask))))))
+            elif self.types.get(name) == "number" and name not in self.reconstructed:
+                outcomes.append(ranks(np.concatenate([parse_numbers(piece)[0] for piece in self.sample(name, mask)])))
+        return outcomes
+
     def own_rows(self) -> Array:
         """All but the rows of the files that the config names for validation and test."""
         apart = [name for name in ("validation", "test") if isinstance(getattr(self.data.split, name), str)]
         return np.concatenate([np.full(len(chunk), chunk.origin.split not in apart) for chunk in self.table.chunks])
 
 
-def survey(config: Config, table: Table, assignment: Array | None = None) -> Survey:
-    found = Survey(config, table)
+def survey(config: Config, table: Table, assignment: Array | None = None, lent: Collection[str] = ()) -> Survey:
+    """`lent` are the columns whose encoders come from an earlier run."""
+    found = Survey(match_column_names(config, table.names), table)
     _find_targets(found)
     _check_names(found)
+    _set_aside_unlabelled(found)
     _type_targets(found)
     _find_splits(found)
-    found.assignment = found.splitter.assign() if assignment is None else assignment
-    if not (found.assignment == TRAIN).any():
-        raise config.error(("data", "split"), "no rows are left to train on.")
-    _type_features(found)
+    found.assignment = found.splitter.assign()
+    _require_training_rows(found)
+    _type_features(found)  # on a first draw, since the real one depends on what the inputs are
+    _separate(found, assignment)
+    _type_codes(found, lent)
     _check_options(found)
     return found
+
+
+def _require_training_rows(surveyed: Survey) -> None:
+    if not (surveyed.assignment == TRAIN).any():
+        raise surveyed.config.error(("data", "split"), "no rows are left to train on.")
 
 
 def _find_targets(found: Survey) -> None:
@@ -130,6 +158,11 @@ def _check_names(found: Survey) -> None:
         elif key[-1] == "known" and name in found.targets:
             problems.add(found.config.error(key, f"the target '{name}' cannot be known in advance."))
     problems.raise_any()
+
+
+def _set_aside_unlabelled(surveyed: Survey) -> None:
+    names = [name for name in surveyed.targets if name not in surveyed.reconstructed]
+    surveyed.table = set_aside_unlabelled(surveyed.config, surveyed.table, names)
 
 
 def _type_targets(found: Survey) -> None:
@@ -184,12 +217,16 @@ def _target_type(found: Survey, name: str, sample: list[Column]) -> str:
     if (values % 1).any() or options.scale:
         return "number"
     implied = hints.implied_target_type(found.config, name, len(values))
-    kind = implied or ("category" if len(values) <= infer.MAX_INTEGER_CLASSES else "number")
-    why = (
-        "as the loss or the last layer implies"
-        if implied
-        else f"set data.columns.{name} to {'number' if kind == 'category' else 'category'} to change that"
-    )
+    measured = hints.measured_target_type(found.config, name, len(values))
+    if measured == "category" and len(values) > max(infer.MAX_INTEGER_CLASSES, sum(map(len, sample)) / MIN_CLASS_ROWS):
+        measured = None
+    kind = implied or measured or ("category" if len(values) <= infer.MAX_INTEGER_CLASSES else "number")
+    if implied:
+        why = "as the loss or the last layer implies"
+    elif measured:
+        why = "as the metrics or the class weights imply"
+    else:
+        why = f"set data.columns.{name} to {'number' if kind == 'category' else 'category'} to change that"
     if len(values) > 2 or kind == "number":
         log.info(
             f"{name} has {len(values):,} different whole numbers: taken as"
@@ -210,13 +247,59 @@ def _find_splits(found: Survey) -> None:
     given = given_splits(table, split.column)
     if not found.data.window:
         given[~found.labelled] = UNUSED
-    times = None
-    if split.order:
-        if holds_dates(table, split.order):
-            found.order_day_first = day_first(found.fitting(split.order, np.ones(len(table), bool)))
-        times = read_times(table, split.order, found.order_day_first, found.options(split.order).format)
     groups = group_codes(table, split.group) if split.group else None
-    found.splitter = Splitter(found.config, split, given, _strata(found), groups, times)
+    found.splitter = Splitter(found.config, split, given, _strata(found), groups)
+    if split.order:
+        _order_rows(found)
+
+
+def _order_rows(surveyed: Survey) -> None:
+    split = surveyed.data.split
+    columns = split.order_columns
+    options = surveyed.options(columns[0])
+    surveyed.order_day_first = order_day_first(surveyed.table, columns[0], options)
+    times = read_clock(surveyed.table, columns, options)
+    given = surveyed.splitter.given.copy()
+    if (undated := np.isnan(times) & (given == TRAIN)).any():
+        log.warning(f"Left out {undated.sum():,} rows that have no {' or no '.join(columns)}, which orders the splits")
+        given[undated] = UNUSED
+    surveyed.splitter = replace(surveyed.splitter, config=surveyed.config, split=split, given=given, times=times)
+
+
+def _separate(surveyed: Survey, assignment: Array | None) -> None:
+    """Draws the splits so that no held-out row is given away: by its neighbour in time, a copy or an ancestor."""
+    first_draw = surveyed.splitter
+    table = surveyed.table
+    inputs = {name: surveyed.types[name] for name in surveyed.features}
+    others = infer.column_types(table, [name for name in table.names if name not in inputs])
+    kinds = {name: kind for name, kind in (inputs | others).items() if name not in surveyed.targets}
+    if order := find_order(first_draw, table, kinds, surveyed.outcomes):
+        surveyed.config = with_defaults(surveyed.config, {"data": {"split": {"order": order}}})
+        _order_rows(surveyed)
+    surveyed.separation = Separation.of(surveyed.splitter, table, inputs, others, surveyed.targets)
+    surveyed.splitter = surveyed.separation.splitter
+    if assignment is not None:
+        surveyed.assignment = assignment
+    elif surveyed.splitter is not first_draw:
+        with hushed():  # the first draw has said which rows it leaves out
+            surveyed.assignment = surveyed.splitter.assign()
+    _require_training_rows(surveyed)
+
+
+def _type_codes(surveyed: Survey, lent: Collection[str]) -> None:
+    """Whole numbers that only name something, such as a user or a shop, are categories."""
+    stated = [name for name, column in surveyed.data.columns.items() if column.type or column.scale or column.bins]
+    settled = {*stated, *lent, *surveyed.targets, *surveyed.data.split.order_columns}
+    numbers = [name for name in surveyed.features if surveyed.types[name] == "number" and name not in settled]
+    if surveyed.reconstructed or not numbers:
+        return
+    training = (surveyed.assignment == TRAIN) & surveyed.labelled
+    for why, names in find_codes(surveyed.table, numbers, training, surveyed.outcomes).items():
+        surveyed.types |= dict.fromkeys(names, "category")
+        log.info(
+            f"Taken as categories, being ids that repeat ({why}): {listing(names)}. To keep one a quantity, set"
+            f" data.columns.{names[0]} to number"
+        )
 
 
 def _strata(found: Survey) -> Array:
@@ -250,6 +333,8 @@ def _type_features(found: Survey) -> None:
         found.assignment == TRAIN, 500 if is_wide else max(1000, min(SAMPLE_ROWS, 2_000_000 // max(len(names), 1)))
     )
     sampled, problems = table.select(some), Problems()
+    strata = found.splitter.strata[some]
+    is_sorted = bool(found.classes) and int(np.count_nonzero(np.diff(strata))) < len(np.unique(strata))  # by class
     for name in names:
         chosen = bool(data.inputs) or name in (*data.columns, *found.targets, *known)
         with problems.collect():
@@ -257,7 +342,7 @@ def _type_features(found: Survey) -> None:
             kind = found.types.get(name) or found.options(name).type or infer.infer_type(sample)
             if not chosen and name == data.split.group:
                 found.dropped[name] = "the split's groups"
-            elif not chosen and len(names) > 1 and infer.is_identifier(sample, kind, name == table.names[0]):
+            elif not chosen and len(names) > 1 and is_row_id(sample, kind, table.names, is_sorted):
                 found.dropped[name] = "an id"
             elif not chosen and data.window and name == data.split.order and kind == "number":
                 found.dropped[name] = "the order of the rows"

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from dlcli.config.column_names import match_column_names
+from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
+from dlcli.data.ancestry import Ancestry
 from dlcli.data.audit import audit
 from dlcli.data.dataset import Dataset, encode_table, fit_priors
 from dlcli.data.encoding import Encoding
@@ -36,12 +39,18 @@ class Data:
     defaults: dict[str, Any] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    ancestry: Ancestry = field(default_factory=Ancestry)  # the rows that this run and its ancestors learn from
+
+    def complete(self, config: Config) -> Config:
+        """The config, with the data's spelling of its columns and all that the data decides."""
+        return with_defaults(match_column_names(config, self.dataset.table.names), self.defaults)
 
 
 def describe_data(
     config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None
 ) -> Described:
-    found = survey(config, table or read_table(config), assignment)
+    found = survey(config, table or read_table(config), assignment, earlier.columns if earlier else ())
+    config = found.config
     if not config.model:
         found.suggested = column_defaults(found)
     encoding = fit_encoding(found, earlier)
@@ -52,9 +61,10 @@ def describe_data(
             columns[target.name] = {"type": target.encoder.type} | (
                 {"positive": target.classes[1]} if target.kind == "binary" else {}
             )
-    defaults: dict[str, Any] = {
-        "data": {"target": found.targets, "columns": columns, "split": found.splitter.fractions()}
-    }
+    split: dict[str, Any] = dict(found.splitter.fractions())
+    if found.data.split.order:
+        split["order"] = found.data.split.order
+    defaults: dict[str, Any] = {"data": {"target": found.targets, "columns": columns, "split": split}}
     if config.model:
         return Described(found, encoding, defaults)
     rows = int((found.assignment == TRAIN).sum())
@@ -85,8 +95,9 @@ def load_data(
     described = describe_data(config, table, assignment, earlier)
     found, encoding = described.survey, described.encoding
     dataset = _encoded(config, encoding, found.table, found.assignment)
+    used_up = found.separation.used_up(found.assignment)
     for name in SPLITS:
-        if name not in dataset.splits and (name == "train" or getattr(found.data.split, name)):
+        if name not in (*dataset.splits, *used_up) and (name == "train" or getattr(found.data.split, name)):
             why = (
                 "Each needs more rows than the window's length and horizon."
                 if encoding.window
@@ -95,11 +106,12 @@ def load_data(
             raise config.error(("data", "split", name), f"the {name} split is empty. {why}")
     fit_priors(dataset)
     _announce(dataset, described.about)
-    findings = audit(dataset)
+    findings = [*found.separation.findings(found.assignment), *audit(dataset)]
     for finding in findings:
         log.warning(finding)
     fingerprint = Fingerprint(encoding).of(found.table.chunks)
-    return Data(dataset, found.assignment, fingerprint, described.defaults, list(found.dropped), findings)
+    ancestry = found.separation.ancestry(found.assignment)
+    return Data(dataset, found.assignment, fingerprint, described.defaults, list(found.dropped), findings, ancestry)
 
 
 def reload_data(config: Config, run: RunDir) -> Data:

@@ -29,4 +29,5 @@ def summarise(config: Config) -> dict[str, Any]:
     if config.data is None:
         return summary.describe(build(objects, None))
     described = describe_data(config)
-    return summary.describe(build(objects.with_config(with_defaults(config, described.defaults)), described.encoding))
+    complete = with_defaults(described.survey.config, described.defaults)
+    return summary.describe(build(objects.with_config(complete), described.encoding))

@@ -20,6 +20,7 @@ _KEY_NOTES = {
     "learning_rate": "auto: over all the steps of training",
     "use_ema": "keep a moving average of the weights",
 }
+_SERIES_NOTE = "a time series, so the latest rows are held out; order: false splits at random"
 
 
 def _inline(value: Any) -> str:
@@ -34,7 +35,7 @@ def _line(indent: int, key: str, value: Any, note: str = "") -> str:
 def starter_config(config: Config, path: Path) -> str:
     described = describe_data(config)
     found, encoding = described.survey, described.encoding
-    full = with_defaults(config, described.defaults).root.plain()
+    full = with_defaults(found.config, described.defaults).root.plain()
     data, dropped = full["data"], dict(found.dropped)
     ids = [name for name, why in dropped.items() if why == "an id"]
     if ids and "id" not in data:
@@ -53,8 +54,10 @@ def starter_config(config: Config, path: Path) -> str:
         "",
         "data:",
     ]
+    is_series = found.data.split.order and not config.require_data().split.order
+    key_notes = {"split": _SERIES_NOTE} if is_series else {}
     lines += [
-        _line(2, key, data[key])
+        _line(2, key, data[key], key_notes.get(key, ""))
         for key in ("path", "target", "id", "weight", "inputs", "split", "read", "window")
         if data.get(key)
     ]

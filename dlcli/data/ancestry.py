@@ -1,0 +1,130 @@
+"""Remembers which rows a run and its ancestors learnt from, so that `init_from` never scores them as held out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from dlcli.data.partition import NEW, UNUSED
+from dlcli.data.row_hashes import RowHasher, combined, is_repeated
+from dlcli.data.table import Array
+from dlcli.rundir.directory import RunDir
+from dlcli.rundir.files import atomic
+
+HASH_BYTES = 16_000_000  # of one run, unless MIN_BANDS need more
+MIN_BANDS = 2
+MAX_BANDS = 64
+MAX_TIE_BREAKERS = 4
+SPARE_BITS = 20  # against dependence between columns
+
+
+class Band(BaseModel):
+    """Columns that are hashed together. In all but large tables it is one column, so that any can go missing."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    kinds: dict[str, str]  # by column
+    is_input: bool  # the others, such as ids and targets, only tell apart rows whose inputs are equal
+
+
+class Layout(BaseModel):
+    """What one run's hashes were made from."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    run: str = ""
+    header: list[str]
+    bands: list[Band]
+    fractions: dict[str, float]
+    has_copies: bool  # whether rows with equal inputs are one example
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {name: kind for band in self.bands if band.is_input for name, kind in band.kinds.items()}
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The rows of one run's data."""
+
+    layout: Layout
+    hashes: Array  # (bands, rows), uint32
+    roles: Array  # of each row, in that run or an earlier one
+
+
+class _Contents(BaseModel):
+    """The part of a run's file that is no array."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    layouts: list[Layout]
+    unchecked: list[str]
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    """A run's rows, then those of each ancestor that learnt from others."""
+
+    generations: tuple[Generation, ...] = ()
+    unchecked: tuple[str, ...] = ()  # why an ancestor's rows are not known
+
+    def save(self, run: RunDir) -> None:
+        contents = _Contents(layouts=[each.layout for each in self.generations], unchecked=list(self.unchecked))
+        arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), np.uint8)}
+        for index, generation in enumerate(self.generations):
+            arrays |= {f"hashes_{index}": generation.hashes, f"roles_{index}": generation.roles}
+        with atomic(run.row_hashes) as draft:
+            np.savez(draft, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, run: RunDir) -> Self:
+        with run.reading(run.row_hashes) as file, np.load(file) as saved:
+            contents = _Contents.model_validate_json(saved["contents"].tobytes())
+            generations = []
+            for index, layout in enumerate(contents.layouts):
+                layout.run = layout.run or str(run)
+                roles = saved[f"roles_{index}"]
+                hashes = saved[f"hashes_{index}"].reshape(len(layout.bands), len(roles))
+                generations.append(Generation(layout, hashes, roles))
+        return cls(tuple(generations), tuple(contents.unchecked))
+
+
+def roles_of(assignment: Array) -> Array:
+    return np.where(assignment == UNUSED, NEW, assignment).astype(np.int8)
+
+
+def hash_generation(
+    hasher: RowHasher,
+    inputs: dict[str, str],
+    others: dict[str, str],
+    roles: Array,
+    fractions: dict[str, float],
+    has_copies: bool,
+    group: str | None,
+) -> Generation:
+    """`inputs` and `others` give the types of the columns that the model reads, and of the rest."""
+    affordable = int(np.clip(HASH_BYTES // (4 * len(roles)), MIN_BANDS, MAX_BANDS))
+    ranked = hasher.ranked(inputs)
+    bits = np.cumsum([hasher.information(name, inputs[name]) for name in ranked])
+    needed = int(np.searchsorted(bits, 2 * np.log2(len(roles)) + SPARE_BITS)) + 1
+    chosen = ranked[: max(needed, affordable)]
+    bands = [
+        Band(kinds={name: inputs[name] for name in chosen[start::affordable]}, is_input=True)
+        for start in range(min(affordable, len(chosen)))
+    ]
+    hashes = [hash_band(hasher, band.kinds) for band in bands]
+    if hashes and (len(bands) < affordable or is_repeated(combined(hashes)).any()):
+        for name in hasher.ranked(others)[:MAX_TIE_BREAKERS]:
+            bands.append(Band(kinds={name: others[name]}, is_input=False))
+            hashes.append(hash_band(hasher, bands[-1].kinds))
+    kinds = inputs | others
+    if group and group in kinds and not any(list(band.kinds) == [group] for band in bands):
+        bands.append(Band(kinds={group: kinds[group]}, is_input=False))
+        hashes.append(hash_band(hasher, bands[-1].kinds))
+    layout = Layout(header=hasher.table.names, bands=bands, fractions=fractions, has_copies=has_copies)
+    return Generation(layout, np.array(hashes, np.uint32).reshape(len(bands), len(roles)), roles)
+
+
+def hash_band(hasher: RowHasher, kinds: dict[str, str]) -> Array:
+    return combined(hasher.cells(name, kind) for name, kind in kinds.items()).astype(np.uint32)

@@ -1,0 +1,79 @@
+"""Finds the columns that only tell rows apart: ids, and the index that a data frame was saved with."""
+
+import re
+
+import numpy as np
+
+from dlcli.data.infer import filled_words, finite_numbers
+from dlcli.data.numbers import parse_numbers
+from dlcli.data.table import Column
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id["
+    r" _.-].*)|.*[a-z]I[Dd]"
+)
+# What pandas, R and Spark call an index that had no name.
+_NAMELESS_INDEX = re.compile(r"(?i:unnamed: ?0(\.\d+)*|__index_level_\d+__|\.\.\.1|row[._ ]?names?)")
+_RESET_INDEX = re.compile(r"index(\.\d+|_[xy])?|level_\d+")
+MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
+MAX_ROW_NAME_WORDS = 5
+
+
+def is_row_id(pieces: list[Column], kind: str, header: list[str], follows_target: bool) -> bool:
+    """Whether the column only tells rows apart. The sample's rows are in the file's order.
+
+    `follows_target` says that the file is sorted by its classes.
+    """
+    name = pieces[0].name
+    is_index = bool(_NAMELESS_INDEX.fullmatch(name)) or name in _unnamed_lead(header)
+    if kind == "category" or (kind == "text" and is_index):
+        cells = filled_words(pieces)
+        is_short = kind == "category" or np.mean([len(cell.split()) for cell in cells or [""]]) <= MAX_ROW_NAME_WORDS
+        enough = len(cells) >= MIN_UNIQUE_ROWS or is_index
+        is_unique = len(set(cells)) > 0.95 * len(cells)
+        return bool(is_short and enough and is_unique)
+    if kind != "number":
+        return False
+    if is_index:
+        return True
+    values = finite_numbers(pieces)
+    if len(values) < 3 or (values % 1).any():
+        return False
+    distinct_share = len(np.unique(values)) / len(values)
+    rising_share = np.mean(np.diff(values) > 0)
+    if _RESET_INDEX.fullmatch(name) and (distinct_share > 0.25 or rising_share > 0.7):  # it repeats after concat
+        return True
+    if distinct_share < 0.99:
+        return False
+    if _ID_NAME.fullmatch(name):
+        return True
+    is_first = name == header[0]
+    step = _step_per_row(pieces[0])
+    if is_first and step == 1 and parse_numbers(pieces[0])[0][0] - pieces[0].rows[0] in (0, 1):
+        return True
+    if len(values) < MIN_UNIQUE_ROWS:
+        return False
+    is_sorted = rising_share in (0, 1)
+    if name == "column_1":  # of a file with no header
+        return bool(is_sorted or (values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]))
+    is_numbered_by_r = bool(re.fullmatch(r"X(\.\d+)?", name)) and is_first and follows_target
+    return bool(follows_target and is_sorted and (is_first or step is not None)) or is_numbered_by_r
+
+
+def _unnamed_lead(header: list[str]) -> list[str]:
+    """The first columns, where they have no name but others do."""
+    for position, name in enumerate(header):
+        if name != f"column_{position + 1}":
+            return header[:position]
+    return []
+
+
+def _step_per_row(column: Column) -> float | None:
+    """How much the column grows with each row of the file, if that is constant."""
+    steps = np.diff(parse_numbers(column)[0]) / np.diff(column.rows)
+    return float(steps[0]) if len(steps) and (steps == steps[0]).all() else None
+
+
+def snake_case(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()

@@ -1,0 +1,82 @@
+"""Chooses `split.order` for a table that is a time series, where nothing else says how to split it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from dlcli.config import schema
+from dlcli.data.clocks import UNIX_SECONDS, Clock, candidate_clocks, read_clock
+from dlcli.data.row_hashes import RowHasher
+from dlcli.data.splits import TRAIN, Splitter
+from dlcli.data.table import Array, Table, thinned
+from dlcli.data.time_series import MIN_TICKS, Observations, is_series, latest_rows, series_keys
+from dlcli.errors import InputError, listing
+from dlcli.events import log
+
+SAMPLE_ROWS = 1000
+MAX_CLOCKS = 8
+MAX_KEYS = 6  # columns that might tell several series apart
+
+
+def find_order(
+    splitter: Splitter, table: Table, kinds: dict[str, str], outcomes_at: Callable[[Array], list[Array]]
+) -> str | list[str] | None:
+    """`kinds` has the type of each column that is no target."""
+    if not _is_open(splitter, table):
+        return None
+    is_used = splitter.given == TRAIN
+    sample = table.select(thinned(is_used, SAMPLE_ROWS))
+    for clock in islice(candidate_clocks(sample, kinds), MAX_CLOCKS):
+        options = splitter.config.require_data().columns.get(clock.columns[0]) or schema.Column()
+        try:
+            times = read_clock(table, clock.columns, options)
+        except InputError:  # so it is no clock
+            continue
+        judged = latest_rows(np.where(is_used, times, np.nan))
+        others = {name: kind for name, kind in kinds.items() if name not in clock.columns}
+        are_seconds = (
+            len(clock.columns) == 1 and not clock.is_counter and np.abs(times[judged]).max(initial=0) < UNIX_SECONDS[1]
+        )
+        for outcomes in outcomes_at(judged) if judged.any() else ():
+            if _is_sorted_by_target(clock, times[judged], outcomes):
+                continue
+            keys = series_keys(partial(_key_columns, table, others, judged))
+            if is_series(Observations(times[judged], outcomes, are_seconds, clock.is_beginning), keys):
+                log.info(
+                    f"The rows are a time series, so they are split by time ({listing(clock.columns)}): the oldest"
+                    " train, and the latest test. For a random split, set data.split.order to false"
+                )
+                return clock.columns if len(clock.columns) > 1 else clock.columns[0]
+    return None
+
+
+def _is_open(splitter: Splitter, table: Table) -> bool:
+    """Whether rows are to be held out, and neither the config nor the source says which."""
+    split = splitter.split
+    is_stated = split.order is not None or split.group or split.column
+    has_own_splits = any(chunk.origin.split for chunk in table.chunks)
+    return not is_stated and not has_own_splits and any(splitter.fractions().values())
+
+
+def _is_sorted_by_target(clock: Clock, times: Array, outcomes: Array) -> bool:
+    """Such rows were numbered or recorded class by class, and a cut in time would leave whole classes out."""
+    steps = np.diff(outcomes[np.argsort(times, kind="stable")], axis=0)
+    classes = outcomes.shape[1]
+    if classes > 1:
+        return int(steps.any(1).sum()) < classes
+    return clock.is_counter and bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _key_columns(table: Table, kinds: dict[str, str], mask: Array) -> list[Array]:
+    """The codes of the first few columns whose values each have enough rows to be a series."""
+    hasher = RowHasher(table)
+    rows = int(mask.sum())
+    columns: list[Array] = []
+    for name in sorted(kinds, key=lambda name: kinds[name] != "category")[: 4 * MAX_KEYS]:
+        if kinds[name] in ("category", "number") and len(columns) < MAX_KEYS:
+            values, codes = np.unique(hasher.cells(name, kinds[name], mask), return_inverse=True)
+            if 1 < len(values) <= rows / MIN_TICKS:
+                columns.append(codes)
+    return columns
