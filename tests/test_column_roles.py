@@ -41,6 +41,11 @@ def test_an_index_is_no_feature(name, values):
     assert list(types(split(frame))) == [*"abcde", "kind"]
 
 
+def test_a_count_of_rows_that_are_sorted_by_a_number_is_no_feature():
+    frame = measurements().sort_values("a").assign(record=range(5000, 5400), cause=GAPS)
+    assert list(types(split(frame, "a")))[-2:] == ["y", "cause"]
+
+
 def test_real_first_columns_stay():
     frame = measurements()
     frame.insert(0, "", pd.Timestamp("2020-01-01") + pd.to_timedelta(GAPS, "D"))
@@ -69,8 +74,13 @@ def test_ids_that_repeat_are_categories_and_quantities_are_not(as_classes):
 
 
 def test_real_ids(real):
-    data = prepared({"data": {"path": str(real / "tables/movielens-100k.tsv"), "target": "column_3"}})
-    assert types(data) == {"column_1": "category", "column_2": "category", "column_4": "number"}
+    for kind in ("category", "number"):
+        stated = {"path": str(real / "tables/movielens-100k.tsv"), "target": "column_3", "columns": {"column_3": kind}}
+        assert types(prepared({"data": stated})) == {
+            "column_1": "category",
+            "column_2": "category",
+            "column_4": "number",
+        }
     data = prepared({"data": {"path": str(real / "tables/adult-train.csv"), "target": "column_15"}})
     assert [name[7:] for name, kind in types(data).items() if kind == "number"] == ["1", "3", "5", "11", "12", "13"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from dlcli.data.partition import NEW, UNUSED
-from dlcli.data.row_hashes import RowHasher, combined, is_repeated
+from dlcli.data.row_hashes import RowHasher, combined, has_repeats
 from dlcli.data.table import Array
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import atomic
@@ -114,7 +114,7 @@ def hash_generation(
         for start in range(min(affordable, len(chosen)))
     ]
     hashes = [hash_band(hasher, band.kinds) for band in bands]
-    if hashes and (len(bands) < affordable or is_repeated(combined(hashes)).any()):
+    if hashes and (len(bands) < affordable or has_repeats(combined(hashes))):
         for name in hasher.ranked(others)[:MAX_TIE_BREAKERS]:
             bands.append(Band(kinds={name: others[name]}, is_input=False))
             hashes.append(hash_band(hasher, bands[-1].kinds))

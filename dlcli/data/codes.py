@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dlcli.data.clocks import UNIX_SECONDS
 from dlcli.data.identifiers import snake_case
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Table, thinned
@@ -26,10 +27,13 @@ JUDGED_ROWS = 100_000
 FIRST_LOOK_ROWS = 200
 MAX_UNNAMED = 20  # a table with more columns of whole numbers holds measurements, such as pixels or counts
 MIN_CODES = 10  # fewer values each get a bin of their own anyway
+MIN_ROWS_EACH = 3  # on average
 MAX_CODE_SHARE = 0.25  # a value as common as this is a quantity's default, such as 0 or 40 hours
 MIN_SIGNIFICANCE = 5  # standard errors
 MIN_EFFECT = 0.03  # the share of the target's variance that the values explain
-MIN_ROUGHNESS = 0.6  # 1 where a value's effect is unrelated to the next value's, and 0 where they are equal
+# 1 where a value's effect is unrelated to the next value's, and 0 where they are equal. Ids that were given out in
+# turn also have a trend: MovieLens's films score 0.55, and real quantities up to 0.2.
+MIN_ROUGHNESS = 0.4
 
 
 def find_codes(
@@ -81,7 +85,9 @@ def _has_own_effects(values: Array, outcomes: Array) -> bool:
     outcomes = outcomes[is_known]
     levels, level_of, counts = np.unique(values[is_known], return_inverse=True, return_counts=True)
     rows = len(level_of)
-    if not MIN_CODES <= len(levels) <= rows / 2 or counts.max() > MAX_CODE_SHARE * rows or levels[0] < -1:
+    if not MIN_CODES <= len(levels) <= rows / MIN_ROWS_EACH or counts.max() > MAX_CODE_SHARE * rows:
+        return False
+    if levels[0] < -1 or UNIX_SECONDS[0] < levels[0] < levels[-1] < UNIX_SECONDS[1]:  # -1 may stand for unknown
         return False
     outcomes = outcomes - outcomes.mean(0)
     means = np.stack([np.bincount(level_of, column) for column in outcomes.T], axis=1) / counts[:, None]
@@ -94,6 +100,7 @@ def _has_own_effects(values: Array, outcomes: Array) -> bool:
     # Von Neumann's ratio, less what noise adds to each side. Precise means weigh more.
     weights = 1 / (1 / counts[1:] + 1 / counts[:-1])
     steps = np.square(np.diff(means, axis=0)).sum(1)
-    step_variance = (weights @ steps - len(weights) * noise) / weights.sum()
-    effect_variance = excess / rows
-    return bool(step_variance / 2 > MIN_ROUGHNESS * effect_variance)
+    roughness = weights @ steps - len(weights) * noise
+    if roughness <= MIN_SIGNIFICANCE * noise * np.sqrt(3 * len(weights)):
+        return False
+    return bool(roughness / weights.sum() / 2 > MIN_ROUGHNESS * excess / rows)

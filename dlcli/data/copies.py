@@ -76,9 +76,13 @@ def _equal_rows(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Array
     """Each further column is read only for the rows that are still tied, so most tables take one or two."""
     tied = used.copy()
     keys = np.zeros(int(tied.sum()), np.uint64)
+    bits = 0.0
+    bits_to_sort = np.log2(len(keys))  # sorting costs more than hashing, so it waits until most rows should differ
     for count, name in enumerate(hasher.ranked(inputs), 1):
         keys += salted(hasher.cells(name, inputs[name], tied), count)
-        if count.bit_count() == 1 or count == len(inputs):  # sorting costs more than hashing
+        bits += hasher.information(name, inputs[name])
+        if bits >= bits_to_sort or count == len(inputs):
+            bits_to_sort = 4 * bits
             still_tied = is_repeated(keys)
             if not still_tied.any():
                 return None

@@ -19,10 +19,10 @@ MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
 MAX_ROW_NAME_WORDS = 5
 
 
-def is_row_id(pieces: list[Column], kind: str, header: list[str], follows_target: bool) -> bool:
+def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str | None) -> bool:
     """Whether the column only tells rows apart. The sample's rows are in the file's order.
 
-    `follows_target` says that the file is sorted by its classes.
+    `sorted_by` is the target's type, if the file is sorted by it.
     """
     name = pieces[0].name
     is_index = bool(_NAMELESS_INDEX.fullmatch(name)) or name in _unnamed_lead(header)
@@ -53,11 +53,11 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], follows_target
         return True
     if len(values) < MIN_UNIQUE_ROWS:
         return False
-    is_sorted = rising_share in (0, 1)
-    if name == "column_1":  # of a file with no header
-        return bool(is_sorted or (values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]))
-    is_numbered_by_r = bool(re.fullmatch(r"X(\.\d+)?", name)) and is_first and follows_target
-    return bool(follows_target and is_sorted and (is_first or step is not None)) or is_numbered_by_r
+    if name == "column_1" and values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]:  # there is no header
+        return True
+    if sorted_by == "category" and rising_share in (0, 1):
+        return is_first or step is not None
+    return sorted_by is not None and step == 1  # any cause of a sorted number rises with it, but not row for row
 
 
 def _unnamed_lead(header: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlcli.data.ancestry import Ancestry, Generation, Layout, hash_band
 from dlcli.data.partition import NEW
-from dlcli.data.row_hashes import FREE_FORM, RowHasher, is_repeated, salted
+from dlcli.data.row_hashes import FREE_FORM, RowHasher, has_repeats, salted
 from dlcli.data.table import Array
 
 MIN_UNEDITED = 3  # columns, and more than half of them
@@ -145,7 +145,7 @@ def _unedited(columns: list[_Keys]) -> _Keys:
 
 def _refined(keys: _Keys, tie_breakers: list[_Keys]) -> _Keys:
     """The keys, with each id or target added that still goes with the same rows."""
-    if not is_repeated(keys.theirs).any():
+    if not has_repeats(keys.theirs):
         return keys
     for column in tie_breakers:
         expected = keys.shared()
@@ -159,13 +159,13 @@ def _refined(keys: _Keys, tie_breakers: list[_Keys]) -> _Keys:
 
 def _match(generation: Generation, keys: _Keys, fine_keys: _Keys) -> Array:
     """The role of each of our rows."""
-    roles = _pair_off(fine_keys, generation.roles)
-    if not (roles == NEW).any():
+    roles, is_paired = _pair_off(fine_keys, generation.roles)
+    if is_paired.all():
         return roles
     # A further copy of a known row is that row, unless the values are so few that new rows repeat old ones.
     for known in (keys, fine_keys):
         if generation.layout.has_copies or known.distinct() > len(known.theirs) / 2:
-            return np.where(roles == NEW, _most_used(known, generation.roles), roles)
+            return np.where(is_paired, roles, _most_used(known, generation.roles))
     return roles
 
 
@@ -176,8 +176,11 @@ def _most_used(keys: _Keys, their_roles: Array) -> Array:
     return np.where(count > 0, their_roles[order[start % len(order)]], NEW).astype(np.int8)
 
 
-def _pair_off(keys: _Keys, their_roles: Array) -> Array:
-    """Equal rows pair off in the order of the files. Where some have gone, the rest count as the most used."""
+def _pair_off(keys: _Keys, their_roles: Array) -> tuple[Array, Array]:
+    """The roles of our rows, and which of them have a partner.
+
+    Equal rows pair off in the order of the files. Where some have gone, the rest count as the most used.
+    """
     our_order = np.argsort(keys.ours, kind="stable")
     ours = keys.ours[our_order]
     their_order = np.argsort(keys.theirs, kind="stable")
@@ -192,7 +195,9 @@ def _pair_off(keys: _Keys, their_roles: Array) -> Array:
     some_are_gone = (our_count < their_count)[is_paired]
     roles = np.full(len(ours), NEW, np.int8)
     roles[our_order[is_paired]] = np.where(some_are_gone, most_used_first[places], in_order[places])
-    return roles
+    has_partner = np.zeros(len(ours), bool)
+    has_partner[our_order[is_paired]] = True
+    return roles, has_partner
 
 
 def _occurrences(ordered: Array, values: Array) -> tuple[Array, Array]:

@@ -77,13 +77,16 @@ def combined(columns: Iterable[Array]) -> Array:
     return sum(others, first)
 
 
+def has_repeats(hashes: Array) -> bool:
+    return not np.diff(np.sort(hashes)).all()
+
+
 def is_repeated(hashes: Array) -> Array:
     """Which values occur more than once."""
-    ordered = np.sort(hashes)
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeats):
+    if not has_repeats(hashes):
         return np.zeros(len(hashes), bool)
-    return repeats[np.searchsorted(repeats, hashes) % len(repeats)] == hashes
+    _, member_of, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return counts[member_of] > 1
 
 
 def _hash_pieces(pieces: Iterable[Column], kind: str) -> Array:

@@ -122,10 +122,7 @@ class Splitter:
             return inheritance.roles
         most_used = np.full(int(units.max()) + 1, NEW, np.int8)
         np.minimum.at(most_used, units, inheritance.roles)
-        if self.groups is not None:
-            return most_used[units]
-        # Copies between the source's own splits stay as they are, like those of a run without ancestors.
-        return np.where(self.given == TRAIN, most_used[units], inheritance.roles)
+        return most_used[units]
 
     def _carve(self, assignment: Array, test: float, validation: float, keeps_split: bool = False) -> None:
         """Hold out these shares of the training rows."""

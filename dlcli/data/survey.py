@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from dlcli.config import schema
 from dlcli.config.column_names import match_column_names
-from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config, Data
-from dlcli.data import hints, infer, sources
-from dlcli.data.clocks import order_day_first, read_clock
+from dlcli.data import draws, hints, infer, sources
 from dlcli.data.codes import find_codes
 from dlcli.data.columns import TYPES
 from dlcli.data.columns.base import Fitting
@@ -25,12 +23,11 @@ from dlcli.data.outcomes import one_hot, ranks
 from dlcli.data.placeholders import set_aside_unlabelled
 from dlcli.data.separation import Separation
 from dlcli.data.sources.folders import PATH_COLUMN
-from dlcli.data.splits import TRAIN, UNUSED, Splitter, given_splits, group_codes
+from dlcli.data.splits import TRAIN, Splitter
 from dlcli.data.table import Array, Column, Table, thinned
 from dlcli.data.targets import is_labelled
-from dlcli.data.time_order import find_order
-from dlcli.errors import InputError, Problems, listing, suggest
-from dlcli.events import hushed, log
+from dlcli.errors import Problems, listing, suggest
+from dlcli.events import log
 
 SAMPLE_ROWS = 20_000
 MIN_CLASS_ROWS = 4  # on average; with fewer, a metric for classes is more likely a mistake
@@ -94,19 +91,12 @@ def survey(config: Config, table: Table, assignment: Array | None = None, lent: 
     _check_names(found)
     _set_aside_unlabelled(found)
     _type_targets(found)
-    _find_splits(found)
-    found.assignment = found.splitter.assign()
-    _require_training_rows(found)
-    _type_features(found)  # on a first draw, since the real one depends on what the inputs are
-    _separate(found, assignment)
+    draws.first_draw(found)
+    _type_features(found)  # on a first draw, since the final one depends on what the inputs are
+    draws.final_draw(found, assignment)
     _type_codes(found, lent)
     _check_options(found)
     return found
-
-
-def _require_training_rows(surveyed: Survey) -> None:
-    if not (surveyed.assignment == TRAIN).any():
-        raise surveyed.config.error(("data", "split"), "no rows are left to train on.")
 
 
 def _find_targets(found: Survey) -> None:
@@ -242,50 +232,6 @@ def _is_mask(name: str, column: Column) -> bool:
     return bool(re.search("mask|seg|annot|label", name, re.IGNORECASE))
 
 
-def _find_splits(found: Survey) -> None:
-    table, split = found.table, found.data.split
-    given = given_splits(table, split.column)
-    if not found.data.window:
-        given[~found.labelled] = UNUSED
-    groups = group_codes(table, split.group) if split.group else None
-    found.splitter = Splitter(found.config, split, given, _strata(found), groups)
-    if split.order:
-        _order_rows(found)
-
-
-def _order_rows(surveyed: Survey) -> None:
-    split = surveyed.data.split
-    columns = split.order_columns
-    options = surveyed.options(columns[0])
-    surveyed.order_day_first = order_day_first(surveyed.table, columns[0], options)
-    times = read_clock(surveyed.table, columns, options)
-    given = surveyed.splitter.given.copy()
-    if (undated := np.isnan(times) & (given == TRAIN)).any():
-        log.warning(f"Left out {undated.sum():,} rows that have no {' or no '.join(columns)}, which orders the splits")
-        given[undated] = UNUSED
-    surveyed.splitter = replace(surveyed.splitter, config=surveyed.config, split=split, given=given, times=times)
-
-
-def _separate(surveyed: Survey, assignment: Array | None) -> None:
-    """Draws the splits so that no held-out row is given away: by its neighbour in time, a copy or an ancestor."""
-    first_draw = surveyed.splitter
-    table = surveyed.table
-    inputs = {name: surveyed.types[name] for name in surveyed.features}
-    others = infer.column_types(table, [name for name in table.names if name not in inputs])
-    kinds = {name: kind for name, kind in (inputs | others).items() if name not in surveyed.targets}
-    if order := find_order(first_draw, table, kinds, surveyed.outcomes):
-        surveyed.config = with_defaults(surveyed.config, {"data": {"split": {"order": order}}})
-        _order_rows(surveyed)
-    surveyed.separation = Separation.of(surveyed.splitter, table, inputs, others, surveyed.targets)
-    surveyed.splitter = surveyed.separation.splitter
-    if assignment is not None:
-        surveyed.assignment = assignment
-    elif surveyed.splitter is not first_draw:
-        with hushed():  # the first draw has said which rows it leaves out
-            surveyed.assignment = surveyed.splitter.assign()
-    _require_training_rows(surveyed)
-
-
 def _type_codes(surveyed: Survey, lent: Collection[str]) -> None:
     """Whole numbers that only name something, such as a user or a shop, are categories."""
     stated = [name for name, column in surveyed.data.columns.items() if column.type or column.scale or column.bins]
@@ -300,22 +246,6 @@ def _type_codes(surveyed: Survey, lent: Collection[str]) -> None:
             f"Taken as categories, being ids that repeat ({why}): {listing(names)}. To keep one a quantity, set"
             f" data.columns.{names[0]} to number"
         )
-
-
-def _strata(found: Survey) -> Array:
-    """The first target's classes, or ranges of its values."""
-    if found.classes:
-        name, classes = next(iter(found.classes.items()))
-        return found.table.map(
-            name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values)))
-        )
-    if name := next((name for name in found.targets if found.types.get(name) == "number"), ""):
-        values = infer.finite_numbers(found.sample(name, thinned(found.labelled, SAMPLE_ROWS)))
-        if not len(values):
-            raise InputError(f"The target '{name}' is stated to be a number, but holds none.")
-        edges = np.quantile(values, np.linspace(0, 1, min(10, len(values) // 20 + 1) + 1)[1:-1])
-        return found.table.map(name, lambda column: np.searchsorted(edges, parse_numbers(column)[0]).astype(np.uint8))
-    return np.zeros(len(found.table), np.uint8)
 
 
 def _type_features(found: Survey) -> None:
@@ -333,8 +263,7 @@ def _type_features(found: Survey) -> None:
         found.assignment == TRAIN, 500 if is_wide else max(1000, min(SAMPLE_ROWS, 2_000_000 // max(len(names), 1)))
     )
     sampled, problems = table.select(some), Problems()
-    strata = found.splitter.strata[some]
-    is_sorted = bool(found.classes) and int(np.count_nonzero(np.diff(strata))) < len(np.unique(strata))  # by class
+    sorted_by = _sorted_by(found, some)
     for name in names:
         chosen = bool(data.inputs) or name in (*data.columns, *found.targets, *known)
         with problems.collect():
@@ -342,7 +271,7 @@ def _type_features(found: Survey) -> None:
             kind = found.types.get(name) or found.options(name).type or infer.infer_type(sample)
             if not chosen and name == data.split.group:
                 found.dropped[name] = "the split's groups"
-            elif not chosen and len(names) > 1 and is_row_id(sample, kind, table.names, is_sorted):
+            elif not chosen and len(names) > 1 and is_row_id(sample, kind, table.names, sorted_by):
                 found.dropped[name] = "an id"
             elif not chosen and data.window and name == data.split.order and kind == "number":
                 found.dropped[name] = "the order of the rows"
@@ -350,6 +279,15 @@ def _type_features(found: Survey) -> None:
                 found.types[name] = kind
                 found.features.append(name)
     problems.raise_any()
+
+
+def _sorted_by(surveyed: Survey, mask: Array) -> str | None:
+    """The target's type, if these rows come class by class, or from its lowest range to its highest."""
+    strata = surveyed.splitter.strata[mask]
+    changes = np.count_nonzero(np.diff(strata))
+    if not 0 < changes < len(np.unique(strata)):
+        return None
+    return "category" if surveyed.classes else "number"
 
 
 def _check_options(found: Survey) -> None:

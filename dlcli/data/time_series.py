@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dlcli.data.outcomes import ranks
 from dlcli.data.table import Array
 
 MIN_TICKS = 8  # different times in one series
@@ -27,6 +28,7 @@ MIN_IRREGULAR_CORRELATION = 0.5
 MAX_IRREGULAR_REPEATED_SHARE = 0.5
 MIN_UNEXPLAINED = 0.002  # of the target's variance
 STRETCHES = 8
+MAX_OWN_TRENDS = 10  # more series than this share one trend
 DAY = 86_400
 
 
@@ -92,7 +94,7 @@ def _follows_neighbours(observed: Observations, series: Array) -> bool:
         return False
     if not _is_correlated(outcomes, is_neighbour, MIN_IRREGULAR_CORRELATION):
         return False
-    residuals = _unexplained(outcomes, times, observed.are_seconds)
+    residuals = _unexplained(outcomes, times, series, observed.are_seconds)
     if np.square(residuals).sum() < MIN_UNEXPLAINED * np.square(outcomes).sum():
         return False
     return _is_correlated(residuals, is_neighbour, MIN_IRREGULAR_CORRELATION) and _keeps_changing(outcomes, times)
@@ -125,10 +127,13 @@ def _is_correlated(centred: Array, is_neighbour: Array, least: float) -> bool:
     return bool(products.sum() / scale > max(least, SIGNIFICANCE / np.sqrt(len(products))))
 
 
-def _unexplained(outcomes: Array, times: Array, are_seconds: bool) -> Array:
+def _unexplained(outcomes: Array, times: Array, series: Array, are_seconds: bool) -> Array:
     """What a smooth trend, and the cycles of the day, the week and the year, leave of the outcomes."""
     knots = np.unique(np.quantile(times, np.linspace(0, 1, STRETCHES + 1)))
     features = [np.interp(times, knots, peak) for peak in np.eye(len(knots))]
+    features.append(ranks(times)[:, 0])  # the ranks of any target that only grows with time
+    if series.max() < MAX_OWN_TRENDS:
+        features = [feature * (series == code) for code in range(series.max() + 1) for feature in features]
     if are_seconds:
         features += [times // 3600 % 24 == hour for hour in range(24)]
         features += [times // DAY % 7 == weekday for weekday in range(7)]
@@ -136,6 +141,7 @@ def _unexplained(outcomes: Array, times: Array, are_seconds: bool) -> Array:
         angle = 2 * np.pi * times / (365.2425 * DAY)
         features += [*(month == index for index in range(12)), np.sin(angle), np.cos(angle)]
     design = np.array(features, float).T
+    design -= _means(design, series)[series]  # as the outcomes are
     return outcomes - design @ np.linalg.lstsq(design, outcomes)[0]
 
 
