@@ -123,8 +123,15 @@ class Split(Section):
     validation: Fraction | str | None = Field(default=None, description="A fraction (default 0.1), 0, or a path")
     test: Fraction | str | None = Field(default=None, description="A fraction (default 0.2), 0, or a path")
     group: Name | None = Field(default=None, description="Keep the rows of each value of this column together")
-    order: Name | None = Field(default=None, description="Train on the oldest rows by this column")
+    order: Annotated[Literal[False] | Name | list[Name] | None, Field(union_mode="left_to_right")] = Field(
+        default=None,
+        description="Train on the oldest rows by this column, or by parts such as [year, month]; false: at random",
+    )
     column: Name | None = Field(default=None, description="Read train, validation or test from this column")
+
+    @property
+    def order_columns(self) -> list[str]:
+        return _as_list(self.order) if self.order else []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -174,7 +181,7 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.window and not self.split.order:
+        if self.window and not (self.split.order and isinstance(self.split.order, str)):
             raise ValueError("a window needs split.order, the column that orders the rows in time")
         return self
 

@@ -59,10 +59,13 @@ def stated(config: Config, target: Target) -> list[Metric]:
         given = arguments.pop("name", None)
         per_tag = target.kind == "multilabel" and word == "binaryaccuracy"
         formula = None if arguments or per_tag else own.get(word)
-        if word in other and (not target.has_classes or word.startswith("r2")):
+        has_probability_error = target.kind in ("binary", "multilabel") and not word.startswith("r2")
+        if word in other and not has_probability_error:
             if isinstance(config.metrics, list) and config.data and len(config.data.target) > 1:
                 continue  # one list for several targets: each takes the metrics that suit it
             choices = ", ".join(dict.fromkeys(own.values()))
+            if target.kind == "multiclass":
+                choices += f"; or, if it is a quantity, set data.columns.{target.name} to number"
             raise config.error(
                 key,
                 f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}.",

@@ -14,6 +14,7 @@ from dlcli.data.dataset import Dataset, encode_table
 from dlcli.data.encoding import Encoding
 from dlcli.data.fingerprint import Fingerprint
 from dlcli.data.load import training_reading
+from dlcli.data.placeholders import require_labels
 from dlcli.data.sources.arrays import SPLIT_WORDS
 from dlcli.data.sources.typed import from_memory
 from dlcli.data.splits import TEST, load_splits
@@ -106,6 +107,8 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
         yield from ((dataset, piece) for piece in dataset.pieces(rows))
         return
     chunks = new_chunks(predictor, selection) if selection.data is not None else _split_chunks(predictor, selection)
+    if with_labels and selection.data is not None:
+        chunks = require_labels(encoding.targets, chunks)
     used = unlabelled = 0
     with progress("Predicting", None) as advance:
         for piece in (piece for chunk in chunks for piece in chunk.pieces(encoding.piece_rows)):

@@ -130,6 +130,7 @@ def write_setup(run: RunDir, job: Job) -> None:
     _write_config(run, job)
     dataset.encoding.save(run)
     save_splits(run, job.data.assignment)
+    job.data.ancestry.save(run)
     described = summary.describe(job.built)
     write_json(run.layers, described)
     write_text(run.summary, f"{text.aligned(text.layers(described))}\n{text.totals(described)}\n")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dlcli.config.code import outside_references
-from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
 from dlcli.data.encoding import Encoding
 from dlcli.errors import Problems
@@ -79,7 +78,7 @@ def begin(config: Config, resumed: RunDir | None = None) -> Start:
 
 def set_up(start: Start, data: Data) -> Job:
     config, dataset, devices, run = (
-        with_defaults(start.objects.config, data.defaults),
+        data.complete(start.objects.config),
         data.dataset,
         start.devices,
         start.resumed,

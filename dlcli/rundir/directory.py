@@ -55,6 +55,7 @@ class RunDir:
         self.weights = path / "weights.safetensors"
         self.encoders = path / "encoders.json"
         self.splits = path / "splits.npz"
+        self.row_hashes = path / "row_hashes.npz"
         self.assets = path / "assets"
         self.history_file = path / "history.csv"
         self.metrics_file = path / "metrics.json"

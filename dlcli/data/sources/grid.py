@@ -99,7 +99,7 @@ def _start(grid: list[list[str]], reading: Reading) -> int:
     """The row where the table starts. A row is only taken for a title if it cannot be one of the table's."""
     filled = [sum(map(bool, cells)) for cells in grid]
     width = statistics.mode(len(cells) for cells in reversed(grid))
-    hits = [len(reading.expected & set(cells)) for cells in grid[:30]]
+    hits = [reading.expected_among(cells) for cells in grid[:30]]
     for index, cells in enumerate(grid[:30]):
         sparse = filled[index] < min(max(filled), max(2, statistics.median(filled) / 2))
         if hits[index] and hits[index] == max(hits) and not sparse and cells not in grid[:index]:
@@ -112,7 +112,7 @@ def _start(grid: list[list[str]], reading: Reading) -> int:
 
 
 def _is_header(head: list[str], body: list[list[str]], reading: Reading, unsure: bool = True) -> bool:
-    if reading.expected & set(head):
+    if reading.expected_among(head):
         return True
     numbered = reading.expected and all(re.fullmatch(r"column_\d+", name) for name in reading.expected)
     votes = 0

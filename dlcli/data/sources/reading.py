@@ -18,6 +18,10 @@ class Reading:
     layouts: tuple[tuple[str, ...], ...] = ()  # the columns that a file without a header may have
     budget: int = 4 * 10**9
 
+    def expected_among(self, cells: list[str]) -> int:
+        """How many of the expected names these cells hold, in any letter case."""
+        return len({name.casefold() for name in self.expected} & {cell.casefold() for cell in cells})
+
     def origin(self, path: Path, **fields: Any) -> Origin:
         usual: dict[str, Any] = {"label": shown(path), "folder": path.parent, "files": (path,)}
         return self.spelling(**usual | fields)
