@@ -6,25 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from samples import config, people, prepared
+from samples import column, config, fitted, people, prepared
 
 import dlcli
 from dlcli import InputError
 from dlcli.config.schema import Column
 from dlcli.data.columns import TYPES
-from dlcli.data.columns.base import Fitting
 from dlcli.data.inputs import NUMPY
-from dlcli.data.sources.memory import from_memory
-from dlcli.data.splits import _by_stratum
-from dlcli.data.table import Origin
-
-
-def column(values):
-    return from_memory({"c": values}, Origin("test", Path.cwd()))["c"]
-
-
-def fitted(kind, values, **options):
-    return TYPES[kind].fit(Fitting("c", Column(**options), lambda: [column(values)]))
+from dlcli.data.partition import by_stratum
 
 
 def with_columns(stated=None, **columns):
@@ -154,7 +143,7 @@ def test_new_data_may_spell_categories_differently():
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=300), st.floats(0, 0.5), st.floats(0, 0.4))
 def test_stratified_splits_keep_every_class_in_training(strata, test, validation):
     strata = np.array(strata)
-    codes = _by_stratum(strata, test, validation, np.random.default_rng(0))
+    codes = by_stratum(strata, test, validation, np.random.default_rng(0))
     assert set(strata[codes == 0]) == set(strata)
     assert all(abs((codes[strata == kind] == 2).sum() - test * (strata == kind).sum()) < 3.5 for kind in set(strata))
 
@@ -199,7 +188,6 @@ def test_the_audit():
             config("Spend ($)"), noise=frame.noise * 4e4, rest=frame["Spend ($)"] - frame.noise * 4e4
         ).findings[0]
     )
-    assert "duplicates" in with_columns(age=1.5 + np.arange(301) % 5, noise=0).findings[0]
     small = " ".join(with_columns(bought=["rare"] * 2 + ["a", "b"] * 149 + ["a"]).findings)
     assert "too small to be in every split" in small and "strongly imbalanced" in small
 

@@ -39,7 +39,7 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
         file_columns=found.table.names,
         read=data.read,
         window=data.window,
-        order=data.split.order,
+        order=data.split.order if isinstance(data.split.order, str) else None,
         order_day_first=found.order_day_first,
     )
 

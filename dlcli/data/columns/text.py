@@ -105,6 +105,13 @@ class Text(Encoder):
     def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
         return {EMPTY: to_mask(column.texts().is_null()), CUT: self.is_cut(column, encoded)}
 
+    def for_layers(self, ops: Any, ids: Any) -> Any:
+        """The ids that the network sees: 0 is padding, and no row is all padding, whoever tokenized it."""
+        if not self.swaps_padding:
+            return ids
+        is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
+        return self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
+
     def swap_padding(self, ops: Any, ids: Any) -> Any:
         """Exchange the padding's id with 0, which is the id that Keras masks. Doing it again undoes it."""
         if not self.swaps_padding:
