@@ -1,26 +1,21 @@
-"""Any path to chunks of raw rows. A new file format is one module with `read`, and one line in `READERS`."""
+"""Any path to chunks of raw rows. `formats.py` lists the readers."""
 
 import glob
 import pkgutil
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from dlcli import cache
 from dlcli.config.schema import Data
-from dlcli.data.sources import arrays, builtin, folders
+from dlcli.data.sources import archives, arrays, builtin, folders
+from dlcli.data.sources.files import DataFile, opened
+from dlcli.data.sources.formats import PACKED_SUFFIXES, reader_of, suffix_of
 from dlcli.data.sources.reading import Reading, shown
-from dlcli.data.table import Chunk, Origin
-from dlcli.errors import InputError, suggest
-
-READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".data"], "delimited:read"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel:read"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl:read"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet:read"),
-    ".npz": "arrays:read_npz",
-    ".npy": "arrays:read_npy",
-}
+from dlcli.data.sources.selection import is_image, is_note, is_table, is_visible, report_left_out, without_copies
+from dlcli.data.table import Array, Chunk, Origin
+from dlcli.errors import InputError, listing, suggest
+from dlcli.events import log
 
 
 def default_target(location: str, first: Chunk) -> str | None:
@@ -28,14 +23,32 @@ def default_target(location: str, first: Chunk) -> str | None:
         return builtin.TARGETS[location.removeprefix("builtin:")]
     if first.origin.is_folder:
         return "label" if "label" in first.columns else None
-    is_arrays = _suffix(first.origin.files[0]) == ".npz" or arrays.IDX.fullmatch(first.origin.files[0].name)
+    name = first.origin.files[0].name
+    is_arrays = suffix_of(name) == ".npz" or arrays.IDX.fullmatch(name)
     return next((name for name in ("y", "Y") if is_arrays and name in first.columns), None)
 
 
 def read_data(data: Data, reading: Reading) -> Iterator[Chunk]:
+    """A run's own data, with the digests that its fingerprint needs. The first file decides the columns."""
+    known: set[str] = set()
+    for chunk in _all_splits(data, replace(reading, takes_digests=True)):
+        extra = [name for name in chunk.columns if name not in known]
+        if known and extra:
+            log.warning(f"{chunk.origin.label}: left out column(s) that the first file lacks: {listing(extra)}")
+        known.update(extra)
+        yield chunk
+
+
+def _all_splits(data: Data, reading: Reading) -> Iterator[Chunk]:
     """The config's source, then the files that it names for validation and test."""
     files = {split: path for split in ("validation", "test") if isinstance(path := getattr(data.split, split), str)}
-    yield from (chunk for chunk in read(data.path, reading) if chunk.origin.split not in files)
+    replaced = set()
+    for chunk in read(data.path, reading):
+        if chunk.origin.split not in files:
+            yield chunk
+        elif chunk.origin.label not in replaced:
+            replaced.add(chunk.origin.label)
+            log.info(f"{chunk.origin.label}: left out, since data.split.{chunk.origin.split} names other data")
     for split, path in files.items():
         for chunk in read(path, reading):
             yield replace(chunk, origin=replace(chunk.origin, split=split))
@@ -47,50 +60,109 @@ def read(location: str, reading: Reading) -> Iterator[Chunk]:
     last: Origin | None = None
     try:
         for chunk in filter(len, _chunks(location, reading)):
-            start = counts.get(chunk.origin.split, 0)
             if chunk.origin is not last:
-                last, origin = chunk.origin, replace(chunk.origin, first_row=start)
-            yield replace(chunk, rows=range(start, start + len(chunk)), origin=origin)
-            counts[chunk.origin.split] = start + len(chunk)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{getattr(error, 'filename', None) or location}: cannot read it: {error}.") from error
+                last = chunk.origin
+                origin = replace(last, first_row=counts.get(last.split, 0))
+            rows = _shifted(chunk.rows, origin.first_row)
+            yield replace(chunk, rows=rows, origin=origin)
+            counts[origin.split] = int(rows[-1]) + 1
+    except OSError as error:
+        raise InputError(f"{error.filename or location}: cannot read it: {error}.") from error
     if not counts:
         raise InputError(f"{location}: there are no rows.")
+
+
+def _shifted(rows: Array | range, start: int) -> Array | range:
+    return range(rows.start + start, rows.stop + start) if isinstance(rows, range) else rows + start
 
 
 def _chunks(location: str, reading: Reading) -> Iterable[Chunk]:
     if location.startswith("builtin:"):
         return builtin.read(location.removeprefix("builtin:"))
     if "://" in location:
-        from dlcli.data.sources.download import fetch
-
-        return _files([fetch(location)], reading)
+        return _download(location, reading)
     path = Path(location).expanduser()
     if path.is_dir():
-        entries = [entry for entry in sorted(path.iterdir()) if folders.is_visible(entry.name)]
-        if any(arrays.IDX.fullmatch(entry.name) for entry in entries):
-            return arrays.read_idx(path, reading)
-        tables = [entry for entry in entries if _suffix(entry) in READERS]
-        if tables and not any(entry.is_dir() or _suffix(entry) in folders.IMAGE_SUFFIXES for entry in entries):
-            return _files(tables, reading)
-        return folders.read(path, reading)
+        return _folder(path, reading)
     if path.exists():
         return _files([path], reading)
-    if matches := sorted(Path(match) for match in glob.glob(str(path), recursive=True) if Path(match).is_file()):  # noqa: PTH207
-        return _files(matches, reading)
+    matches = sorted(Path(match) for match in glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if any(match.is_file() for match in matches):
+        return _glob(matches, location, reading)
+    if matches:
+        raise InputError(f"{location} matches only folders: {listing(map(shown, matches))}. Give their parent folder.")
     nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
     raise InputError(f"{shown(path)}: there is no such file or folder. {suggest(path.name, nearby)}")
 
 
+def _download(url: str, reading: Reading) -> Iterator[Chunk]:
+    from dlcli.data.sources.download import fetch
+
+    path = fetch(url)
+    try:
+        yield from _files([path], reading) if is_image(path.name) else _file(path, url, reading)
+    except InputError:
+        cache.discard(path)  # the server may have a better file next time
+        raise
+
+
+def _folder(folder: Path, reading: Reading) -> Iterable[Chunk]:
+    entries = [entry for entry in sorted(folder.iterdir()) if is_visible(entry.name)]
+    if any(arrays.IDX.fullmatch(entry.name) for entry in entries):
+        return arrays.read_idx(folder, reading)
+    names = [entry.name for entry in entries if entry.is_file()]
+    tables = [name for name in names if is_table(name)] or [name for name in names if PACKED_SUFFIXES.search(name)]
+    if not tables:
+        return folders.read(folder, reading)
+    nested = [path.name for entry in entries if entry.is_dir() for path in folders.files_under(entry)]
+    examples = sum(map(is_image, names)) + sum(map(folders.is_example, nested))
+    if examples > len(tables):
+        return folders.read(folder, reading)
+    tables = without_copies([name for name in tables if not is_note(name)] or tables)
+    report_left_out(sorted({entry.name for entry in entries} - set(tables)), shown(folder))
+    return _files([folder / name for name in tables], reading)
+
+
+def _glob(matches: list[Path], pattern: str, reading: Reading) -> Iterator[Chunk]:
+    matches = [path for path in matches if is_visible(path.name)] or matches
+    files = [str(path) for path in matches if path.is_file()]
+    images = [name for name in files if is_image(name)]
+    others = [name for name in files if not is_image(name) and not is_note(name)]
+    chosen = images if len(images) >= len(others) else without_copies(others)
+    paths = [Path(name) for name in chosen or files]
+    used = {*paths, *(above for parent in {path.parent for path in paths} for above in (parent, *parent.parents))}
+    report_left_out((shown(path) for path in matches if path not in used), pattern)
+    return _files(paths, reading)
+
+
 def _files(paths: list[Path], reading: Reading) -> Iterator[Chunk]:
-    if _suffix(paths[0]) in folders.IMAGE_SUFFIXES:
-        parents = sorted({path.parent for path in paths})
-        yield from folders.read_files(paths, parents[0].parent if len(parents) > 1 else parents[0], reading)
+    if is_image(paths[0].name):
+        yield from folders.read_files(paths, folders.class_root(paths), reading)
         return
     for path in paths:
-        reader = READERS.get(_suffix(path), "delimited:read")
-        yield from pkgutil.resolve_name(f"{__name__}.{reader}")(path, reading)
+        yield from _file(path, shown(path), reading)
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
+    with opened(path, label, reading.takes_digests) as file:
+        tables = archives.unpack(file)
+        first: Chunk | None = None
+        for table in tables:
+            for chunk in _table(table, reading):
+                file.require_unchanged()
+                first = first or chunk
+                if len(tables) > 1 and chunk.columns.keys() != first.columns.keys():
+                    raise InputError(
+                        f"{first.origin.label} and {chunk.origin.label} have different columns, so they are not one"
+                        " table. Unpack the archive, and give the path of one."
+                    )
+                yield chunk
+
+
+def _table(file: DataFile, reading: Reading) -> Iterator[Chunk]:
+    reader = pkgutil.resolve_name(f"{__name__}.{reader_of(file, reading.stated)}")
+    try:
+        yield from reader(file, reading)
+    except InputError:
+        archives.check_whole(file)
+        raise

@@ -1,5 +1,7 @@
 """Images or texts as files, with a folder for each class."""
 
+import hashlib
+import io
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -7,67 +9,144 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dlcli.data.sources.arrays import SPLIT_WORDS
-from dlcli.data.sources.delimited import encoding_of
+from dlcli.data.sources.delimited import detect_encoding
+from dlcli.data.sources.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from dlcli.data.sources.reading import Reading, shown
+from dlcli.data.sources.selection import is_image, is_note, is_table, is_visible, report_left_out
+from dlcli.data.sources.split_names import SPLIT_WORDS, split_word
 from dlcli.data.table import SPLITS, Chunk
 from dlcli.errors import InputError, listing
 from dlcli.events import log
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm")
 PATH_COLUMN = "path"
 
 
-def is_visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX", "@eaDir", "~$")) and name.lower() not in ("thumbs.db", "desktop.ini")
+def is_example(name: str) -> bool:
+    return is_image(name) or (_is_text(name) and not is_note(name))
+
+
+def _is_text(name: str) -> bool:
+    return name.lower().endswith(".txt")
 
 
 def files_under(folder: Path) -> list[Path]:
-    found, seen = [], set()
+    paths: list[Path] = []
+    seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
         folders[:] = sorted(
             name for name in folders if is_visible(name) and os.path.realpath(Path(parent, name)) not in seen
         )
-        found += [Path(parent, name) for name in sorted(names) if is_visible(name)]
-    return found
+        paths += [Path(parent, name) for name in sorted(names) if is_visible(name)]
+    return paths
+
+
+def class_root(paths: list[Path]) -> Path:
+    """The folder whose sub-folders are the classes of the files that a glob matched."""
+    parents = sorted({path.parent for path in paths})
+    return parents[0] if all(parent.is_relative_to(parents[0]) for parent in parents) else parents[0].parent
 
 
 def read(folder: Path, reading: Reading) -> Iterator[Chunk]:
-    children = [path for path in sorted(folder.iterdir()) if path.is_dir() and is_visible(path.name)]
-    parts = {SPLIT_WORDS.get(path.name.lower()): path for path in children}
-    if "train" not in parts:
+    entries = [path for path in sorted(folder.iterdir()) if is_visible(path.name)]
+    loose = [path for path in entries if not path.is_dir()]
+    splits = _split_folders([path for path in entries if path.is_dir()], loose)
+    if not splits:
         yield from read_files(files_under(folder), folder, reading)
         return
-    if others := [path.name for path in children if path.name.lower() not in SPLIT_WORDS]:
-        log.warning(f"{shown(folder)}: only train, val and test are read, not {listing(others)}")
-    for split in SPLITS:
-        if split in parts:
-            yield from read_files(files_under(parts[split]), parts[split], reading, split)
+    contents = {path: files_under(path) if path.is_dir() else [path] for path in entries}
+    is_used = is_image if _holds_images([file for path in splits for file in contents[path]]) else _is_text
+    others = [path for path in entries if path not in splits]
+    # Beside folders of texts, a loose .txt file is a list of addresses or of labels.
+    candidates = others if is_used is is_image else [path for path in others if path.is_dir()]
+    strays = [path for path in candidates if any(is_used(file.name) for file in contents[path])]
+    if strays and not reading.is_new_data:
+        raise InputError(
+            f"{shown(folder)}: {listing(path.name for path in strays)} lie(s) beside"
+            f" {listing(f'{path.name}/' for path in splits)}, in no split. Move each into a split's class folders,"
+            f" or out of {shown(folder)}. If these folders are all classes, rename the one(s) called like a split."
+        )
+    report_left_out((path.name for path in others if path not in strays), shown(folder))
+    for path in sorted(splits, key=lambda path: SPLITS.index(splits[path])):
+        yield from read_files(contents[path], path, reading, splits[path])
+    for path in strays:
+        if path.is_dir():
+            yield from read_files(contents[path], path, reading)
+    if loose_examples := [path for path in loose if path in strays]:
+        yield from read_files(loose_examples, folder, reading)
 
 
-def read_files(found: list[Path], folder: Path, reading: Reading, split: str | None = None) -> Iterator[Chunk]:
-    images = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
-    texts = [path for path in found if path.suffix.lower() == ".txt"]
-    files = images if len(images) >= len(texts) else texts
+def _split_folders(children: list[Path], loose: list[Path]) -> dict[Path, str]:
+    """The split of each folder that is one. There are none if the folders are classes, such as bus, car and train."""
+    named = {path: SPLIT_WORDS[path.name.lower()] for path in children if path.name.lower() in SPLIT_WORDS}
+    if "train" in named.values():
+        if any(_holds_classes(path) for path in named):
+            return named
+        has_loose_images = any(is_image(path.name) for path in loose)
+        beside = [path for path in children if path not in named and any(is_example(f.name) for f in files_under(path))]
+        if not beside and (len(named) > 1 or not has_loose_images):
+            return named
+        log.info(f"{listing(map(shown, named))}: taken as a class, not a split, since it holds no class folders")
+        return {}
+    words = {path: split_word(path.name)[1] for path in children}  # such as seg_train and seg_test
+    spelt = {path: SPLIT_WORDS[word] for path, word in words.items() if word} | named
+    if len(spelt) == len(children) == len(named) or ("train" in spelt.values() and len(set(spelt.values())) > 1):
+        return spelt if all(map(_holds_classes, spelt)) else {}
+    return {}
+
+
+def _holds_classes(folder: Path) -> bool:
+    """Whether most of its files are in sub-folders."""
+    paths = files_under(folder)
+    return sum(path.parent != folder for path in paths) > len(paths) / 2
+
+
+def _holds_images(paths: list[Path]) -> bool:
+    return sum(is_image(path.name) for path in paths) >= sum(_is_text(path.name) for path in paths)
+
+
+def read_files(paths: list[Path], folder: Path, reading: Reading, split: str | None = None) -> Iterator[Chunk]:
+    are_images = _holds_images(paths)
+    is_used = is_image if are_images else _is_text
+    files = [path for path in paths if is_used(path.name)]
     if not files:
-        raise InputError(f"{shown(folder)}: found no images, .txt files, tables or IDX files in this folder.")
-    if others := sorted({path.suffix or path.name for path in set(found) - set(files)}):
-        log.warning(f"{shown(folder)}: left out {len(found) - len(files):,} file(s) of other kinds: {listing(others)}")
+        raise _no_examples(paths, folder)
+    report_left_out((str(path.relative_to(folder)) for path in paths if not is_used(path.name)), shown(folder))
     depth = len(folder.parts)
     labels = [
         unicodedata.normalize("NFC", path.parts[depth]).strip() if len(path.parts) > depth + 1 else None
         for path in files
     ]
-    paths = pa.array([shown(path) for path in files])
-    if files is images:
-        columns = {"image": paths}
+    names = pa.array([shown(path) for path in files])
+    digests: tuple[bytes, ...] = ()  # images are read later, when they are encoded
+    if are_images:
+        columns = {"image": names}
     else:
-        columns = {
-            PATH_COLUMN: paths,
-            "text": pa.array([path.read_text(encoding_of(path, reading)).strip() for path in files]),
-        }
+        texts, digests = zip(*(_read_text(path, reading) for path in files), strict=True)
+        columns = {PATH_COLUMN: names, "text": pa.array(texts)}
     if any(labels):
         columns["label"] = pa.array(labels, pa.string())
-    origin = reading.spelling(label=shown(folder), folder=Path.cwd(), files=tuple(files), split=split, is_folder=True)
+    origin = reading.spelling(
+        label=shown(folder), folder=Path.cwd(), files=tuple(files), digests=digests, split=split, is_folder=True
+    )
     yield Chunk(columns, range(len(files)), origin)
+
+
+def _no_examples(paths: list[Path], folder: Path) -> InputError:
+    if tables := [path for path in paths if is_table(path.name)]:
+        return InputError(
+            f"{shown(folder)}: its tables are in sub-folders, or in a split's folder: {listing(map(shown, tables), 4)}."
+            f" Give one of them, or a glob such as {shown(folder / '**' / f'*{tables[0].suffix}')}"
+        )
+    return InputError(f"{shown(folder)}: found no images, .txt files, tables or IDX files in this folder.")
+
+
+def _read_text(path: Path, reading: Reading) -> tuple[str, bytes]:
+    """A file's text, and the digest of the bytes that it came from."""
+    raw = path.read_bytes()
+    label = shown(path)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(raw), detect_encoding(raw, label, reading)).read()
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{label}: cannot decode the text ({error}). Set data.read.encoding.") from error
+    return text.strip(), hashlib.sha256(raw).digest()
