@@ -52,6 +52,12 @@ def test_loose_images_beside_a_plain_folder_called_train_are_read():
     assert len(contents(images("train", "."))) == 2
 
 
+def test_a_run_among_the_data_holds_no_examples():
+    saved_as("im/runs/first/run.json", "")
+    saved_as("im/runs/first/config.yaml", "")
+    assert contents(images("train/a", "runs/first/plots")) == [("train", "a")]
+
+
 def test_other_files_are_named():
     saved_as("im/labels/boxes.xml", "")
     saved_as("im/train/a/2.heic", "")

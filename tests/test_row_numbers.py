@@ -77,12 +77,12 @@ def said_of(text, reading):
     return "\n".join(said)
 
 
-@pytest.mark.parametrize("units", ["cm,,", "cm,cm,", "%,$,", "(years),[kg],", "Jahre,,", "cm,kg,name", "m/s,1,"])
+@pytest.mark.parametrize(
+    "units", ["cm,,", "cm,cm,", "%,$,", "(years),[kg],", "Jahre,,", "cm,kg,name", "m/s,-,", "-,-,"]
+)
 @pytest.mark.parametrize("rows", [1, 2, 9])
 def test_a_row_of_units_is_named_however_few_the_rows(units, rows):
     text = f"a,b,town\n{units}\n" + "".join(f"{n}.5,{n},Oslo\n" for n in range(rows))
-    if units == "m/s,1,":
-        text = text.replace("1,\n", "-,\n")
     assert "line 2: this row holds" in said_of(text, for_predicting("a", "b", "town", "y"))
 
 
@@ -96,6 +96,8 @@ def test_a_row_of_units_is_named_however_few_the_rows(units, rows):
         "a\nhello\n42\n",
         "a,b\nlow,1\nhigh,2\naverage,7\n",
         "a,b\nAlien,1\nBrazil,2\nTotal Recall,7\n",
+        "a,b\nfine,1\ngood,1\nit is all good,2\n",
+        "a,b\nlow,1\nhigh,3\naverage,2\n",
         "a,b\n1,5\n2,6\n3,7\n",
         "a\ngood\nbad\ntotal\n",
     ],
@@ -119,6 +121,10 @@ def test_a_row_of_totals_is_refused(last, line):
     text = "name,town,a,b\n" + "".join(f"n{n},Oslo,{n},{n}.25\n" for n in range(1, 7)) + last
     assert f"line {line} " in said_of(text, for_training("b")) and "sums up" in said_of(text, for_training("b"))
     assert "sums up" in said_of("name,a\nAnn,4\nTotal,4\n", for_predicting("name", "a", "y"))
+
+
+def test_a_title_that_is_a_column_name_in_other_letters_is_a_title():
+    assert columns_of(saved_as("t.csv", "Sales\nshop,sales\nA,1\nB,2\n"), for_training("sales"))["shop"] == ["A", "B"]
 
 
 def test_the_first_row_of_a_file_without_a_header_is_data():

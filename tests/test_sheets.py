@@ -91,6 +91,8 @@ def test_groups_stay_a_title_for_a_config_that_names_the_lower_row():
     rows = [["In", None, None, "Out", None, None], list("abcdey"), *([n, n, n, n, n, n + 1] for n in range(5))]
     assert list(columns_of(sheet(rows, "A1:C1", "D1:F1"), for_training("y"))) == list("abcdey")
     assert list(columns_of("t.xlsx", for_training("Out y")))[:2] == ["In a", "In b"]
+    rows = [["Place", "Values"], ["soil", "rain", "crop"], ["clay", 1, 2], ["sand", 3, 4]]
+    assert list(columns_of(sheet(rows, "B1:C1"), for_training("crop"))) == rows[1]
 
 
 def test_units_are_not_joined_to_the_header():

@@ -45,6 +45,7 @@ FORMS = {
     "title": ("Beam tests\n\n" + FRAME.to_string(index=False), FRAME),
     "comments": ("# made by the lab\n" + FRAME.to_string(index=False) + "\n# end\n", FRAME),
     "to_string": (FRAME.to_string(index=False), FRAME),
+    "trailing spaces": (FRAME.to_string(index=False).replace("good", "good  "), FRAME),
     "to_string, index": (FRAME.to_string(), numbered(FRAME)),
     "to_string, spaces": (SPACED.to_string(index=False), SPACED),
     "to_string, spaces and index": (SPACED.to_string(), numbered(SPACED)),
@@ -121,6 +122,17 @@ def test_a_short_line_is_named():
 def test_a_column_of_sentences_is_not_split(header, sentences):
     reading = for_predicting("review text", "y", header=bool(header))
     assert list(columns_of(saved_as("t.txt", header + "\n".join(sentences)), reading).values()) == [sentences]
+
+
+def test_sentences_are_not_taken_for_the_columns_of_a_run():
+    with pytest.raises(InputError, match="no header and 1 columns"):
+        chunks_of(saved_as("t.txt", "good thing 1\npoor thing 2\n"), for_predicting("id", "text", "y", header=False))
+
+
+def test_a_single_tab_among_aligned_numbers():
+    text = '18.0   8   307.0  1\t"chevelle malibu"\n15.0   4   97.00  3\t"datsun"\n'
+    columns = columns_of(saved_as("t.data", text), for_training("column_1"))
+    assert [cells[0] for cells in columns.values()] == ["18.0", "8", "307.0", "1", "chevelle malibu"]
 
 
 def test_empty_cells_between_tabs_keep_their_places():

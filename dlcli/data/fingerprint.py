@@ -79,7 +79,11 @@ class Fingerprint:
 
     def require_same_images(self) -> None:
         for path, before in self.images.items():
-            if not path.exists() or stamp(path.stat()) != before:
+            try:
+                is_same = stamp(path.stat()) == before
+            except OSError:
+                is_same = False
+            if not is_same:
                 raise changed_error(shown(path))
 
     def unchanged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:

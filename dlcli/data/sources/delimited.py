@@ -18,11 +18,12 @@ import pyarrow.csv as arrow_csv
 from dlcli import charset
 from dlcli.data.numbers import decimal_mark
 from dlcli.data.sources import rows
-from dlcli.data.sources.dialect import BLOCK_BYTES, TextFile, find_dialect, settle_quotes, with_row_names
+from dlcli.data.sources.dialect import BLOCK_BYTES, TextFile, find_dialect, settle_quotes
 from dlcli.data.sources.files import DataFile
 from dlcli.data.sources.grid import Layout, Record, is_blank
 from dlcli.data.sources.layout import find_layout
 from dlcli.data.sources.reading import Reading
+from dlcli.data.sources.row_names import with_row_names
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 from dlcli.events import log
@@ -75,7 +76,7 @@ def read(data: DataFile, reading: Reading) -> Iterator[Chunk]:
             line_of=index.line_of,
         )
         fields = next((len(cells) for cells in body if cells), 0)
-        if (is_regular or not file.quote) and 1 < layout.width <= fields:
+        if (is_regular or not file.quote) and layout.width <= fields:
             batches = _fast_batches(file, layout, fields)
         else:
             batches = rows.batches(file.records(), layout, data.label)
@@ -114,7 +115,8 @@ def _blocks(file: TextFile, size: int, skip: int) -> Iterator[bytes]:
             if not end:
                 rest += part
                 continue
-            block, rest = b"".join([rest, memoryview(part)[:end]]), part[end:]
+            block = b"".join([rest, memoryview(part)[:end]])
+            rest = part[end:]
             if skip:
                 block = _after_lines(block, skip)
                 skip = 0

@@ -2,10 +2,14 @@
 
 import datetime
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
 from dlcli.data.numbers import decimal_mark
@@ -39,9 +43,13 @@ def read(file: DataFile, reading: Reading) -> Iterator[Chunk]:
     index = rows.LineIndex()
     origin = reading.origin(file, decimal=decimal_mark(texts), line_of=index.line_of)
     batches = rows.batches(_table_records(records, merges, layout, empty_lines, reading), layout, file.label)
+    merged = {position for merge in merges if merge.lines.start >= layout.first_line for position in merge.columns}
     for chunk in rows.to_chunks(batches, layout, origin, index, reading):
         picked = [cells[line - 1] for line in index.lines_of(np.asarray(chunk.rows)).tolist()]
-        columns = {name: _column([row[position] for row in picked]) for position, name in layout.names.items()}
+        columns = {
+            name: _column(list(map(itemgetter(position), picked)), None if position in merged else chunk.columns[name])
+            for position, name in layout.names.items()
+        }
         yield replace(chunk, columns=columns)
 
 
@@ -66,7 +74,12 @@ def _sheet(book: CalamineWorkbook, reading: Reading, label: str) -> str:
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=30) for name in book.sheet_names
     }
     filled = [name for name, head in heads.items() if head] or book.sheet_names[:1]
-    likely = [name for name in filled if any(reading.expected_among(map(_text, row)) for row in heads[name])] or filled
+    words = {name: {_text(cell).strip() for row in heads[name] for cell in row} for name in filled}
+    likely = (
+        [name for name in filled if reading.expected & words[name]]
+        or [name for name in filled if reading.expected_among(words[name])]
+        or filled
+    )
     if reading.usual.sheet in book.sheet_names:
         likely = [reading.usual.sheet]
     if len(likely) > 1:
@@ -84,7 +97,20 @@ def _text(cell: object) -> str:
     return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
 
 
-def _column(cells: list[Any]) -> Values:
+def _column(cells: list[Any], texts: Values | None) -> Values:
+    """`texts` are the same cells, trimmed and rounded, which saves a column of one type from doing that again."""
+    kinds = set(map(type, cells))
+    if len(kinds) > 1:
+        kinds = {type(cell) for cell in cells if cell != ""}
+    if texts is not None and kinds in ({str}, {float}):
+        filled = pc.if_else(pc.equal(texts, ""), None, texts)
+        if kinds == {str}:
+            return filled
+        with suppress(pa.ArrowInvalid):
+            return filled.cast(pa.int64())
+        numbers = filled.cast(pa.float64())
+        if pc.max(pc.abs(numbers)).as_py() < 10**DIGITS:  # a longer whole number keeps every digit
+            return numbers
     values = [_value(cell) for cell in cells]
     if any(isinstance(value, datetime.datetime) for value in values):  # a time of midnight comes as a bare date
         midnight = datetime.time()

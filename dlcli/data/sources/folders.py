@@ -34,6 +34,9 @@ def files_under(folder: Path) -> list[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
+        if "run.json" in names and "config.yaml" in names:  # a run among the data, whose plots are no examples
+            folders.clear()
+            continue
         folders[:] = sorted(
             name for name in folders if is_visible(name) and os.path.realpath(Path(parent, name)) not in seen
         )
@@ -57,22 +60,22 @@ def read(folder: Path, reading: Reading) -> Iterator[Chunk]:
     contents = {path: files_under(path) if path.is_dir() else [path] for path in entries}
     is_used = is_image if _holds_images([file for path in splits for file in contents[path]]) else _is_text
     others = [path for path in entries if path not in splits]
-    # Beside folders of texts, a loose .txt file is a list of addresses or of labels.
-    candidates = others if is_used is is_image else [path for path in others if path.is_dir()]
-    strays = [path for path in candidates if any(is_used(file.name) for file in contents[path])]
+    strays = [path for path in others if any(is_used(file.name) and is_example(file.name) for file in contents[path])]
+    if is_used is _is_text and not reading.is_new_data:  # beside a corpus, a loose .txt file lists labels or words
+        strays = [path for path in strays if path.is_dir()]
     if strays and not reading.is_new_data:
         raise InputError(
             f"{shown(folder)}: {listing(path.name for path in strays)} lie(s) beside"
             f" {listing(f'{path.name}/' for path in splits)}, in no split. Move each into a split's class folders,"
             f" or out of {shown(folder)}. If these folders are all classes, rename the one(s) called like a split."
         )
-    report_left_out((path.name for path in others if path not in strays), shown(folder))
+    report_left_out(sorted(path.name for path in set(others) - set(strays)), shown(folder))
     for path in sorted(splits, key=lambda path: SPLITS.index(splits[path])):
         yield from read_files(contents[path], path, reading, splits[path])
     for path in strays:
         if path.is_dir():
             yield from read_files(contents[path], path, reading)
-    if loose_examples := [path for path in loose if path in strays]:
+    if loose_examples := sorted(set(loose) & set(strays)):
         yield from read_files(loose_examples, folder, reading)
 
 
@@ -97,8 +100,11 @@ def _split_folders(children: list[Path], loose: list[Path]) -> dict[Path, str]:
 
 def _holds_classes(folder: Path) -> bool:
     """Whether most of its files are in sub-folders."""
-    paths = files_under(folder)
-    return sum(path.parent != folder for path in paths) > len(paths) / 2
+    with os.scandir(folder) as entries:
+        are_folders = [entry.is_dir() for entry in entries if is_visible(entry.name)]
+    if all(are_folders) or not any(are_folders):
+        return any(are_folders)
+    return len(files_under(folder)) > 2 * are_folders.count(False)
 
 
 def _holds_images(paths: list[Path]) -> bool:

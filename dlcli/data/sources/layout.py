@@ -66,7 +66,7 @@ def _header(rows: list[Record], start: int, reading: Reading, merges: Sequence[M
 def _uncommented(head: list[str], body: Grid, reading: Reading) -> list[str]:
     """np.savetxt puts '# ' before its header. In a name such as '# of rooms', the sign is meant."""
     name = head[0].removeprefix("# ")
-    if name == head[0] or head[0] in reading.expected:
+    if name == head[0] or len(head) == 1 or head[0] in reading.expected:
         return head
     is_numeric = all(holds_figures(filled_cells(body[:30], index)) for index in range(len(head)))
     return [name, *head[1:]] if name in reading.expected or (is_numeric and " " not in name) else head

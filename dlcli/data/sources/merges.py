@@ -35,8 +35,8 @@ def _opendocument_merges(file: DataFile, sheet: str) -> list[Merge]:
     for row in table.iter(f"{_TABLE}table-row"):
         column = 0
         for cell in row:
-            height = int(cell.get(f"{_TABLE}number-rows-spanned", 1))
-            width = int(cell.get(f"{_TABLE}number-columns-spanned", 1))
+            height = max(int(cell.get(f"{_TABLE}number-rows-spanned", 1)), 1)  # pandas writes 0 for no span
+            width = max(int(cell.get(f"{_TABLE}number-columns-spanned", 1)), 1)
             if height * width > 1:
                 merges.append(Merge(range(line, line + height), range(column, column + width)))
             column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))

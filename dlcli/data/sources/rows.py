@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlcli.data.sources.grid import PADDING, Layout, Record, first_cell, is_blank
+from dlcli.data.sources.grid import PADDING, Grid, Layout, Record, first_cell, is_blank
 from dlcli.data.sources.reading import Reading, chunk_rows
 from dlcli.data.sources.totals import check_totals
 from dlcli.data.table import Array, Chunk, Origin, to_mask
@@ -64,36 +64,47 @@ class LineIndex:
 
 
 def batches(records: Iterable[Record], layout: Layout, label: str) -> Iterator[Batch]:
-    body = _checked(records, layout, label)
-    empty = [""] * layout.width
-    while part := list(islice(body, min(chunk_rows(layout.width), MAX_BATCH_RECORDS))):
-        columns = list(zip(*(cells or empty for _, cells in part), strict=False))
-        yield Batch(
-            [pa.array(columns[index], pa.string()) for index in layout.names],
-            np.array([line for line, _ in part]),
-            np.array([not cells for _, cells in part]),
-        )
-
-
-def _checked(records: Iterable[Record], layout: Layout, label: str) -> Iterator[Record]:
-    """The table's records, each checked to have its cells under the right names. A blank line has no cells."""
+    """The table's records, each checked to have its cells under the right names."""
     width = layout.width
+    size = min(chunk_rows(width), MAX_BATCH_RECORDS)
     unnamed = [index for index in range(width) if index not in layout.names]
+    rows: Grid = []
+    lines: list[int] = []
     for line, cells in records:
         if line < layout.first_line:
             continue
-        if cells and (len(cells) != width or unnamed):
-            if all(map(is_blank, cells)):
-                cells = [""] * width if len(cells) > 1 else []
-            elif len(cells) < width or not all(map(is_blank, cells[width:])):
-                raise InputError(
-                    f"{label}, line {line}: expected {width} fields, found {len(cells)}, starting"
-                    f" {first_cell(cells)!r}. Quote values that hold the delimiter and remove notes, or set"
-                    " data.read.delimiter or data.read.skip."
-                )
-            elif stray := [cells[index] for index in unnamed if not is_blank(cells[index])]:
-                raise InputError(f"{label}, line {line}: {stray[0]!r} is in a column that has no name.")
-        yield line, cells
+        if len(cells) != width or unnamed:
+            cells = _fitted(cells, width, unnamed, f"{label}, line {line}")
+        rows.append(cells)
+        lines.append(line)
+        if len(rows) == size:
+            yield _batch(rows, lines, layout)
+            rows = []
+            lines = []
+    if rows:
+        yield _batch(rows, lines, layout)
+
+
+def _fitted(cells: list[str], width: int, unnamed: list[int], place: str) -> list[str]:
+    """A blank line has no cells."""
+    if all(map(is_blank, cells)):
+        return [""] * width if len(cells) > 1 else []
+    if len(cells) < width or not all(map(is_blank, cells[width:])):
+        raise InputError(
+            f"{place}: expected {width} fields, found {len(cells)}, starting {first_cell(cells)!r}."
+            " Quote values that hold the delimiter and remove notes, or set data.read.delimiter or data.read.skip."
+        )
+    if stray := [cells[index] for index in unnamed if not is_blank(cells[index])]:
+        raise InputError(f"{place}: {stray[0]!r} is in a column that has no name.")
+    return cells
+
+
+def _batch(rows: Grid, lines: list[int], layout: Layout) -> Batch:
+    is_blank_line = ~np.fromiter(map(bool, rows), bool, len(rows))
+    for index in np.flatnonzero(is_blank_line):
+        rows[index] = [""] * layout.width
+    columns = [pa.array(list(map(itemgetter(index), rows)), pa.string()) for index in layout.names]
+    return Batch(columns, np.array(lines), is_blank_line)
 
 
 def to_chunks(
@@ -134,8 +145,10 @@ def _rows(batches: Iterable[Batch], layout: Layout, label: str) -> Iterator[tupl
             batch = batch.where(~is_header & ~batch.is_blank_line)
         if waiting:
             batch = waiting + batch
-        # In a single column, "" is a missing value that was written out.
-        is_empty = batch.is_blank_line if layout.width == 1 else rows_equal(batch.columns, [""] * len(batch.columns))
+        is_empty = rows_equal(batch.columns, [""] * len(batch.columns))
+        if layout.width == 1:  # from the first value on, "" is a missing value that was written out
+            is_leading = np.logical_and.accumulate(is_empty & (not has_rows))
+            is_empty = batch.is_blank_line | is_leading
         end = 0 if is_empty.all() else len(batch) - int(np.argmin(is_empty[::-1]))
         is_settled = np.arange(len(batch)) < end
         waiting = batch.where(~is_settled) if end < len(batch) else None

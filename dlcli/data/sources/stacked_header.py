@@ -34,7 +34,9 @@ def stacked_header(rows: list[Record], start: int, reading: Reading, merges: Seq
             levels.append(spread)
             header = _joined([*levels, lower], rows, top, reading, merges)
             if header and header.stop > start:
-                return None if _is_named_otherwise(header, rows, reading) else header
+                lowest = top + len(levels)
+                alone = Header(lowest, lowest + 1, rows[lowest][1])
+                return alone if _is_preferred(alone, header, reading) else header
     return None
 
 
@@ -95,7 +97,7 @@ def _is_index_name(cells: list[str]) -> bool:
     return bool(cells[0]) and not is_figure(cells[0]) and not any(cells[1:])
 
 
-def _is_named_otherwise(header: Header, rows: list[Record], reading: Reading) -> bool:
+def _is_preferred(alone: Header, joined: Header, reading: Reading) -> bool:
     """Whether the config or the run knows the columns by the lowest row alone, so that the groups are a title."""
-    lowest = list(filter(None, rows[header.stop - 1][1]))
-    return len(set(lowest)) == len(lowest) and reading.expected_among(lowest) > reading.expected_among(header.names)
+    names = list(filter(None, alone.names))
+    return len(set(names)) == len(names) and reading.expected_among(names) > reading.expected_among(joined.names)

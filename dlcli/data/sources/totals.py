@@ -15,7 +15,10 @@ MIN_TERMS = 5  # without a label, a sum of fewer numbers may be chance
 _SUM = r"(grand |sub-?)?(totals?|sum|summe|gesamt)"
 _MEAN = r"average|avg|mean"
 _LABEL = re.compile(rf"(?i)({_SUM}|{_MEAN}):?")
-_LOOSE_LABEL = re.compile(rf"(?i)(.* )?({_SUM}|{_MEAN}|all|overall|insgesamt|gesamt\w+|totale?|totaal|suma|somme)\b.*")
+# These may also be a film or a short text, so the figures must bear them out.
+_LOOSE_LABEL = re.compile(
+    rf"(?i)((\w+ )?({_SUM}|insgesamt|gesamt\w+|totale|totaal|suma|somme)( \w+)?|{_MEAN}|all|overall)( ?\(.*\))?:?"
+)
 
 
 def check_totals(chunk: Chunk, is_whole_table: bool) -> None:
@@ -44,12 +47,13 @@ def _is_labelled_total(columns: list[Any], cells: list[str], at: int, row: int, 
     if not _LOOSE_LABEL.fullmatch(label) or pc.sum(pc.equal(columns[at], label)).as_py() > 1:
         return False
     is_mean = bool(re.search(_MEAN, label, re.IGNORECASE))  # 'average' is also a rating
-    stands_alone = is_last and bool(_LABEL.fullmatch(label)) and not any(cells[:at])
-    if stands_alone and (not is_mean or not is_whole or not any(cells[at + 1 :])):
-        return True
     figures = [index for index, cell in enumerate(cells) if is_figure(cell)]
+    stands_alone = is_last and bool(_LABEL.fullmatch(label)) and not any(cells[:at]) and (at == 0 or bool(figures))
+    if stands_alone and (not is_mean or not is_whole or not figures):
+        return True
     matches = sum(_sums_up(columns[index][: row + 1], is_mean, min_terms=2) for index in figures if is_whole)
-    return matches > 0 and matches >= len(figures) / 2
+    is_chance = is_mean and matches == 1 and all(cells[index].isdecimal() for index in figures)  # such as 3 stars
+    return matches > 0 and matches >= len(figures) / 2 and not is_chance
 
 
 def _is_bare_total(columns: list[Any], cells: list[str], row: int) -> bool:
@@ -57,7 +61,7 @@ def _is_bare_total(columns: list[Any], cells: list[str], row: int) -> bool:
     figures = [index for index, cell in enumerate(cells) if not is_missing(cell)]
     if not figures or pc.any(pc.equal(columns[figures[0]][:row], cells[figures[0]])).as_py():
         return False  # the usual way out: a value that an earlier row has too
-    return all(_sums_up(columns[index][: row + 1], False, MIN_TERMS) for index in figures)
+    return all(_sums_up(columns[index][: row + 1], is_mean=False, min_terms=MIN_TERMS) for index in figures)
 
 
 def _sums_up(cells: Any, is_mean: bool, min_terms: int) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 
-from dlcli.data.sources.grid import Record, filled_cells, is_figure, is_missing
+from dlcli.data.sources.grid import Record, filled_cells, first_cell, is_figure, is_missing
 from dlcli.data.sources.reading import Reading
 from dlcli.errors import InputError
 from dlcli.events import log
 
 SAMPLE_ROWS = 30
+MIN_FIGURES = 3  # fewer do not show that a column holds only numbers
+NO_UNIT = {"", "-", "–", "—"}
 _SYMBOL = (
     r"[kcdmµμunhMG]?(m|g|s|[lL]|N|Pa|W|Wh|J|V|A|Hz|B|bar|mol|cal)[23²³]?|[%‰$€£¥#K]|(°|deg) ?[CF]?|USD|EUR|GBP|CHF|JPY"
     r"|(?i:h|hrs?|min|sec|yrs?|in|ft|mi|lbs?|oz|mph|rpm|bpm|pp[mb]|psi|pcs|mmHg|dB|inch(es)?|feet|percent"
@@ -23,29 +25,31 @@ def check_units(body: list[Record], reading: Reading, label: str) -> None:
     line, first = body[0]
     missing = (*reading.stated.missing, *reading.usual.missing)
     cells = {index: cell for index, cell in enumerate(first) if not is_missing(cell) and cell not in missing}
-    words = {index: cell for index, cell in cells.items() if not is_figure(cell)}
     rows = [row for _, row in body[1:SAMPLE_ROWS]]
     below = {index: filled_cells(rows, index) for index in cells}
     numeric = [index for index in cells if below[index] and all(map(is_figure, below[index]))]
-    over_figures = [words[index] for index in numeric if index in words]
-    units = [cell for cell in words.values() if _UNIT.fullmatch(cell)]
-    units_over_figures = [cell for cell in over_figures if cell in units]
-    well_founded = {cells[index] for index in numeric if len(below[index]) > 2}
+    surely_numeric = [index for index in numeric if len(below[index]) >= MIN_FIGURES]
+    misplaced = [cells[index] for index in numeric if not is_figure(cells[index])]  # words above numbers
+    misplaced_units = list(filter(_UNIT.fullmatch, misplaced))
+    is_wide = len(first) > 1
+    is_only_units = is_wide and bool(cells) and all(map(_UNIT.fullmatch, cells.values()))
 
-    has_no_figure = len(words) == len(cells)
-    is_only_units = len(units) == len(cells) and len(first) > 1 and bool(over_figures)
-    is_sure = len(well_founded) > 1 and not any(map(is_figure, well_founded))
-    is_likely = (
-        len(units_over_figures) > len(numeric) / 2
-        or (has_no_figure and bool(well_founded or units_over_figures or len(over_figures) > 1))
-        or (len(first) > 1 and 0 < len(over_figures) == len(cells))
-        or (len(first) > 1 and 0 < len(units) == len(cells))
-    )
-    place = f"{label}, line {line}"
-    # Training only names the row: it has no target, and the runs that were trained on such a file must still read it.
-    if is_sure or (is_only_units and reading.is_new_data):
-        raise InputError(f"{place}: this row holds words, such as units, above columns of numbers. Remove it.")
-    if is_likely:
-        log.warning(
-            f"{place}: this row holds {(over_figures or units)[0]!r}, and may be a row of units. If so, remove it"
+    words = {cells[index] for index in surely_numeric}
+    has_several_words = len(words) > 1 and not any(map(is_figure, words))
+    # Training only names the weaker cases: such a row seldom has a target, so it is left out anyway.
+    if has_several_words or (reading.is_new_data and is_only_units and misplaced):
+        raise InputError(
+            f"{label}, line {line}: this row holds words, such as units, above columns of numbers. Remove it."
         )
+
+    has_no_figure = not any(map(is_figure, cells.values()))
+    signs = (
+        is_only_units,
+        is_wide and set(first) <= NO_UNIT,
+        is_wide and 0 < len(misplaced) == len(cells),
+        len(misplaced_units) > len(numeric) / 2,
+        has_no_figure and (bool(surely_numeric) or len(misplaced) > 1),
+    )
+    if any(signs):
+        word = first_cell(misplaced or first)
+        log.warning(f"{label}, line {line}: this row holds {word!r}, and may be a row of units. If so, remove it")
