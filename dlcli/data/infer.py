@@ -33,6 +33,8 @@ def infer_type(pieces: list[Column]) -> str:
     first = next((piece for piece in pieces if piece.is_array or piece.values.null_count < len(piece)), pieces[0])
     if first.origin.is_folder and first.name in ("text", "image"):
         return first.name
+    if first.name in first.origin.categories:
+        return "category"
     if first.is_array:
         return "image" if first.values.dtype == np.uint8 and first.values.ndim in (3, 4) else "array"
     kind = first.values.type
@@ -113,7 +115,8 @@ def is_identifier(pieces: list[Column], kind: str, is_first: bool) -> bool:
         return False
     head, first = parse_numbers(pieces[0])[0], pieces[0]
     offsets = head - np.asarray(first.rows)
-    counts_rows = bool((offsets == offsets[0]).all() and offsets[0] in (0, 1))
+    # A counter falls behind the file's row numbers at each empty row that it skips.
+    counts_rows = bool(head[0] >= 0 and offsets[0] <= 1 and (np.diff(head) > 0).all() and (np.diff(offsets) <= 0).all())
     unnamed = (
         bool(re.fullmatch(r"column_1", first.name))
         and values.min() >= 0

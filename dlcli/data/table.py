@@ -54,6 +54,8 @@ class Origin:
     label: str
     folder: Path | None = None  # what paths in cells are relative to; None forbids reading files
     files: tuple[Path, ...] = ()
+    digests: tuple[bytes, ...] = ()  # of the files, as they were read
+    categories: frozenset[str] = frozenset()  # the columns that the file declares to be categories
     split: str | None = None
     decimal: str | None = None
     point_is_usual: bool = True

@@ -80,7 +80,7 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     except InputError as error:
         raise InputError(f"Cannot read the run's data for its splits. {advice}", *error.problems) from error
     fingerprint.require(predictor.run, data.path, advice)
-    return iter(kept) if kept else sources.read_data(data, reading)
+    return fingerprint.unchanged(kept or sources.read_data(data, reading))
 
 
 def _split_code(predictor: Predictor, selection: Selection) -> int:

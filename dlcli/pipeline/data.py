@@ -84,7 +84,10 @@ def load_data(
 ) -> Data:
     described = describe_data(config, table, assignment, earlier)
     found, encoding = described.survey, described.encoding
+    fingerprint = Fingerprint(encoding)
+    digest = fingerprint.of(found.table.chunks)
     dataset = _encoded(config, encoding, found.table, found.assignment)
+    fingerprint.require_same_images()
     for name in SPLITS:
         if name not in dataset.splits and (name == "train" or getattr(found.data.split, name)):
             why = (
@@ -98,8 +101,7 @@ def load_data(
     findings = audit(dataset)
     for finding in findings:
         log.warning(finding)
-    fingerprint = Fingerprint(encoding).of(found.table.chunks)
-    return Data(dataset, found.assignment, fingerprint, described.defaults, list(found.dropped), findings)
+    return Data(dataset, found.assignment, digest, described.defaults, list(found.dropped), findings)
 
 
 def reload_data(config: Config, run: RunDir) -> Data:
@@ -111,9 +113,9 @@ def reload_data(config: Config, run: RunDir) -> Data:
         if getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
             target.threshold = None  # it is chosen again once training ends
     assignment = load_splits(run)
-    return Data(
-        _encoded(config, encoding, table, assignment), assignment, digest, findings=run.record()["data"]["findings"]
-    )
+    dataset = _encoded(config, encoding, table, assignment)
+    fingerprint.require_same_images()
+    return Data(dataset, assignment, digest, findings=run.record()["data"]["findings"])
 
 
 def _encoded(config: Config, encoding: Encoding, table: Table, assignment: Array) -> Dataset:

@@ -4,17 +4,17 @@ import io
 import json
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from dlcli.data.sources.delimited import encoding_of, open_bytes
+from dlcli.data.sources.files import DataFile
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.typed import from_records
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 
 
-def read(path: Path, reading: Reading) -> Iterator[Chunk]:
+def read(path: DataFile, reading: Reading) -> Iterator[Chunk]:
     encoding = encoding_of(path, reading)
     # A row may leave out a key, so the columns are only known once every row is seen.
     names = list({key: None for _, record in _records(path, encoding) for key in record})
@@ -25,7 +25,7 @@ def read(path: Path, reading: Reading) -> Iterator[Chunk]:
         count += len(rows)
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(path: DataFile, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
     with io.TextIOWrapper(open_bytes(path), encoding) as file:
         for line, text in enumerate(file, 1):
             if not text.strip():
