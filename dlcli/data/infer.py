@@ -32,6 +32,8 @@ def infer_type(pieces: list[Column]) -> str:
     first = next((piece for piece in pieces if piece.is_array or piece.values.null_count < len(piece)), pieces[0])
     if first.origin.is_folder and first.name in ("text", "image"):
         return first.name
+    if first.name in first.origin.categories:
+        return "category"
     if first.is_array:
         return "image" if first.values.dtype == np.uint8 and first.values.ndim in (3, 4) else "array"
     kind = first.values.type

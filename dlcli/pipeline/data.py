@@ -95,7 +95,10 @@ def load_data(
 ) -> Data:
     described = describe_data(config, table, assignment, earlier)
     found, encoding = described.survey, described.encoding
+    fingerprint = Fingerprint(encoding)
+    digest = fingerprint.of(found.table.chunks)
     dataset = _encoded(config, encoding, found.table, found.assignment)
+    fingerprint.require_same_images()
     used_up = found.separation.used_up(found.assignment)
     for name in SPLITS:
         if name not in (*dataset.splits, *used_up) and (name == "train" or getattr(found.data.split, name)):
@@ -110,9 +113,8 @@ def load_data(
     findings = [*found.separation.findings(found.assignment), *audit(dataset), *cut_texts(dataset)]
     for finding in findings:
         log.warning(finding)
-    fingerprint = Fingerprint(encoding).of(found.table.chunks)
     ancestry = found.separation.ancestry(found.assignment)
-    return Data(dataset, found.assignment, fingerprint, described.defaults, list(found.dropped), findings, ancestry)
+    return Data(dataset, found.assignment, digest, described.defaults, list(found.dropped), findings, ancestry)
 
 
 def reload_data(config: Config, run: RunDir) -> Data:
@@ -124,9 +126,9 @@ def reload_data(config: Config, run: RunDir) -> Data:
         if getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
             target.threshold = None  # it is chosen again once training ends
     assignment = load_splits(run)
-    return Data(
-        _encoded(config, encoding, table, assignment), assignment, digest, findings=run.record()["data"]["findings"]
-    )
+    dataset = _encoded(config, encoding, table, assignment)
+    fingerprint.require_same_images()
+    return Data(dataset, assignment, digest, findings=run.record()["data"]["findings"])
 
 
 def _encoded(config: Config, encoding: Encoding, table: Table, assignment: Array) -> Dataset:

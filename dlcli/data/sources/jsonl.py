@@ -4,17 +4,17 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from dlcli.data.sources.delimited import encoding_of, open_bytes
+from dlcli.data.sources.delimited import encoding_of
+from dlcli.data.sources.files import DataFile
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.typed import flat_records, from_records
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 
 
-def read(path: Path, reading: Reading) -> Iterator[Chunk]:
+def read(path: DataFile, reading: Reading) -> Iterator[Chunk]:
     encoding = encoding_of(path, reading)
     # A row may leave out a key, so the columns are only known once every row is seen.
     is_filled: dict[str, bool] = {}
@@ -31,14 +31,14 @@ def read(path: Path, reading: Reading) -> Iterator[Chunk]:
         count += len(rows)
 
 
-def _batches(path: Path, encoding: str, reading: Reading) -> Iterator[Sequence[Mapping[str, Any]]]:
+def _batches(path: DataFile, encoding: str, reading: Reading) -> Iterator[Sequence[Mapping[str, Any]]]:
     records = _records(path, encoding)
     while rows := [record for _, record in islice(records, 20_000)]:
         yield flat_records(rows, reading.expected)
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    with io.TextIOWrapper(open_bytes(path), encoding) as file:
+def _records(path: DataFile, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    with io.TextIOWrapper(path.open(), encoding) as file:
         for line, text in enumerate(file, 1):
             if not text.strip():
                 continue
