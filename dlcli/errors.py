@@ -5,6 +5,8 @@ import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+SKIP_ADVICE = "To leave out the files that cannot be read, set data.read.damaged: skip (new data: --read damaged=skip)."
+
 
 class DlcliError(Exception):
     """An error whose message is complete without a traceback."""

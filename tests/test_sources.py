@@ -179,6 +179,12 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter):
     }
 
 
+def test_spaces_after_a_quote_inside_a_value_stay():
+    texts = ['x" \nx', 'say "a" , then', 'two\n"lines" , here']
+    pd.DataFrame({"text": texts, "n": range(3)}).to_csv("t.csv", index=False)
+    assert cells("t.csv", quote='"', header=True)["text"] == texts
+
+
 def test_the_strict_reader_takes_over_midway_without_losing_rows(monkeypatch):
     monkeypatch.setattr("dlcli.data.sources.delimited.ARROW_BYTES", 1)
     lines = [f"{n},x{',' * (n == 29_000)}" for n in range(30_000)]

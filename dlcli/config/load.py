@@ -115,7 +115,8 @@ def _anchored(node: Node, key: Key) -> Node:
     if key[0] not in ("data", "name") and (code := CODE_FILE.fullmatch(text)):
         return Node(f"{_absolute(code[1], node.place)}:{code[2]}", node.place)
     maybe_path = key[-1] in ("init_from", "preset", "tokenizer") and os.path.exists(_absolute(text, node.place))  # noqa: PTH110
-    is_path = key in _PATHS and isinstance(document.scalar(text), str)
+    is_folder = key[:2] == ("data", "columns") and key[3:] == ("folder",)
+    is_path = (key in _PATHS or is_folder) and isinstance(document.scalar(text), str)
     return Node(_absolute(text, node.place), node.place) if is_path or maybe_path else node
 
 

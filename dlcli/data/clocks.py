@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlcli.cells.words import BLANKS, MISSING
 from dlcli.config import schema
 from dlcli.data.columns.base import Fitting
 from dlcli.data.columns.date import day_first
 from dlcli.data.identifiers import snake_case
 from dlcli.data.infer import finite_numbers
-from dlcli.data.numbers import BLANKS, parse_numbers
-from dlcli.data.table import MISSING, Array, Column, Table, to_mask
+from dlcli.data.numbers import parse_numbers
+from dlcli.data.table import Array, Column, Table, to_mask
 from dlcli.data.timeline import holds_dates, read_times
 
 MAX_UNDATED_SHARE = 0.05

@@ -80,7 +80,14 @@ class Encoding(BaseModel):
         """How to read new data."""
         targets = {target.name for target in self.targets}
         layouts = (tuple(name for name in self.file_columns if name not in targets), tuple(self.file_columns))
-        return Reading(stated or Read(), self.read, frozenset(self.file_columns), layouts)
+        return Reading(
+            stated or Read(), self.read, frozenset(self.file_columns), layouts, keeps_empty_rows=self._takes_empty_rows
+        )
+
+    @property
+    def _takes_empty_rows(self) -> bool:
+        """Whether a row with nothing in it can be predicted."""
+        return not self.window and all(column.type not in ("image", "array") for column in self.columns.values())
 
     def adopt(self, chunk: Chunk) -> Chunk:
         """Give the run's names to a folder's columns, and to those whose names differ only in letter case."""

@@ -28,6 +28,7 @@ class Fingerprint:
     def __init__(self, encoding: Encoding) -> None:
         encoders = [*encoding.columns.values(), *(target.encoder for target in encoding.targets if target.encoder)]
         self.pictures = sorted({encoder.name for encoder in encoders if encoder.type in ("image", "mask")})
+        self.loaded = sorted(encoding.files.keys() - self.pictures)  # texts and arrays in files of their own
         self.digest = hashlib.sha256()
         self.files: tuple[Path, ...] | None = None
         self.rows = 0
@@ -41,7 +42,8 @@ class Fingerprint:
             self.files = origin.files
             self.sources.add(hash((origin.files, origin.digests)))
             self._add_files(origin)
-        for values in chunk.columns.values() if not origin.files else ():
+        contents = [chunk[name].values for name in self.loaded if name in chunk.columns]
+        for values in contents if origin.files else chunk.columns.values():
             self.digest.update(
                 values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode()
             )
@@ -62,7 +64,7 @@ class Fingerprint:
             return hashlib.file_digest(file, "sha256").digest()
 
     def _add_pictures(self, chunk: Chunk, name: str) -> None:
-        filled = np.array([bool(cell) for cell in chunk.columns[name].to_pylist()], bool)
+        filled = np.array([cell not in (None, "", b"") for cell in chunk.columns[name].to_pylist()], bool)
         for source in pictures.sources(chunk.where(filled)[name]):
             if isinstance(source, Path) and source.is_file():
                 with self._open_image(source) as file:

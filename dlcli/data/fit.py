@@ -12,6 +12,7 @@ from dlcli.data.columns import TYPES
 from dlcli.data.columns.category import Category
 from dlcli.data.columns.image import Image, holds_pixels
 from dlcli.data.encoding import Encoding, Names
+from dlcli.data.files.loading import named_files
 from dlcli.data.inputs import Input, is_tabular
 from dlcli.data.splits import TRAIN
 from dlcli.data.survey import TABULAR, Survey
@@ -32,12 +33,14 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
         for name, columns in _groups(found, encoders, earlier).items()
     ]
     targets = [_fit_target(found, name, keys(name), inputs, earlier) for name in found.targets]
+    files = named_files(found.table.chunks[0].origin)
     return Encoding(
         inputs=inputs,
         targets=targets,
         id=data.id,
         file_columns=found.table.names,
         read=data.read,
+        files={name: each for name, each in files.items() if name in (*encoders, *found.targets)},
         window=data.window,
         order=data.split.order if isinstance(data.split.order, str) else None,
         order_day_first=found.order_day_first,
@@ -47,6 +50,7 @@ def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
 def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
     training, problems, encoders = found.assignment == TRAIN, Problems(), dict[str, Any]()
     readers = {kind: hints.readers(found.config, kind) for kind in ("embedding", "pretrained")}
+    held_out = (found.assignment > TRAIN) & found.own_rows()
     lent = earlier.columns if earlier else {}
     with progress("Fitting encoders", len(found.features)) as advance:
         for name in found.features:
@@ -58,6 +62,7 @@ def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
                 implied = _implied(found, name, readers)
                 kind, sharers = implied.pop("type", kind), implied.pop("shared_with", [name])
                 fitting = replace(found.fitting(name, training, **implied), model=found.config.model)
+                fitting = replace(fitting, held_out=partial(found.table.column, name, held_out))
                 encoder = TYPES[kind].fit(replace(fitting, pieces=partial(_pieces, found, sharers, training)))
                 if encoder.is_constant and not found.data.inputs and name not in (*found.data.columns, *found.targets):
                     found.dropped[name] = "an id" if getattr(encoder, "encoding", "") == "embedding" else "constant"

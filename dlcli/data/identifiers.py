@@ -49,7 +49,7 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str
         return True
     is_first = name == header[0]
     step = _step_per_row(pieces[0])
-    if is_first and step == 1 and parse_numbers(pieces[0])[0][0] - pieces[0].rows[0] in (0, 1):
+    if is_first and _counts_rows(pieces[0]):
         return True
     if len(values) < MIN_UNIQUE_ROWS:
         return False
@@ -66,6 +66,13 @@ def _unnamed_lead(header: list[str]) -> list[str]:
         if name != f"column_{position + 1}":
             return header[:position]
     return []
+
+
+def _counts_rows(column: Column) -> bool:
+    """From 0 or 1. A counter falls behind the file's row numbers at each empty row that it skips."""
+    values = parse_numbers(column)[0]
+    ahead = values - np.asarray(column.rows)
+    return bool(values[0] >= 0 and ahead[0] <= 1 and (np.diff(values) > 0).all() and (np.diff(ahead) <= 0).all())
 
 
 def _step_per_row(column: Column) -> float | None:

@@ -1,6 +1,5 @@
 """Guesses a column's type from a sample of its cells."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,17 +9,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlcli.data.columns.number import are_strays, stray_words
+from dlcli.cells.arrays import to_array
+from dlcli.cells.printed import CutShort
+from dlcli.cells.tags import listed_tags
+from dlcli.cells.words import BLANKS, MISSING
+from dlcli.data.columns.number import are_strays
 from dlcli.data.columns.tags import SEPARATORS
 from dlcli.data.columns.text import words_of
 from dlcli.data.dates import COMPACT_DAY, looks_like_date
-from dlcli.data.numbers import BLANKS, parse_numbers
-from dlcli.data.sources.folders import IMAGE_SUFFIXES
-from dlcli.data.table import MISSING, Array, Column, Table, thinned, to_mask
+from dlcli.data.files.loading import named_files
+from dlcli.data.numbers import parse_numbers, stray_words
+from dlcli.data.sources.formats import IMAGE_SUFFIXES
+from dlcli.data.table import Array, Column, Table, thinned, to_mask
 from dlcli.errors import InputError
 
 MAX_INTEGER_CLASSES = 20
 QUICK_ROWS = 1000
+MAX_TAG_WORDS = 4  # on average; longer parts between commas are clauses
+_NUMERIC_START = r"^([^A-Za-z]*|np\.\w+\(-?|tensor\(-?|PT?)\d"
 
 
 def finite_numbers(pieces: list[Column]) -> Array:
@@ -34,11 +40,13 @@ def infer_type(pieces: list[Column]) -> str:
         return first.name
     if first.name in first.origin.categories:
         return "category"
+    if files := named_files(first.origin).get(first.name):
+        return files.kind
     if first.is_array:
         return "image" if first.values.dtype == np.uint8 and first.values.ndim in (3, 4) else "array"
     kind = first.values.type
-    if pa.types.is_nested(kind):
-        return "tags" if "string" in str(kind) else "array"
+    if first.is_nested:
+        return _kind_of_lists([cell for cell in first.cells()[:QUICK_ROWS] if cell is not None])
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         return "image"
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
@@ -80,7 +88,7 @@ def _is_number(pieces: list[Column]) -> bool:
         if piece is longest and pa.types.is_string(piece.values.type):
             head = piece.strings()[:1000]
             numeric, coded = (
-                to_mask(pc.match_substring_regex(head, pattern)).sum() for pattern in (r"^[^A-Za-z]*\d", r"^0\d+$")
+                to_mask(pc.match_substring_regex(head, pattern)).sum() for pattern in (_NUMERIC_START, r"^0\d+$")
             )
             if coded > len(head) / 50 or (numeric < 5 and len(piece.texts()[:1000].drop_null()) > 200):
                 return False  # codes such as 007, or words
@@ -101,13 +109,37 @@ def _kind_of_words(cells: list[str]) -> str:
         return "image"
     if share(looks_like_date) > 0.9:
         return "date"
-    if share(lambda cell: bool(re.fullmatch(r"\[[-\d\s.,eE+\[\]]+\]", cell))) > 0.9:
-        return "array"
+    if share(lambda cell: cell[-1] in ")]}") > 0.9 and (kind := _kind_of_printed(some)):
+        return kind
     distinct = set(some)
     for mark in SEPARATORS:
         tags = Counter(tag.strip() for cell in distinct for tag in cell.split(mark))
-        counts = {cell.count(mark) for cell in distinct}
-        if share(lambda cell, mark=mark: mark in cell) > 0.1 and len(counts) > 1 and tags.total() >= 2 * len(tags):
+        varies = len({cell.count(mark) for cell in distinct}) > 1
+        are_short = sum(len(tag.split()) for tag in tags) <= MAX_TAG_WORDS * len(tags)
+        if share(lambda cell, mark=mark: mark in cell) > 0.1 and varies and are_short and tags.total() >= 2 * len(tags):
             return "tags"
     wordy = share(lambda cell: len(words_of(cell[:1000])) >= 3 and (" " in cell or not cell.isascii())) > 0.5
     return "text" if wordy and (len(distinct) > 100 or len(distinct) > max(len(some) / 2, 12)) else "category"
+
+
+def _kind_of_printed(cells: list[str]) -> str | None:
+    """For cells that spell lists."""
+    try:
+        lists = [items for items in map(listed_tags, cells) if items is not None]
+    except CutShort:
+        return "array"  # whose encoder says what is wrong
+    return _kind_of_lists(lists) if len(lists) > 0.9 * len(cells) else None
+
+
+def _kind_of_lists(lists: list[Any]) -> str:
+    """Numbers are an array. Whole ones that are as many as they like, such as the ids of products, are tags."""
+    filled = [items for items in lists if items != []]
+    try:
+        arrays = list(map(to_array, filled))
+    except ValueError:
+        return "tags"
+    if not arrays or any(isinstance(item, str) for items in filled if isinstance(items, list) for item in items):
+        return "tags"
+    has_one_shape = len({array.shape for array in arrays}) == 1 and len(filled) == len(lists)
+    are_sets = all(array.ndim == 1 and not (array % 1).any() and len(set(array)) == len(array) for array in arrays)
+    return "tags" if are_sets and not has_one_shape else "array"

@@ -1,13 +1,19 @@
 """Reads the data that a config names."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from dlcli.config import schema
+from dlcli.config.column_names import match_column_names
 from dlcli.config.document import Key
 from dlcli.config.schema import Config, Data
 from dlcli.data import sources
+from dlcli.data.encoding import Encoding
+from dlcli.data.files.discovery import find_files, picture_columns
+from dlcli.data.files.loading import with_files, without_damaged
 from dlcli.data.sources.reading import Reading
-from dlcli.data.table import Table
+from dlcli.data.table import Chunk, Table
 
 
 def named_columns(data: Data) -> list[tuple[Key, str]]:
@@ -35,7 +41,19 @@ def training_reading(config: Config) -> Reading:
     return Reading(data.read, expected=expected, budget=config.runtime.memory_bytes)
 
 
-def read_table(config: Config) -> Table:
-    return Table.collect(
-        sources.read_data(config.require_data(), training_reading(config)), config.runtime.memory_bytes // 2
-    )
+def read_table(config: Config, encoding: Encoding | None = None) -> Table:
+    """Given a run's `encoding`, the columns that name files are those of that run."""
+    chunks = sources.read_data(config.require_data(), training_reading(config))
+    chunks = encoding.with_files(chunks) if encoding else _with_discovered_files(config, chunks)
+    return Table.collect(chunks, config.runtime.memory_bytes // 2)
+
+
+def _with_discovered_files(config: Config, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    first = next(chunks)
+    config = match_column_names(config, first.columns)
+    data, files = config.require_data(), find_files(config, first)
+    chunks = with_files(chain([first], chunks), files)
+    if data.read.damaged != "skip":
+        return chunks
+    pictures = [name for name in picture_columns(first) if name not in (*data.drop, data.id)]
+    return without_damaged(chunks, dict.fromkeys([*pictures, *files]))

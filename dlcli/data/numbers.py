@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlcli.cells.numbers import FLOAT32_MAX, OTHER_MARK, AmbiguousNumber, NumberReader, decimal_marks
-from dlcli.cells.words import BLANKS as BLANKS
 from dlcli.data.table import Array, Column, Origin, to_mask
 
 _THREE_DIGITS = r"\d[{marks}]\d{{3}}(\D|$)"

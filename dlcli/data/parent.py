@@ -45,7 +45,7 @@ def _from_data(run: RunDir, config: Config, table: Table) -> Ancestry:
         encoding = Encoding.load(run)
         assignment = load_splits(run)
         if not _is_data_of(run, encoding, table):
-            table = read_table(config)
+            table = read_table(config, encoding)
         is_unchanged = _is_data_of(run, encoding, table)
     except InputError:
         is_unchanged = False

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlcli.cells.categories import meaning
 from dlcli.config import schema
 from dlcli.config.schema import Config
 from dlcli.data.columns.base import Fitting
-from dlcli.data.columns.category import Category, meaning
+from dlcli.data.columns.category import Category
 from dlcli.data.columns.number import Number
 from dlcli.data.hints import implied_target_type, measured_target_type
 from dlcli.data.infer import MAX_INTEGER_CLASSES, finite_numbers, infer_type
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.splits import TEST, TRAIN, VALIDATION, given_splits
-from dlcli.data.table import MISSING, SPLITS, Array, Chunk, Column, Table, thinned
+from dlcli.data.table import SPLITS, Array, Chunk, Column, Table, thinned
 from dlcli.data.targets import Target
 from dlcli.errors import InputError, listing
 from dlcli.events import log
@@ -49,7 +50,7 @@ class KnownLabels:
     def placeholders(self, column: Column) -> set[str] | None:
         """The column's different cells, less the empty ones, if none of them is a label."""
         if self.classes:
-            words = {word for word in column.distinct()[0] if not self._is_empty(word, column)}
+            words = set(filter(self.classes.reader(column.origin).word, column.distinct()[0]))
             if any(self.classes.id_of(word) or not _WORDS.fullmatch(meaning(word)) for word in words):
                 return None
             return {meaning(word) for word in words}
@@ -60,10 +61,6 @@ class KnownLabels:
                 return None
             return {str(int(value)) for value in np.unique(values)}
         return set() if not column.is_array and column.values.null_count == len(column) else None
-
-    def _is_empty(self, word: str, column: Column) -> bool:
-        assert self.classes
-        return word in column.origin.missing or (word in MISSING and not self.classes.tidy(word))
 
     def could_all_be(self, word: str, rows: int) -> bool:
         """Whether real labels could all be this one, as in a few rows of a target that is mostly 0."""

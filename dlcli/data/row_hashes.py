@@ -3,7 +3,6 @@
 import hashlib
 import io
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +12,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from dlcli.cells.categories import value_of, without_zeros
+from dlcli.cells.tags import TagsReader
+from dlcli.cells.words import MISSING
 from dlcli.data.columns import pictures
 from dlcli.data.columns.array import as_array
 from dlcli.data.columns.image import holds_pixels
-from dlcli.data.dates import parse_dates
+from dlcli.data.columns.tags import commonest_separator
+from dlcli.data.dates import learn_dates, read_dates
 from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import MISSING, Array, Column, Table, thinned
+from dlcli.data.table import Array, Column, Table, thinned
 from dlcli.errors import InputError
 
 FREE_FORM = ("text", "image", "array")  # their cells hardly ever coincide, and take longest to hash
@@ -26,7 +29,6 @@ SAMPLE_ROWS = 2000  # to rank columns by
 FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
 MAX_DECODED_PIXELS = 256 * 256
 BLOCK_CELLS = 4_000_000
-_WHOLE_NUMBER = re.compile(r"(-?)0*(\d+?)(\.0+)?")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -98,12 +100,14 @@ def _hash_column(column: Column, kind: str) -> Array:
         if kind == "number":
             return _number_bits(parse_numbers(column)[0])
         if kind == "date":
-            return _hash_dates(column)
+            return _number_bits(read_dates(column, learn_dates([column])))
         if kind == "array" or column.is_array or (kind in ("image", "mask") and holds_pixels(column)):
             return _hash_arrays(as_array(column))
         if kind in ("image", "mask"):
             with ThreadPoolExecutor() as pool:
                 return np.array(list(pool.map(_hash_picture, pictures.sources(column))), np.uint64)
+        if kind == "tags":
+            return _hash_tags(column)
         return _hash_words(column, _plain_text if kind == "text" else _plain_word)
     except (InputError, pa.ArrowException):  # the encoder reports a bad cell, if this column and row are used
         return np.array([_digest(repr(cell).encode()) for cell in column.values.tolist()], np.uint64)
@@ -118,23 +122,22 @@ def _number_bits(values: Array) -> Array:
     return rounded.view(np.uint64)
 
 
-def _hash_dates(column: Column) -> Array:
-    seconds, bad = parse_dates(column)
-    hashes = _number_bits(seconds)
-    return np.where(bad, _hash_words(column, _plain_word), hashes) if bad.any() else hashes
-
-
 def _hash_words(column: Column, plain: Callable[[str], str]) -> Array:
     words, rows = column.distinct()
     missing = {*MISSING, *column.origin.missing}
     return np.array([0 if word in missing else _digest(plain(word).encode()) for word in words], np.uint64)[rows]
 
 
+def _hash_tags(column: Column) -> Array:
+    cells, rows = column.distinct_cells()
+    sets = column.read(TagsReader(commonest_separator(column), missing=column.origin.missing).tags, cells, rows)
+    return np.array([_digest(repr(tags).encode()) for tags in sets], np.uint64)[rows]
+
+
 def _plain_word(word: str) -> str:
     """Less what a change of format does to a category: 007 becomes 7 or 7.0, and True becomes true or 1."""
-    if whole := _WHOLE_NUMBER.fullmatch(word):
-        return whole[1] + whole[2]
-    return _TRUTH.get(word.lower()) or unicodedata.normalize("NFC", word.strip())
+    word = value_of(word)
+    return without_zeros(word) if word.isdecimal() else _TRUTH.get(word.lower(), word)
 
 
 def _plain_text(text: str) -> str:

@@ -1,10 +1,11 @@
 """Assigns each row to train (0), validation (1), test (2) or nothing (-1)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from dlcli.cells.categories import without_zeros
 from dlcli.config.schema import Config, Split
 from dlcli.data import partition
 from dlcli.data.inheritance import Inheritance
@@ -206,7 +207,8 @@ def _named(column: Column) -> Array:
     return np.array([SPLITS.index(SPLIT_WORDS[word.lower()]) for word in words])[rows]
 
 
-def group_codes(table: Table, name: str) -> Array:
+def group_codes(table: Table, name: str, key: Callable[[str], str] = without_zeros) -> Array:
+    """Spellings with one `key` are one group. By default 7, 7.0 and 007 are, since a doubt must not cause a leak."""
     codes: dict[str, int] = {}
 
     def convert(column: Column) -> Array:
@@ -215,6 +217,6 @@ def group_codes(table: Table, name: str) -> Array:
             raise column.error(
                 np.argmax(rows == words.index("")), "this cell says which group the row is in, but is empty."
             )
-        return np.array([codes.setdefault(word, len(codes)) for word in words], np.int32)[rows]
+        return np.array([codes.setdefault(key(word), len(codes)) for word in words], np.int32)[rows]
 
     return table.map(name, convert)

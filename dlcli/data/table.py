@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dlcli import cache
-from dlcli.cells.words import MISSING as MISSING
-from dlcli.cells.words import as_text
+from dlcli.cells.words import MISSING, as_text
 from dlcli.errors import InputError, suggest
 from dlcli.events import progress
 
@@ -43,7 +42,7 @@ class Origin:
     categories: frozenset[str] = frozenset()  # the columns that the file declares to be categories
     split: str | None = None
     decimal: str | None = None
-    point_is_usual: bool = True
+    delimiter: str | None = None
     day_first: bool | None = None
     missing: tuple[str, ...] = ()
     is_folder: bool = False
@@ -52,10 +51,6 @@ class Origin:
     clues_in_file: Callable[[str, Clues], set[Any]] | None = None  # from a column's cells in the whole file
     # For each column whose cells name files: what puts those files in their place.
     loaders: Mapping[str, Callable[["Column"], "Column"]] = field(default_factory=dict)
-
-    @property
-    def delimiter(self) -> str | None:
-        return (";" if not self.point_is_usual else ",") if self.files else None
 
     def place(self, row: int) -> str:
         row -= self.first_row

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dlcli.cells.categories import identity
 from dlcli.config.schema import Window
 from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, learn_dates, looks_like_date, read_dates
 from dlcli.data.numbers import parse_numbers
@@ -66,7 +67,7 @@ class Timeline:
     @classmethod
     def of(cls, table: Table, window: Window, column: str, day_first: bool | None, pattern: str | None) -> Self:
         times, clock = (read_times(table, column, day_first, pattern, with_zone) for with_zone in (True, False))
-        series = group_codes(table, window.series) if window.series else np.zeros(len(table), np.int32)
+        series = group_codes(table, window.series, identity) if window.series else np.zeros(len(table), np.int32)
         timeline = cls(window, np.lexsort((times, series)), series, times, clock, holds_dates(table, column))
         if len(repeats := np.flatnonzero(timeline._steps() == 0)):
             row = int(timeline.order[repeats[0] + 1])

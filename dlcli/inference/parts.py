@@ -146,8 +146,6 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
                 )
             advance(len(piece))
     gaps.report()
-    if not used and not unlabelled:
-        raise InputError(f"{selection.label}: none of the files can be read.")
     if not used:
         raise InputError(f"{selection.label}: no row has a value for the target, so there is nothing to score.")
     if unlabelled:

@@ -62,6 +62,8 @@ def describe_data(
             columns[target.name] = {"type": target.encoder.type} | (
                 {"positive": target.classes[1]} if target.kind == "binary" else {}
             )
+    for name, files in encoding.files.items():
+        columns[name]["folder"] = files.folder
     split: dict[str, Any] = dict(found.splitter.fractions())
     if found.data.split.order:
         split["order"] = found.data.split.order
@@ -118,7 +120,8 @@ def load_data(
 
 
 def reload_data(config: Config, run: RunDir) -> Data:
-    encoding, table = Encoding.load(run), read_table(config)
+    encoding = Encoding.load(run)
+    table = read_table(config, encoding)
     fingerprint = Fingerprint(encoding)
     digest = fingerprint.of(table.chunks)
     fingerprint.require(run, config.require_data().path, "Restore it, or start a new run with training.init_from.")

@@ -41,7 +41,8 @@ def starter_config(config: Config, path: Path) -> str:
     if ids and "id" not in data:
         data["id"] = ids[0]
         del dropped[ids[0]]
-    for holder, key in ((data, "path"), (data["split"], "validation"), (data["split"], "test")):
+    folders = [(data["columns"][name], "folder") for name in encoding.files]
+    for holder, key in ((data, "path"), (data["split"], "validation"), (data["split"], "test"), *folders):
         if isinstance(holder.get(key), str) and Path(holder[key]).is_absolute():
             relative = os.path.relpath(holder[key], path.absolute().parent)
             holder[key] = holder[key] if relative.startswith("../../..") else relative

@@ -23,6 +23,7 @@ class Fitting:
     options: schema.Column
     pieces: Callable[[], Iterable[Column]]  # the training rows
     is_target: bool = False
+    held_out: Callable[[], Iterable[Column]] = tuple  # the same source's other rows, to learn only their spelling from
     model: schema.Model | None = None  # the config's, which will read the column
 
 

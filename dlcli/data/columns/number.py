@@ -11,7 +11,6 @@ import pyarrow as pa
 from dlcli.cells.numbers import NumberReader
 from dlcli.data.columns.base import EMPTY, Feature, Fitting, FloatEncoder, Moments
 from dlcli.data.numbers import NumberSpelling, in_dialect, read_numbers
-from dlcli.data.numbers import stray_words as stray_words
 from dlcli.data.table import Array, Column, Origin
 from dlcli.errors import listing
 from dlcli.events import log
@@ -61,8 +60,10 @@ class Number(FloatEncoder):
             sample = np.concatenate([sample, values[~np.isnan(values)][::stride]])
             while len(sample) > _SAMPLE:
                 sample, stride = sample[::2], stride * 2
+        empty_share = float(1 - moments.count / spelling.cells)
+        numbers = moments.count + sum(np.isfinite(spelling.learn(column)).sum() for column in fitting.held_out())
         words = spelling.strays
-        if words and (fitting.is_target or not are_strays(words, moments.count, len(np.unique(sample)))):
+        if words and (fitting.is_target or not are_strays(words, numbers, len(np.unique(sample)))):
             spelling.refuse_strays()
         if words:
             log.warning(
@@ -70,7 +71,7 @@ class Number(FloatEncoder):
                 f" {listing(map(repr, words), 5)}"
             )
         if spelling.infinite:
-            log.warning(f"{fitting.name}: {spelling.infinite:,} training cell(s) are infinite, and count as missing")
+            log.warning(f"{fitting.name}: {spelling.infinite:,} cell(s) are infinite, and count as missing")
         scale = fitting.options.scale or "standard"
         bins = (fitting.options.bins or DEFAULT_BINS) if scale == "bins" else None
         sample = sample if len(sample) else np.zeros(1)
@@ -87,8 +88,8 @@ class Number(FloatEncoder):
             low=min(moments.low, sample[0]),
             high=max(moments.high, sample[0]),
             edges=_edges(sample, bins) if bins else [],
-            has_missing=bool(moments.count < spelling.cells),
-            usual_gaps={EMPTY: float(1 - moments.count / spelling.cells)},
+            has_missing=empty_share > 0,
+            usual_gaps={EMPTY: empty_share},
             decimal=spelling.decimal,
             thousands=spelling.thousands,
             is_duration=spelling.is_duration,

@@ -14,11 +14,10 @@ import pyarrow as pa
 from dlcli import cache
 from dlcli.cells.images import opened
 from dlcli.data.table import Array, CellError, Column
-from dlcli.errors import InputError
+from dlcli.errors import SKIP_ADVICE, InputError
 
 CACHED_FROM = 100  # files
 PIXELS_AT_ONCE = 60_000_000  # in one process; each takes about 8 bytes while it is decoded
-SKIP_ADVICE = "To leave out the files that cannot be read, set data.read.damaged: skip (new data: --read damaged=skip)."
 Source = Path | bytes
 
 

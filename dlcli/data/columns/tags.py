@@ -26,7 +26,7 @@ class Tags(FloatEncoder):
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
         first = next(iter(fitting.pieces()))
-        separator = fitting.options.separator or _commonest_separator(first)
+        separator = fitting.options.separator or commonest_separator(first)
         if first.is_array and np.isin(first.values, (0, 1)).all():  # already multi-hot
             return cls(name=fitting.name, separator=separator, values=list(map(str, range(first.values.shape[1]))))
         counts = Counter[str]()
@@ -84,6 +84,6 @@ class Tags(FloatEncoder):
         return f"tags, {len(self.values):,} values"
 
 
-def _commonest_separator(column: Column) -> str:
+def commonest_separator(column: Column) -> str:
     texts = (cell for cell in column.distinct_cells()[0] if isinstance(cell, str))
     return max(SEPARATORS, key="".join(text for text in texts if listed_tags(text) is None).count)

@@ -101,9 +101,9 @@ def _folder_of(config: Config, first: Chunk, column: str, cells: list[str], besi
         return None  # classes with an icon each are still classes
     stated = config.require_data().columns.get(column)
     kinds = [_KIND_OF_TYPE[stated.type]] if stated and stated.type else list(SUFFIXES)
-    table = first.origin.files[0].stem
+    table, base = first.origin.files[0].stem, first.origin.files[0].absolute().parent
     likely = [folder for folder in beside if folder.kind in kinds and _is_no_accident(folder, cells, table, len(first))]
-    best = best_folders(likely, cells, [column, table, "train", "image img photo picture"])
+    best = best_folders(likely, cells, [column, table, "train", "image img photo picture"], base)
     if len(best) > 1:
         raise config.error(
             ("data",),

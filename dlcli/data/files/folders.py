@@ -10,7 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from dlcli.cells.categories import identity, without_zeros
-from dlcli.data.sources.folders import IMAGE_SUFFIXES, is_visible
+from dlcli.data.sources.formats import IMAGE_SUFFIXES
+from dlcli.data.sources.selection import is_visible
 
 SUFFIXES = {"image": IMAGE_SUFFIXES, "array": (".npy",), "text": (".txt",)}
 MAX_FOLDERS = 200  # that are looked into; a table may lie in a home folder
@@ -78,11 +79,11 @@ def folders_beside(base: Path) -> list[Folder]:
     return own + [open_folder(path, kind) for path in (*children, *grandchildren) for kind in kinds_under(path)]
 
 
-def best_folders(folders: list[Folder], cells: list[str], hints: list[str]) -> list[Folder]:
+def best_folders(folders: list[Folder], cells: list[str], hints: list[str], base: Path) -> list[Folder]:
     """Of those that hold the cells' files, the ones whose names are most like the first hint, then the next."""
     holding = [folder for folder in folders if folder.share(cells) >= NEARLY_ALL]
     innermost = [one for one in holding if not any(_is_inside(other, one) for other in holding)]
-    likeness = [[len(words_in(hint) & words_in(*folder.path.parts[-2:])) for hint in hints] for folder in innermost]
+    likeness = [[len(words_in(hint) & words_of_path(folder.path, base)) for hint in hints] for folder in innermost]
     return [folder for folder, score in zip(innermost, likeness, strict=True) if score == max(likeness)]
 
 
@@ -93,6 +94,11 @@ def _is_inside(inner: Folder, outer: Folder) -> bool:
 def words_in(*names: str) -> set[str]:
     """Their stems, so that `mask` is in `train_masks`, and `train` in `training`."""
     return {word.removesuffix("s").removesuffix("ing") for word in re.findall("[a-z]+", " ".join(names).lower())}
+
+
+def words_of_path(path: Path, base: Path) -> set[str]:
+    """The words that tell a folder from the others beside the table in `base`."""
+    return words_in(*path.relative_to(base).parts) if path.is_relative_to(base) else words_in(path.name)
 
 
 def _entries(path: Path) -> Iterator[os.DirEntry[str]]:

@@ -11,7 +11,15 @@ from pydantic import BaseModel, ConfigDict
 
 from dlcli import charset
 from dlcli.data.columns import pictures
-from dlcli.data.files.folders import SUFFIXES, Folder, best_folders, folders_beside, open_folder, words_in
+from dlcli.data.files.folders import (
+    SUFFIXES,
+    Folder,
+    best_folders,
+    folders_beside,
+    open_folder,
+    words_in,
+    words_of_path,
+)
 from dlcli.data.sources.reading import shown
 from dlcli.data.sources.typed import from_objects
 from dlcli.data.table import CellError, Chunk, Column, Origin
@@ -113,12 +121,13 @@ def _folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:
     own = origin.files[0].absolute() if origin.files else table.with_name("rows")
     if own == table:
         return usual
-    beside = [folder for folder in folders_beside(own.parent) if folder.kind == files.kind]
-    words = words_in(own.stem) - words_in(table.stem)
-    best = best_folders(beside, cells, [" ".join(words), " ".join(trained.parts[-2:])])
-    others = best_folders([folder for folder in beside if "test" in words_in(*folder.path.parts[-2:])], cells, [])
-    if len(best) == 1 and "train" in words_in(*best[0].path.parts[-2:]) - words:
-        best += [folder for folder in others if folder not in best]
+    base = own.parent
+    beside = [folder for folder in folders_beside(base) if folder.kind == files.kind]
+    own_words = words_in(own.stem) - words_in(table.stem)
+    best = best_folders(beside, cells, [" ".join(own_words), " ".join(words_of_path(trained, table.parent))], base)
+    if len(best) == 1 and "train" in words_of_path(best[0].path, base) - own_words:
+        for_tests = [folder for folder in beside if "test" in words_of_path(folder.path, base) and folder not in best]
+        best += best_folders(for_tests, cells, [], base)
     if len(best) > 1:
         raise InputError(
             f"{origin.label}: the files that '{files.column}' names could be those in"
@@ -130,12 +139,16 @@ def _folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:
 def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator[Chunk]:
     """Leave out, and list, the rows in which one of these columns has a file that cannot be read."""
     names, errors = list(columns), list[CellError]()
+    is_empty = True
     for chunk in chunks:
         damaged = [error for name in names if name in chunk.columns for error in _damage(chunk, name)]
         errors += damaged
         kept = chunk.where(~np.isin(chunk.rows, [error.row for error in damaged]))
         if len(kept):
+            is_empty = False
             yield kept
+    if is_empty:
+        raise InputError("None of the files can be read.", *map(str, errors[:LISTED_FILES]))
     if errors:
         lines = [str(error) for error in errors[:LISTED_FILES]]
         more = [f"... and {len(errors) - LISTED_FILES:,} more"] if len(errors) > LISTED_FILES else []
@@ -158,3 +171,7 @@ def _damage(chunk: Chunk, name: str) -> list[CellError]:
 def _decode(image: Any) -> None:
     image.draft(None, (1, 1))
     image.load()
+
+
+def named_files(origin: Origin) -> dict[str, Files]:
+    return {name: loader.files for name, loader in origin.loaders.items() if isinstance(loader, Loader)}

@@ -4,13 +4,17 @@ import glob
 import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from dlcli import cache
 from dlcli.config.schema import Data
 from dlcli.data.sources import archives, arrays, builtin, folders
+from dlcli.data.sources.clues import FileClues
 from dlcli.data.sources.files import DataFile, opened
 from dlcli.data.sources.formats import PACKED_SUFFIXES, reader_of, suffix_of
+from dlcli.data.sources.nested import flat_chunks
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.selection import is_image, is_note, is_table, is_visible, report_left_out, without_copies
 from dlcli.data.table import Array, Chunk, Origin
@@ -62,7 +66,7 @@ def read(location: str, reading: Reading) -> Iterator[Chunk]:
         for chunk in filter(len, _chunks(location, reading)):
             if chunk.origin is not last:
                 last = chunk.origin
-                origin = replace(last, first_row=counts.get(last.split, 0))
+                origin = replace(last, first_row=counts.get(last.split, 0), clues_in_file=_clues(last, reading))
             rows = _shifted(chunk.rows, origin.first_row)
             yield replace(chunk, rows=rows, origin=origin)
             counts[origin.split] = int(rows[-1]) + 1
@@ -70,6 +74,12 @@ def read(location: str, reading: Reading) -> Iterator[Chunk]:
         raise InputError(f"{error.filename or location}: cannot read it: {error}.") from error
     if not counts:
         raise InputError(f"{location}: there are no rows.")
+
+
+def _clues(origin: Origin, reading: Reading) -> FileClues | None:
+    if origin.is_folder or len(origin.files) != 1 or not origin.files[0].is_file():  # a pipe can be read only once
+        return None
+    return FileClues(partial(_file, origin.files[0], origin.label, replace(reading, takes_digests=False)))
 
 
 def _shifted(rows: Array | range, start: int) -> Array | range:
@@ -139,8 +149,17 @@ def _files(paths: list[Path], reading: Reading) -> Iterator[Chunk]:
     if is_image(paths[0].name):
         yield from folders.read_files(paths, folders.class_root(paths), reading)
         return
+    may_skip = len(paths) > 1 and reading.skips_damaged
     for path in paths:
-        yield from _file(path, shown(path), reading)
+        chunks = _file(path, shown(path), reading)
+        try:
+            first = list(islice(chunks, 1))
+        except InputError as error:
+            if not may_skip:
+                raise
+            log.warning(f"Left out a file that cannot be read. {error}")
+            continue
+        yield from chain(first, chunks)
 
 
 def _file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
@@ -162,7 +181,7 @@ def _file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
 def _table(file: DataFile, reading: Reading) -> Iterator[Chunk]:
     reader = pkgutil.resolve_name(f"{__name__}.{reader_of(file, reading.stated)}")
     try:
-        yield from reader(file, reading)
+        yield from flat_chunks(reader(file, reading), reading.expected)
     except InputError:
         archives.check_whole(file)
         raise

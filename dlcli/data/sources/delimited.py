@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice, pairwise
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +67,7 @@ def read(data: DataFile, reading: Reading) -> Iterator[Chunk]:
         origin = reading.origin(
             data,
             decimal=decimal_mark(cell.strip() for cells in body for cell in cells) or reading.usual.decimal,
-            point_is_usual=file.delimiter != ";",
+            delimiter=file.delimiter,
             line_of=index.line_of,
         )
         fields = next((len(cells) for cells in body if cells), 0)

@@ -55,9 +55,7 @@ class TextFile:
 
     def _csv_records(self, file: IO[str]) -> Iterator[Record]:
         quoting: Any = {"quotechar": self.quote} if self.quote else {"quoting": csv.QUOTE_NONE}
-        at_end = f"(?={re.escape(self.delimiter)}|$)"
-        after_quote = re.compile(f'(?<="") +{at_end}|(?<=[^"]") +{at_end}')
-        lines = (after_quote.sub("", line) if '" ' in line else line for line in file)
+        lines = _without_padding(file, self.delimiter)
         if self.escapes_quotes:
             lines = (line.replace('\\"', '""') for line in lines)
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True, **quoting)
@@ -105,6 +103,24 @@ class TextFile:
         return True
 
 
+def _without_padding(file: IO[str], delimiter: str) -> Iterator[str]:
+    """Its lines, less the spaces between a closing quote and the delimiter, which the csv module would refuse."""
+    quoted = re.compile(rf'("(?:[^"]|"")*+(?:"|\Z))(?: +(?={re.escape(delimiter)}|$))?')
+    opening = ""  # a quote, while a value goes on from the line above
+    for line in file:
+        yield quoted.sub(r"\1", opening + line)[len(opening) :] if '" ' in line else line
+        if line.count('"') % 2:
+            opening = "" if opening else '"'
+
+
+def _by_expected_names(marks: list[str], lines: list[str], reading: Reading) -> list[str]:
+    """Of several marks, those that part the most of the expected names from each other."""
+    if len(marks) < 2:
+        return marks
+    hits = {mark: max(reading.expected_among(line.replace('"', "").split(mark)) for line in lines) for mark in marks}
+    return [mark for mark in marks if hits[mark] == max(hits.values())]
+
+
 def find_dialect(file: TextFile, reading: Reading) -> TextFile:
     stated, usual = reading.stated, reading.usual
     lines = [text for _, text in first_lines(file, stated.skip or 0, SAMPLE_LINES)]
@@ -118,6 +134,7 @@ def find_dialect(file: TextFile, reading: Reading) -> TextFile:
         everywhere = [NO_DELIMITER]
     elif spacing := _spacing(file, lines, everywhere, reading):
         return replace(file, spacing=spacing)
+    everywhere = _by_expected_names(everywhere, lines, reading)
     delimiter = everywhere[0] if everywhere else next((mark for mark in DELIMITERS if mark in sample), ",")
     quote = '"'
     if len(everywhere) > 1 or "'" in sample:

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
+from dlcli.cells.words import PADDING
 from dlcli.data.numbers import decimal_mark
 from dlcli.data.sources import rows
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid import PADDING, Layout, Merge, Record, is_blank
+from dlcli.data.sources.grid import Layout, Merge, Record, is_blank
 from dlcli.data.sources.layout import find_layout
 from dlcli.data.sources.merges import fill_merged, sheet_with_merges
 from dlcli.data.sources.reading import Reading

@@ -10,12 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from dlcli.data.sources.delimited import detect_encoding
-from dlcli.data.sources.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.selection import is_image, is_note, is_table, is_visible, report_left_out
 from dlcli.data.sources.split_names import SPLIT_WORDS, split_word
 from dlcli.data.table import SPLITS, Chunk
-from dlcli.errors import InputError, listing
+from dlcli.errors import SKIP_ADVICE, InputError, Problems, listing
 from dlcli.events import log
 
 PATH_COLUMN = "path"
@@ -118,6 +117,8 @@ def read_files(paths: list[Path], folder: Path, reading: Reading, split: str | N
     if not files:
         raise _no_examples(paths, folder)
     report_left_out((str(path.relative_to(folder)) for path in paths if not is_used(path.name)), shown(folder))
+    contents = {} if are_images else _read_texts(files, reading)
+    files = files if are_images else list(contents)
     depth = len(folder.parts)
     labels = [
         unicodedata.normalize("NFC", path.parts[depth]).strip() if len(path.parts) > depth + 1 else None
@@ -128,7 +129,7 @@ def read_files(paths: list[Path], folder: Path, reading: Reading, split: str | N
     if are_images:
         columns = {"image": names}
     else:
-        texts, digests = zip(*(_read_text(path, reading) for path in files), strict=True)
+        texts, digests = zip(*contents.values(), strict=True)
         columns = {PATH_COLUMN: names, "text": pa.array(texts)}
     if any(labels):
         columns["label"] = pa.array(labels, pa.string())
@@ -145,6 +146,18 @@ def _no_examples(paths: list[Path], folder: Path) -> InputError:
             f" Give one of them, or a glob such as {shown(folder / '**' / f'*{tables[0].suffix}')}"
         )
     return InputError(f"{shown(folder)}: found no images, .txt files, tables or IDX files in this folder.")
+
+
+def _read_texts(paths: list[Path], reading: Reading) -> dict[Path, tuple[str, bytes]]:
+    contents, problems = {}, Problems()
+    for path in paths:
+        with problems.collect():
+            contents[path] = _read_text(path, reading)
+    if problems.found and not (contents and reading.skips_damaged):
+        raise InputError(*problems.found[:10], SKIP_ADVICE)
+    if problems.found:
+        log.warning("\n".join([f"Left out {len(problems.found):,} file(s) that cannot be read:", *problems.found[:20]]))
+    return contents
 
 
 def _read_text(path: Path, reading: Reading) -> tuple[str, bytes]:

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from dlcli.cells.words import BLANKS, MISSING, PADDING
 from dlcli.data.dates import looks_like_date
-from dlcli.data.numbers import BLANKS
-from dlcli.data.table import MISSING
 
 Record = tuple[int, list[str]]  # its first line, and its cells
 Grid = list[list[str]]
-PADDING = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff"
+
 _FIGURE = re.compile(r"[-+−(]?[$€£]?[-+]?\d*[\d.,' \u00a0]*\d\.?([eE][-+]?\d+)? ?[%)$€£]?")
 
 

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Sequence
 
+from dlcli.cells.words import PADDING
 from dlcli.data.sources.grid import (
-    PADDING,
     Grid,
     Layout,
     Merge,

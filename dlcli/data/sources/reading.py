@@ -30,6 +30,10 @@ class Reading:
         """Whether the rows are for a trained model."""
         return bool(self.layouts)
 
+    @property
+    def skips_damaged(self) -> bool:
+        return (self.stated.damaged or self.usual.damaged) == "skip"
+
     def expected_among(self, cells: Iterable[str]) -> int:
         """How many of the expected names are among these cells, in any letter case."""
         return len({name.casefold() for name in self.expected} & {cell.strip().casefold() for cell in cells})

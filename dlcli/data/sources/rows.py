@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlcli.data.sources.grid import PADDING, Grid, Layout, Record, first_cell, is_blank
+from dlcli.cells.words import PADDING
+from dlcli.data.sources.grid import Grid, Layout, Record, first_cell, is_blank
 from dlcli.data.sources.reading import Reading, chunk_rows
 from dlcli.data.sources.totals import check_totals
 from dlcli.data.table import Array, Chunk, Origin, to_mask

@@ -1,0 +1,32 @@
+"""A file's dialect belongs to the file: where some rows leave it open, the rest of the column settles it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dlcli.cells.rows import other_spellings
+from dlcli.data.table import Chunk, Clues
+from dlcli.events import hushed
+
+
+@dataclass(frozen=True)
+class FileClues:
+    """Reads a file again to answer a question about one column. Few files ever need it."""
+
+    read_again: Callable[[], Iterable[Chunk]]
+    _answers: dict[tuple[str, Clues], set[Any]] = field(default_factory=dict)
+
+    def __call__(self, name: str, look: Clues) -> set[Any]:
+        if (name, look) not in self._answers:
+            with hushed():
+                self._answers[name, look] = self._search(name, look)
+        return set(self._answers[name, look])
+
+    def _search(self, name: str, look: Clues) -> set[Any]:
+        for chunk in self.read_again():
+            own_name = next(iter(other_spellings(chunk.columns, [name])), name)
+            if own_name not in chunk.columns or chunk[own_name].is_nested:
+                continue
+            if seen := look([cell for cell in chunk[own_name].distinct_cells()[0] if isinstance(cell, str)]):
+                return seen
+        return set()
