@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dlcli.api.run import Location
 from dlcli.api.run import Run as Run
 from dlcli.errors import InputError, require_extra
-from dlcli.rundir.directory import RunDir, occupied, slug
+from dlcli.rundir.directory import RUNS, RunDir, occupied, slug
 from dlcli.rundir.lookup import RunName, all_runs, find_run
 
 if TYPE_CHECKING:
@@ -28,11 +28,19 @@ def _config(source: "Source", overrides: "Overrides", needs_data: bool = True) -
     return config
 
 
-def _free(folder: Location | None) -> Path | None:
-    path = Path(folder) if folder else None
+def _output_folder(config: "Config", wanted: Location | None, subfolder: str = "") -> Path | None:
+    """The folder that was asked for, once it is clear that a job there, or under runs/, harms nothing."""
+    from dlcli.api.outputs import check_training_outputs
+
+    path = Path(wanted).expanduser() if wanted else None
+    check_training_outputs(config, path or RUNS / f"{slug(config.name)}-new", subfolder)
+    return path
+
+
+def _free(folder: Location | None) -> None:
+    path = Path(folder).expanduser() if folder else None
     if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise occupied(path)
-    return path
 
 
 def load(run: RunName = None, trust_code: bool = False) -> Run:
@@ -44,7 +52,9 @@ def load(run: RunName = None, trust_code: bool = False) -> Run:
 
 def train(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> Run:
     """Train a config file or mapping. On a cluster, workers other than the chief get None."""
-    checked, folder = _config(config, overrides), _free(run_dir)
+    checked = _config(config, overrides)
+    _free(run_dir)
+    folder = _output_folder(checked, run_dir)
     from dlcli.pipeline import job
 
     return (run := job.train(checked, folder)) and Run(run, True)  # type: ignore[return-value]
@@ -59,7 +69,10 @@ def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = Fa
 
 def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
     """All that `train` checks before its first step. Returns the resolved config, and the findings about the data."""
+    from dlcli.api.outputs import check_callback_outputs
+
     checked = _config(config, overrides)
+    check_callback_outputs(checked, RUNS / f"{slug(checked.name)}-new")
     from dlcli.pipeline import inspection
 
     return inspection.check(checked)
@@ -82,12 +95,14 @@ def init(
     from dlcli.rundir.files import write_text
 
     stem = slug(re.sub(r"(\.\w{1,7})?(\.gz)?$", "", re.split(r"[/\\:]", str(data).rstrip("/\\"))[-1]))
-    path = Path(output or f"{stem}.yaml")
+    path = Path(output or f"{stem}.yaml").expanduser()
     if path.exists():
         raise InputError(f"{path} already exists, and init never overwrites. Choose another name with -o.")
     config = _config({"name": slug(path.stem), "data": {"path": str(data), "target": target}}, overrides)
+    from dlcli.api.outputs import Protected
     from dlcli.pipeline.starter import starter_config
 
+    Protected.of_config(config).allow(path)
     write_text(path, starter_config(config, path))
     return path
 
@@ -98,6 +113,10 @@ def compare(
     from dlcli.evaluation import compare as side_by_side
 
     found = [find_run(run, finished=False) for run in runs] or all_runs() or [find_run(None)]
+    if plot:
+        from dlcli.api.outputs import Protected
+
+        plot = Protected.of_runs(found).allow(plot)
     entries = side_by_side.compare(found, sort)
     if plot:
         side_by_side.write_overlay([RunDir(Path(entry["run"])) for entry in entries], sort, Path(plot))
@@ -107,7 +126,9 @@ def compare(
 def cross_validate(
     config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None
 ) -> dict[str, Any]:
-    checked, folder = _config(config, overrides), _free(run_dir)
+    checked = _config(config, overrides)
+    _free(run_dir)
+    folder = _output_folder(checked, run_dir, "fold-1")
     from dlcli.tuning.folds import cross_validate
 
     return cross_validate(checked, folds, folder)
@@ -117,6 +138,7 @@ def tune(config: "Source", overrides: "Overrides" = None, run_dir: Location | No
     """Search `tune.space`. Run again, or in several processes, it continues the same study."""
     checked = _config(config, overrides)
     require_extra("tune", "tune", "optuna")
+    folder = _output_folder(checked, run_dir, "trials/0")
     from dlcli.tuning.search import tune
 
-    return tune(checked, Path(run_dir) if run_dir else None)
+    return tune(checked, folder)

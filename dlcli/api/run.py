@@ -12,6 +12,7 @@ from dlcli.rundir.directory import RunDir
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dlcli.api.outputs import Protected
     from dlcli.data.table import Array
     from dlcli.evaluation.scorer import Scorer
     from dlcli.inference.parts import Selection
@@ -111,29 +112,18 @@ class Run:
         **options: Any,
     ) -> None:
         """Stream predictions into a file, in the format of its suffix, or pictures into a folder."""
+        from dlcli.api.outputs import PICTURES_CONTENTS
         from dlcli.inference.writers import write
 
-        self._protect(Path(path), data)
         has_pictures = any(target.is_picture for target in self.predictor.encoding.targets) and not options.get("layer")
-        write(self.stream(data, split, read, **options), Path(path), exact, has_pictures)
+        contents = PICTURES_CONTENTS if has_pictures and not Path(path).suffix else ()
+        output = self._protected(data, read).allow(path, contents)
+        write(self.stream(data, split, read, **options), output, exact, has_pictures)
 
-    def _protect(self, output: Path, data: Any) -> None:
-        own = self.predictor.config.data
-        inputs = [
-            data,
-            *((own.path, own.split.validation, own.split.test) if own else ()),
-        ]
-        if self.directory.owns(output) or (
-            output.is_file()
-            and any(
-                isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path)
-                for path in inputs
-            )
-        ):
-            raise InputError(
-                f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another"
-                " file."
-            )
+    def _protected(self, data: Any = None, read: ReadOptions = None) -> "Protected":
+        from dlcli.api.outputs import Protected
+
+        return Protected.of_prediction(self.directory, self.predictor.config, data, _selection(data, None, read).read)
 
     def score(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
@@ -143,7 +133,8 @@ class Run:
 
         if report and Path(report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: a report's name ends in .html.")
-        return evaluate(self.predictor, _selection(data, split, read), Path(report) if report else None)
+        output = self._protected(data, read).allow(report) if report else None
+        return evaluate(self.predictor, _selection(data, split, read), output)
 
     def evaluate(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
@@ -164,9 +155,10 @@ class Run:
         )
 
     def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
+        from dlcli.api.outputs import EXPORT_CONTENTS
         from dlcli.inference.export import export
 
-        return export(self.predictor, format, Path(folder), quantize)
+        return export(self.predictor, format, self._protected().allow(folder, EXPORT_CONTENTS), quantize)
 
     def serve(self, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
         require_extra("serve", "serve", "fastapi", "uvicorn", "python_multipart")

@@ -78,10 +78,18 @@ class RunDir:
     def create(cls, name: str, wanted: Path | None) -> Self:
         return cls(claim_folder(name, wanted, ".lock"))
 
+    def _own_paths(self) -> list[Path]:
+        return [own for own in vars(self).values() if isinstance(own, Path) and own != self.path]
+
+    def own_names(self) -> set[str]:
+        """The files and folders, directly inside the run, that dlcli writes."""
+        return {own.relative_to(self.path).parts[0] for own in self._own_paths()}
+
     def owns(self, path: Path) -> bool:
-        return path.resolve() in [
-            own.resolve() for own in vars(self).values() if isinstance(own, Path) and own != self.path
-        ]
+        """Whether a callback that wrote there would harm the run."""
+        real = path.resolve()
+        is_needed = any(real.is_relative_to(folder.resolve()) for folder in (self.code, self.assets))
+        return is_needed or real in [own.resolve() for own in self._own_paths()]
 
     def damaged(self, file: Path, cause: object) -> InputError:
         reason = "is missing" if not file.exists() else f"cannot be read ({str(cause).splitlines()[0][:200]})"

@@ -1,0 +1,59 @@
+"""Tells which run, search or cross-validation a path belongs to, so that no output replaces one of their files."""
+
+import fnmatch
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from dlcli.config.load import load_config
+from dlcli.config.schema import Config
+from dlcli.errors import InputError
+from dlcli.rundir.directory import RunDir
+
+CALLBACK_PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
+STUDY_NAMES = ("study.id", "study.log", "trials", "trials.csv", "best", "best.yaml", "search.png", ".*lock")
+FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", "setup.json", "config.yaml", "code", ".lock")
+
+
+def callback_paths(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Each path that a callback is told to write to, with its key. They start from the run directory."""
+    for index, spec in enumerate(config.training.callbacks):
+        for name in CALLBACK_PATH_ARGUMENTS:
+            if name in spec.arguments:
+                yield ("training", "callbacks", index, name), str(spec.arguments[name])
+
+
+def owner_of(path: Path) -> str | None:
+    """In words, what the path is a part of, whether or not it exists yet. The user's own files there have no owner."""
+    for folder in path.parents:
+        inside = path.relative_to(folder)
+        if _is_run(folder) and _is_part_of_run(RunDir(folder), inside):
+            return f"the run {folder}"
+        if (folder / "study.id").is_file() and _starts_with(inside, STUDY_NAMES):
+            return f"the search {folder}"
+        if _is_run(folder / "fold-1") and _starts_with(inside, FOLDS_NAMES):
+            return f"the cross-validation {folder}"
+    return None
+
+
+def _is_run(folder: Path) -> bool:
+    """Other programs write a run.json too."""
+    run = RunDir(folder)
+    return run.record_file.is_file() and (run.encoders.is_file() or run.splits.is_file())
+
+
+def _is_part_of_run(run: RunDir, inside: Path) -> bool:
+    if _starts_with(inside, (*run.own_names(), "tensorboard")):
+        return True
+    with suppress(InputError):  # a damaged config names no callbacks
+        for _, written in callback_paths(load_config(run.config, standalone=True)):
+            pattern = re.sub(r"\{.*?\}", "*", Path(written).as_posix())
+            if Path(written).parts and (inside.is_relative_to(written) or fnmatch.fnmatch(inside.as_posix(), pattern)):
+                return True
+    return False
+
+
+def _starts_with(inside: Path, patterns: tuple[str, ...]) -> bool:
+    """Letter case is ignored, as the disks of Windows and macOS ignore it."""
+    return any(fnmatch.fnmatchcase(inside.parts[0].lower(), pattern) for pattern in patterns)
