@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import dlcli
-from dlcli import backend
+from dlcli import backend, machine
 from dlcli.cli import configs, results, shipping, training
 from dlcli.errors import DlcliError, Stopped
 
@@ -26,7 +26,8 @@ for command in (
     configs.init, configs.check, configs.summary, training.train, training.resume, training.tune, results.evaluate,
     results.predict, results.compare, results.explain, shipping.export, shipping.serve, configs.schema,
 ):  # fmt: skip
-    app.command()(command)
+    summary = (command.__doc__ or "").splitlines()[0]
+    app.command(short_help=summary)(command)  # stated, it is wrapped; left to Click, it is cut off
 
 
 def _version(asked: bool) -> None:
@@ -83,9 +84,12 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGINT, _stop)
-    signal.signal(signal.SIGTERM, _stop)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for number in machine.STOP_SIGNALS:
+        signal.signal(number, _stop)
+    # Into a pipe or a file, Windows would write its code page, which lacks most letters. JSON is always UTF-8.
+    encoding = None if sys.stdout.isatty() else "utf-8"
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+    machine.limit_thread_pools()
     backend.skip_unused_imports()
     status = run(sys.argv[1:])
     with suppress(OSError):

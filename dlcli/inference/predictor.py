@@ -1,6 +1,7 @@
 """A run, opened for prediction: through its checked ONNX model where it has one, else through Keras."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dlcli import machine
 from dlcli.config.code import outside_references
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
@@ -42,13 +44,17 @@ def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config
         config = load_config(file, standalone=True)
         if not (config.data and config.model):
             raise ValueError("it has no data or no model")
+    require_trust(run, config, trust_code, training)
+    return config
+
+
+def require_trust(run: RunDir, config: Config, trust_code: bool, training: bool) -> None:
     if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
-        names = listing(name.replace(f"{run.path}/", "") for name in code)
+        names = listing(name.replace(f"{run.path}{os.sep}", "") for name in code)
         raise InputError(
             f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them,"
             " then pass --trust-code."
         )
-    return config
 
 
 def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
@@ -56,6 +62,8 @@ def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    if machine.is_short_of_cpus():  # otherwise it takes a thread for each physical core
+        options.intra_op_num_threads = machine.usable_cpus()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/nonexistent")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -79,6 +87,7 @@ def in_batches(forward: Forward, size: int) -> Forward:
 
 class Predictor:
     def __init__(self, run: RunDir, trust_code: bool = False) -> None:
+        machine.limit_thread_pools()
         self.run, self.config = run, open_config(run, trust_code)
         self.record = run.record()
         if not run.weights.exists() and self.record["status"] != "finished":

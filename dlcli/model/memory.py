@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 import keras
 import psutil
 
+from dlcli import machine
+
 BYTES_TO_TRAIN = 20  # for each parameter: itself, its gradient, two optimizer slots, and the kept copy
 
 
 def machine_bytes() -> int:
-    total = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    return min([psutil.virtual_memory().total, *machine.memory_limits()])
 
 
 def too_big(what: str, size: float) -> str:

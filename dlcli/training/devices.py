@@ -11,10 +11,9 @@ from functools import cache, cached_property
 from typing import Any
 
 import keras
-import psutil
 import tensorflow as tf
 
-from dlcli import backend
+from dlcli import backend, machine
 from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError
 from dlcli.events import log
@@ -125,8 +124,7 @@ def start(config: Config, threads: int | None = None) -> Devices:
         raise config.error(("runtime", "replicas"), "several replicas need strategy: mirrored.")
     if name == "multi_worker" and not cluster:
         raise config.error(("runtime", "strategy"), "multi_worker takes its cluster from TF_CONFIG, which is not set.")
-    process = psutil.Process()
-    threads = threads or (len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1)
+    threads = threads or machine.usable_cpus()
     with suppress(RuntimeError):  # an earlier run has started TensorFlow
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         if kind == "cpu":

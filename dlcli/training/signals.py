@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dlcli.machine import STOP_SIGNALS
+
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
@@ -17,9 +19,9 @@ def deferred_signals() -> Iterator[list[int]]:
         received.append(number)
 
     is_main = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if is_main}
     try:
         yield received
     finally:
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)  # None: it was not Python's
