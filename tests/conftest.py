@@ -1,4 +1,3 @@
-import functools
 import os
 import runpy
 import tempfile
@@ -42,7 +41,8 @@ def bare(monkeypatch):
     """Train without the report and the ONNX model, for tests that are about neither."""
     from dlcli.pipeline import job
 
-    monkeypatch.setattr(job, "finish", functools.partial(job.finish, extras=False))
+    finish = job.finish
+    monkeypatch.setattr(job, "finish", lambda job, run, extras=False: finish(job, run, extras=False))
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,8 @@ class Run:
 
     def __init__(self, directory: RunDir, trust_code: bool = False) -> None:
         self.directory, self.path, self._trust_code = directory, directory.path, trust_code
+        self._predictor: Predictor | None = None
+        self._opened_version: tuple[int, int] | None = None
 
     def __repr__(self) -> str:
         return f"Run({str(self.directory)!r})"
@@ -35,11 +37,19 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.path)
 
-    @cached_property
+    @property
     def predictor(self) -> "Predictor":
+        """Opened again once the run has been trained further, so that it is always the model of `metrics`."""
         from dlcli.inference.predictor import Predictor
 
-        return Predictor(self.directory, self._trust_code)
+        version = self._opened_version
+        with suppress(OSError):  # a run that has been moved or deleted goes on predicting
+            status = self.directory.record_file.stat()
+            version = (status.st_ino, status.st_mtime_ns)
+        if self._predictor is None or version != self._opened_version:
+            self._predictor = Predictor(self.directory, self._trust_code)
+            self._opened_version = version
+        return self._predictor
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from dlcli.model.build import Built, build
 from dlcli.model.metrics import keras_metrics
 from dlcli.model.objects import reason
 from dlcli.pipeline.setup import Job
+from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.files import atomic, write_bytes, write_json, write_text
 from dlcli.rundir.tensors import write_tensors
@@ -32,10 +33,17 @@ Predict = Callable[[Array], dict[str, Array]]
 
 
 def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
-    """Returns the kept model as a function.
+    """Returns the kept model as a function. `extras` are the ONNX model and the report.
 
-    `extras` are the ONNX model and the report. Neither can cost the trained model: it is saved first.
+    Until every file is written the run stays as it was: with its last checkpoint, or its earlier finished model.
     """
+    draft = drafts.draft_of(run) if drafts.is_extending(run) else drafts.start_draft(run)
+    forward = _write_results(job, draft, extras)
+    drafts.publish(run)
+    return forward
+
+
+def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
     trained, position, encoding = time.perf_counter(), job.outcome.state.position, job.data.dataset.encoding
     weights = job.built.weights()
     write_tensors(run.weights, weights)

@@ -22,6 +22,7 @@ from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.graph import Node
 from dlcli.model.optimizer import has_schedule, learning_rate, make_optimizer
 from dlcli.pipeline.setup import Job
+from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.tensors import write_tensors
 from dlcli.training.engine import Engine
@@ -62,6 +63,7 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
         ),
     )
     written = [0.0]
+    workspace = drafts.workspace(run) if run else None
 
     def after_epoch(row: dict[str, float]) -> None:
         figures = "  ".join(
@@ -73,15 +75,15 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
             f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures} "
             f" ({row['seconds']:.2f} s)"
         )
-        if run and time.monotonic() - written[0] > 2:
-            write_rows(run.history_file, state.position.history)
+        if workspace and time.monotonic() - written[0] > 2:
+            write_rows(workspace.history_file, state.position.history)
             written[0] = time.monotonic()
         if on_epoch:
             on_epoch(row)
 
     def checkpoint() -> None:
-        if run:
-            _checkpoint(job, loop, run)
+        if workspace:
+            _checkpoint(job, loop, workspace)
 
     loop = Loop(
         config, state, feed, job.monitor, job.built.layers, watches_batches(job.objects), checkpoint, after_epoch
@@ -99,11 +101,13 @@ def fit(
     devices = job.start.devices
     with devices.explaining(job.config.training.batch_size):
         job.outcome = loop = make_loop(job, run, on_epoch)
+        is_extended = False
         if resumed and resumed.checkpoint.exists():
             loop.state.restore(resumed)
             log.info(f"Continuing after epoch {loop.state.position.epoch}, step {loop.state.position.step}")
             if planned_epochs and planned_epochs != job.config.training.epochs:
                 _extend(job, loop, planned_epochs)
+                is_extended = True
         position = loop.state.position
         devices.require_same(
             "data, batch size and checkpoint",
@@ -116,12 +120,14 @@ def fit(
                 position.step,
             ),
         )
+        if is_extended:
+            loop.checkpoint()  # before the first step, so that no later resume extends it a second time
         try:
             loop.run()
         except JobError:
             with suppress(JobError):  # the curves of a failed run help to find the cause
                 if run and position.history:
-                    write_rows(run.history_file, position.history)
+                    write_rows(drafts.workspace(run).history_file, position.history)
             raise
 
 
@@ -157,7 +163,7 @@ def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     write_tensors(run.weights, weights)
     if state.position.history:
         write_rows(run.history_file, state.position.history)
-    run.update(epochs=state.position.epoch, plan=vars(job.plan))
+    run.update(epochs=state.position.epoch, planned_epochs=job.config.training.epochs, plan=vars(job.plan))
 
 
 def _backbone_results(job: Job, node: Node) -> Array:

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
-from dlcli.errors import InputError
-from dlcli.events import log
 from dlcli.inference.predictor import open_config
 from dlcli.pipeline import records
 from dlcli.pipeline.data import load_data, reload_data
 from dlcli.pipeline.finish import finish
 from dlcli.pipeline.fit import fit
+from dlcli.pipeline.resumption import plan_resumption
 from dlcli.pipeline.setup import begin, set_up
 from dlcli.rundir.directory import RunDir
 
@@ -32,25 +31,22 @@ def train(config: Config, folder: Path | None = None) -> RunDir | None:
         return run
 
 
-def resume(run: RunDir, epochs: int | None = None, trust_code: bool = False) -> RunDir | None:
-    config, record = open_config(run, trust_code, training=True), run.record()
-    if record["status"] == "finished" and epochs in (None, config.training.epochs, record["epochs"]):
-        log.info(f"{run} has already finished. To train it further, give --epochs more than {record['epochs']}")
-        return run
-    if epochs is not None and epochs <= record.get("epochs", 0) and epochs != config.training.epochs:
-        raise InputError(f"--epochs is the number in all, and {run} has already trained {record['epochs']}.")
-    if record.get("epochs") and not run.checkpoint.exists():
-        raise run.damaged(run.checkpoint, "")
-    planned = config.training.epochs
-    config = overridden(config, {"training.epochs": epochs or planned})
+def resume(run: RunDir, epochs: int | None = None, trust_code: bool = False, extras: bool = True) -> RunDir | None:
+    """Continue a stopped run, or extend a finished one."""
+    run.refuse_links()
     with records.Journal() as journal, records.exclusively(run):
+        config = open_config(run, trust_code, training=True)
+        resumption = plan_resumption(run, config.training.epochs, epochs)
+        if resumption is None:
+            return run
+        config = overridden(config, {"training.epochs": resumption.epochs})
         start = begin(config, run)
         job = set_up(start, reload_data(config, run))
         if not start.devices.is_chief:
-            fit(job, None, run, planned)
+            fit(job, None, resumption.source, resumption.planned_epochs)
             return None
         with run.locked(), journal.keeping(run):
-            records.write_resumption(run, job)
-            fit(job, run, run, planned)
-            finish(job, run)
+            records.write_resumption(run, job, resumption.source)
+            fit(job, run, resumption.source, resumption.planned_epochs)
+            finish(job, run, extras=extras)
         return run

@@ -5,7 +5,6 @@ import hashlib
 import logging
 import os
 import platform
-import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -16,13 +15,17 @@ from dlcli import backend
 from dlcli.config import document
 from dlcli.config.code import outside_references, relocated
 from dlcli.config.load import with_defaults, written_out
+from dlcli.config.schema import Config
 from dlcli.data.splits import save_splits
 from dlcli.errors import DlcliError, InputError, Stopped
 from dlcli.evaluation import text
 from dlcli.events import listening, log
+from dlcli.inference.places import needed_places
+from dlcli.machine import shell_word
 from dlcli.model import summary
+from dlcli.model.objects import Objects
 from dlcli.pipeline.setup import Job
-from dlcli.rundir import trust
+from dlcli.rundir import drafts, trust
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_json, write_text
 from dlcli.training.devices import VERSIONS, LostWorker
@@ -71,12 +74,11 @@ class Journal(logging.Handler):
         except BaseException as error:
             stopped = isinstance(error, Stopped | KeyboardInterrupt)
             self.note(str(error) or type(error).__name__)
+            status = "interrupted" if stopped or isinstance(error, LostWorker) else "failed"
             with suppress(DlcliError):
-                if run.record_file.exists():
-                    run.update(
-                        status="interrupted" if stopped or isinstance(error, LostWorker) else "failed", error=str(error)
-                    )
-            advice = f"Continue with: dlcli resume {shlex.quote(str(run))}"
+                if run.record_file.exists() and run.record()["status"] != "finished":
+                    run.update(status=status, error=str(error))
+            advice = resume_advice(run)
             if stopped:
                 raise Stopped(f"Stopped. {advice}", getattr(error, "status", 130) - 128) from None
             if isinstance(error, LostWorker) or (isinstance(error.__cause__, OSError) and run.checkpoint.exists()):
@@ -84,6 +86,10 @@ class Journal(logging.Handler):
             raise
         finally:
             self.path = None
+
+
+def resume_advice(run: RunDir) -> str:
+    return f"Continue with: dlcli resume {shell_word(str(run))}"
 
 
 def exclusively(run: RunDir) -> Any:
@@ -115,19 +121,25 @@ def resolved_config(job: Job) -> dict[str, Any]:
     return {key: full[key] for key in type(job.config).model_fields if key in full and key != "tune"}
 
 
-def _write_config(run: RunDir, job: Job) -> None:
-    write_text(run.config, document.dump(relocated(resolved_config(job))))
-    if outside_references(job.config, training=True):
-        trust.remember(run)
+def write_config(run: RunDir, config: Config, values: dict[str, Any]) -> None:
+    """Trust is recorded first, so that the run is never without it."""
+    text = document.dump(relocated(values))
+    if outside_references(config, training=True):
+        trust.remember(run, text)
+    write_text(drafts.workspace(run).config, text)
+
+
+def copy_code(run: RunDir, objects: Objects) -> None:
+    for source, copy in objects.code.files.items():
+        if (run.code / copy).exists() and (run.code / copy).read_bytes() != source.read_bytes():
+            raise InputError(f"Two of the config's code files are called {copy}. Rename one.")
+        write_bytes(run.code / copy, source.read_bytes())
 
 
 def write_setup(run: RunDir, job: Job) -> None:
     dataset, devices = job.data.dataset, job.start.devices
-    for source, copy in job.objects.code.files.items():
-        if (run.code / copy).exists() and (run.code / copy).read_bytes() != source.read_bytes():
-            raise InputError(f"Two of the config's code files are called {copy}. Rename one.")
-        write_bytes(run.code / copy, source.read_bytes())
-    _write_config(run, job)
+    copy_code(run, job.objects)
+    write_config(run, job.config, resolved_config(job))
     dataset.encoding.save(run)
     save_splits(run, job.data.assignment)
     described = summary.describe(job.built)
@@ -151,12 +163,19 @@ def write_setup(run: RunDir, job: Job) -> None:
                 for name, rows in dataset.splits.items()
             },
             "findings": job.data.findings,
+            "places": needed_places(dataset.encoding, dataset.table, job.data.assignment),
         },
     )
     log.info(f"Run directory: {run}")
 
 
-def write_resumption(run: RunDir, job: Job) -> None:
+def write_resumption(run: RunDir, job: Job, source: RunDir) -> None:
+    """`source` has the checkpoint. A finished run is extended in a draft."""
     run.remove_partials()
-    run.update(status="running", error=None)
-    _write_config(run, job)
+    if run.record()["status"] != "finished":
+        run.update(status="running", error=None)
+    elif source.path == run.path:
+        drafts.start_draft(run)
+    write_config(run, job.config, resolved_config(job))
+    if drafts.is_extending(run):
+        log.info(f"{run} keeps its finished model and scores until the extension is complete")

@@ -4,19 +4,21 @@ import csv
 import io
 import itertools
 import json
+import os
 import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from dlcli.errors import InputError, JobError
-from dlcli.rundir.files import PARTIAL, write_json, write_text
+from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
 
 FORMAT = 1
 RUNS = Path("runs")
+REMOVAL_MARK = ".removed"  # a published NAME.removed takes NAME out of the run
 
 
 def slug(name: str) -> str:
@@ -46,6 +48,8 @@ def occupied(path: Path) -> InputError:
 
 
 class RunDir:
+    """The paths of a run's files, its record and its lock."""
+
     def __init__(self, path: Path) -> None:
         self.label = str(path)
         self.path = path = path.absolute()
@@ -68,6 +72,8 @@ class RunDir:
         self.checkpoint = path / "checkpoint" / "state.safetensors"
         self.code = path / "code"
         self.onnx = path / "cache" / "model.onnx"
+        self.draft_folder = path / ".draft"
+        self.published_folder = path / ".published"
         self._lock = path / ".lock"
         self._held: Any = None
 
@@ -88,7 +94,8 @@ class RunDir:
     def owns(self, path: Path) -> bool:
         """Whether a callback that wrote there would harm the run."""
         real = path.resolve()
-        is_needed = any(real.is_relative_to(folder.resolve()) for folder in (self.code, self.assets))
+        folders = (self.code, self.assets, self.draft_folder, self.published_folder)
+        is_needed = any(real.is_relative_to(folder.resolve()) for folder in folders)
         return is_needed or real in [own.resolve() for own in self._own_paths()]
 
     def damaged(self, file: Path, cause: object) -> InputError:
@@ -110,7 +117,33 @@ class RunDir:
             if file.is_symlink() and not file.resolve().is_relative_to(inside):
                 raise InputError(f"{file} links to a file outside the run, so dlcli will not open {self}.")
 
+    def move_published_files(self) -> None:
+        """Bring a published draft's files into place. It needs no lock: any number of processes may do it at once."""
+        if not self.published_folder.exists():
+            return
+        self.refuse_links()
+        files = [Path(folder, name) for folder, _, names in os.walk(self.published_folder) for name in names]
+        try:
+            for file in sorted(files, key=lambda file: file.name == self.record_file.name):
+                self._move_published_file(file)
+        except OSError as error:
+            raise JobError(
+                f"Cannot move the new files of {self} into place: {error.filename2 or error.filename}:"
+                f" {error.strerror}. Nothing is lost. Close what has the file open, or allow writing, and try again."
+            ) from error
+        shutil.rmtree(self.published_folder, ignore_errors=True)
+
+    def _move_published_file(self, file: Path) -> None:
+        target = self.path / file.relative_to(self.published_folder)
+        with suppress(FileNotFoundError):  # another process was first
+            if target.suffix == REMOVAL_MARK:
+                target.with_suffix("").unlink()
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                replace(file, target)
+
     def record(self) -> dict[str, Any]:
+        self.move_published_files()
         with self.reading(self.record_file) as file:
             record = json.loads(file.read_bytes())
             version = int(record["format"])
@@ -159,6 +192,7 @@ class RunDir:
             shutil.rmtree(folder, ignore_errors=True)
 
     def metrics(self) -> dict[str, Any]:
+        self.move_published_files()
         return self.read_json(self.metrics_file) if self.metrics_file.exists() else {}
 
     def read_json(self, file: Path) -> Any:
@@ -166,6 +200,7 @@ class RunDir:
             return json.loads(file.read_bytes())
 
     def history(self) -> list[dict[str, float]]:
+        self.move_published_files()
         if not self.history_file.exists():
             return []
         with self.reading(self.history_file) as file:

@@ -4,15 +4,26 @@ import json
 import math
 import os
 import shutil
-import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from dlcli.errors import JobError
 
 PARTIAL = ".partial-"
+# Windows refuses to move a file, or to replace one, while a reader, a virus scanner or an indexer has it open.
+RETRY_SECONDS = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0, 2.0)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise JobError(f"Cannot write {path}: {error.strerror or error}. What was there is unchanged.") from error
 
 
 @contextmanager
@@ -22,19 +33,33 @@ def atomic(path: Path) -> Iterator[Path]:
         yield path
         return
     final = path.resolve()
+    # Not tempfile's: on Windows, what is made in its folders stays unreadable to other users after it has moved.
+    folder = final.parent / (PARTIAL + os.urandom(6).hex())
     try:
-        final.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=final.parent) as folder:
-            draft = Path(folder) / path.name
+        with writing(path):
+            folder.mkdir(parents=True)
+            draft = folder / path.name
             yield draft
             if draft.is_file():
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
                 if final.is_file():
                     shutil.copymode(final, draft)
-            draft.replace(final)
-    except OSError as error:
-        raise JobError(f"Cannot write {path}: {error.strerror or error}. What was there is unchanged.") from error
+            replace(draft, final)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def replace(source: Path, target: Path) -> None:
+    """Move a file over another, or a folder to a free name or over an empty folder."""
+    if source.is_dir() and target.is_dir():
+        target.rmdir()  # Windows moves nothing over a folder
+    for seconds in RETRY_SECONDS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from dlcli.errors import InputError, suggest
 from dlcli.events import log
+from dlcli.rundir import drafts
 from dlcli.rundir.directory import RUNS, RunDir
+from dlcli.rundir.folds import SETUP_FILE, FoldsDir
 
 RunName = str | os.PathLike[str] | None
 
@@ -27,18 +29,56 @@ def all_runs() -> list[RunDir]:
 
 def find_run(name: RunName, finished: bool = True) -> RunDir:
     """A run directory, or the latest run: of all, of a name, or of a config file's name."""
-    if name is not None:
-        for path in (Path(name), Path(name) / "best", RUNS / name):
-            if (path / "run.json").exists():
-                return RunDir(path)
+    if run := _run_at(name):
+        return run
+    if name is not None and (Path(name).expanduser() / SETUP_FILE).exists():
+        raise InputError(f"{name} is a cross-validation. Name one of its runs, such as {Path(name) / 'fold-1'}.")
+    return _latest(all_runs(), name, finished)
+
+
+def find_resumable(name: RunName) -> RunDir:
+    """As `find_run`, but a cross-validation counts too, and the latest is the one last started or extended."""
+    if run := _run_at(name):
+        whole = _folds_at(Path(run.label).parent)
+        is_fold = run.path.name.startswith("fold-") and run.record()["status"] != "finished"
+        return whole if whole and is_fold and not whole.is_finished() else run
+    if name is not None and (folds := _folds_at(Path(name).expanduser()) or _folds_at(RUNS / name)):
+        return folds
+    candidates = [*all_runs(), *filter(None, map(_folds_at, RUNS.glob("*")))]
+    return _latest(sorted(candidates, key=_last_started), name, finished=False)
+
+
+def _folds_at(path: Path) -> FoldsDir | None:
+    folds = FoldsDir(path)
+    with suppress(InputError):
+        return folds if "folds" in folds.record() else None
+    return None
+
+
+def _last_started(run: RunDir) -> str:
+    if drafts.is_extending(run):
+        return drafts.draft_of(run).record()["updated"]
+    return str(run.record()["created"])
+
+
+def _run_at(name: RunName) -> RunDir | None:
+    """The run that a path leads to."""
+    if name is None:
+        return None
+    given = Path(name).expanduser()
+    folders = [given, given / "best", RUNS / name]
+    if given.name == "config.yaml":
+        folders.append(given.parent)
+    return next((RunDir(folder) for folder in folders if (folder / "run.json").exists()), None)
+
+
+def _latest(candidates: list[RunDir], name: RunName, finished: bool) -> RunDir:
     wanted = None if name is None else str(name)
     if name is not None and is_config_file(name):
         from dlcli.config.load import load_config
 
-        if (Path(name).parent / "run.json").exists() and Path(name).name == "config.yaml":
-            return RunDir(Path(name).parent)
         wanted = load_config(name).name
-    runs = [(run, run.record()) for run in all_runs()]
+    runs = [(run, run.record()) for run in candidates]
     named = [(run, record) for run, record in runs if wanted in (None, record["name"])]
     usable = [run for run, record in named if not finished or record["status"] == "finished"]
     if usable:

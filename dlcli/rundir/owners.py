@@ -10,10 +10,11 @@ from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.errors import InputError
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.folds import SETUP_FILE
 
 CALLBACK_PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
 STUDY_NAMES = ("study.id", "study.log", "trials", "trials.csv", "best", "best.yaml", "search.png", ".*lock")
-FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", "setup.json", "config.yaml", "code", ".lock")
+FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", SETUP_FILE, "config.yaml", "code", ".lock")
 
 
 def callback_paths(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:

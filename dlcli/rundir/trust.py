@@ -10,16 +10,17 @@ from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_text
 
 
-def _marker(run: RunDir) -> Path:
-    digest = hashlib.sha256(run.config.read_bytes())
+def _marker(run: RunDir, config: bytes) -> Path:
+    digest = hashlib.sha256(config)
     for file in sorted(path for path in run.code.rglob("*") if path.is_file()):
         digest.update(repr((file.relative_to(run.code).as_posix(), file.read_bytes())).encode())
     return Path(os.environ.get("DLCLI_STATE") or platformdirs.user_state_path("dlcli")) / "trusted" / digest.hexdigest()
 
 
-def remember(run: RunDir) -> None:
-    write_text(_marker(run), "")
+def remember(run: RunDir, config: str) -> None:
+    """`config` is the text that the run's config is about to get."""
+    write_text(_marker(run, config.encode()), "")
 
 
 def is_trusted(run: RunDir) -> bool:
-    return _marker(run).exists()
+    return _marker(run, run.config.read_bytes()).exists()

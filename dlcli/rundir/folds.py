@@ -1,0 +1,27 @@
+"""The folder of a cross-validation."""
+
+from pathlib import Path
+from typing import Any
+
+from dlcli.rundir.directory import RunDir
+
+SETUP_FILE = "setup.json"
+
+
+class FoldsDir(RunDir):
+    """It has a config, code, a lock and a record as a run does. Its models are in a run for each fold."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.record_file = self.path / SETUP_FILE
+        self.result_file = self.path / "folds.json"
+        self.predictions = Path(self.label) / "out_of_fold.csv"
+
+    def fold(self, number: int) -> RunDir:
+        return RunDir(Path(self.label) / f"fold-{number}")
+
+    def is_finished(self) -> bool:
+        return self.record()["status"] == "finished"
+
+    def result(self) -> dict[str, Any]:
+        return self.read_json(self.result_file)
