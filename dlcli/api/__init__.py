@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dlcli import machine
 from dlcli.api.run import Location
 from dlcli.api.run import Run as Run
 from dlcli.errors import InputError, require_extra
 from dlcli.rundir.directory import RUNS, RunDir, occupied, slug
-from dlcli.rundir.lookup import RunName, all_runs, find_run
+from dlcli.rundir.folds import SETUP_FILE, FoldsDir
+from dlcli.rundir.lookup import RunName, all_runs, find_resumable, find_run
 
 if TYPE_CHECKING:
     from dlcli.config.load import Overrides, Source
@@ -21,6 +23,7 @@ def _config(source: "Source", overrides: "Overrides", needs_data: bool = True) -
     from dlcli.config.layers import leaves
     from dlcli.config.load import load_config
 
+    machine.limit_thread_pools()
     config = load_config(source, overrides)
     leaves(config)
     if needs_data or config.model is None:
@@ -39,6 +42,10 @@ def _output_folder(config: "Config", wanted: Location | None, subfolder: str = "
 
 def _free(folder: Location | None) -> None:
     path = Path(folder).expanduser() if folder else None
+    if path and (path / SETUP_FILE).exists() and (path / "fold-1").exists() and not FoldsDir(path).is_finished():
+        raise InputError(
+            f"{path} holds a cross-validation. To finish it, run: dlcli resume {machine.shell_word(str(path))}"
+        )
     if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise occupied(path)
 
@@ -60,8 +67,16 @@ def train(config: "Source", overrides: "Overrides" = None, run_dir: Location | N
     return (run := job.train(checked, folder)) and Run(run, True)  # type: ignore[return-value]
 
 
-def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> Run:
-    directory = find_run(run, finished=False)
+def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> Run | dict[str, Any]:
+    """Continue or extend a run, and return the `Run`. A cross-validation returns what `cross_validate` does."""
+    directory = find_resumable(run)
+    machine.limit_thread_pools()
+    if isinstance(directory, FoldsDir):
+        if epochs is not None:
+            raise InputError(f"{directory} is a cross-validation, which --epochs cannot extend. Leave --epochs out.")
+        from dlcli.tuning import folds
+
+        return folds.resume(directory, trust_code)
     from dlcli.pipeline import job
 
     return job.resume(directory, epochs, trust_code) and Run(directory, True)  # type: ignore[return-value]

@@ -1,6 +1,5 @@
 """Commands that train: train, resume and tune."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -12,6 +11,7 @@ import dlcli
 from dlcli.cli import console
 from dlcli.cli.options import ConfigFile, Json, Overrides, RunFolder, RunName, TrustCode
 from dlcli.events import log
+from dlcli.machine import shell_word
 
 if TYPE_CHECKING:
     from dlcli.api import Run
@@ -40,7 +40,7 @@ def _conclude(run: "Run | None", json: bool) -> None:
     console.show_results(result["metrics"], result["findings"])
     if run.directory.report.exists():
         log.info(f"Report: {result['run']}/report.html")
-    log.info(f"Next: dlcli predict {shlex.quote(result['run'])} --data FILE")
+    log.info(f"Next: dlcli predict {shell_word(result['run'])} --data FILE")
 
 
 def train(
@@ -56,10 +56,13 @@ def train(
     """
     if folds is None:
         _conclude(_aside(dlcli.train, config, overrides, run_dir), json)
-        return
+    else:
+        _conclude_folds(_aside(dlcli.cross_validate, config, overrides, folds, run_dir), json)
+
+
+def _conclude_folds(result: dict[str, Any], json: bool) -> None:
     from dlcli.evaluation.text import figure
 
-    result = _aside(dlcli.cross_validate, config, overrides, folds, run_dir)
     if json:
         console.show_json(result)
         return
@@ -82,8 +85,12 @@ def resume(
     trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
-    """Continue a stopped run exactly, or extend a finished one."""
-    _conclude(_aside(dlcli.resume, run, epochs, trust_code), json)
+    """Continue a stopped run or cross-validation exactly, or extend a finished run."""
+    result = _aside(dlcli.resume, run, epochs, trust_code)
+    if isinstance(result, dict):
+        _conclude_folds(result, json)
+    else:
+        _conclude(result, json)
 
 
 def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = None, json: Json = False) -> None:

@@ -13,7 +13,7 @@ from dlcli.evaluation import plots
 from dlcli.events import hushed
 from dlcli.pipeline import job
 from dlcli.rundir.directory import RunDir, write_rows
-from dlcli.rundir.files import write_bytes, write_text
+from dlcli.rundir.files import replace, write_bytes, write_text, writing
 from dlcli.tuning import space
 from dlcli.tuning.study import Study
 
@@ -76,5 +76,6 @@ def _promote(study: Study, number: int) -> RunDir:
         with hushed():
             job.resume(RunDir(trained), trust_code=True)
         shutil.rmtree(best, ignore_errors=True)
-        trained.rename(best)
+        with writing(best):
+            replace(trained, best)
     return RunDir(best)

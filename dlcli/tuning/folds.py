@@ -1,72 +1,181 @@
 """Cross-validation: an ordinary run for each fold, with its own encoders."""
 
+import datetime
+import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.data.load import read_table
 from dlcli.data.survey import survey
+from dlcli.errors import InputError, Stopped
 from dlcli.evaluation.text import figure
 from dlcli.events import hushed, log
 from dlcli.inference.parts import Selection
+from dlcli.inference.places import FILE, ROW
 from dlcli.inference.predictions import Options, Predictions, predictions
-from dlcli.inference.predictor import Predictor
+from dlcli.inference.predictor import Predictor, digest, require_trust
 from dlcli.inference.writers import write
 from dlcli.pipeline import records
-from dlcli.pipeline.data import load_data
+from dlcli.pipeline.data import Data, load_data
 from dlcli.pipeline.finish import finish
 from dlcli.pipeline.fit import fit
-from dlcli.pipeline.setup import begin, set_up
+from dlcli.pipeline.job import resume as resume_run
+from dlcli.pipeline.setup import Job, begin, set_up
 from dlcli.rundir.directory import RunDir, claim_folder
 from dlcli.rundir.files import write_json
+from dlcli.rundir.folds import FoldsDir
+from dlcli.training import devices
 
 
 def cross_validate(config: Config, folds: int, wanted: Path | None) -> dict[str, Any]:
-    start = begin(config)
-    if start.devices.name == "multi_worker":
-        raise config.error(("runtime", "strategy"), "cross-validation runs on one machine.")
-    table, folder, predictors = read_table(config), None, list[Predictor]()
-    for number, assignment in enumerate(survey(config, table).splitter.folds(folds), 1):
+    return CrossValidation(config, folds).start(wanted)
+
+
+def resume(folder: FoldsDir, trust_code: bool) -> dict[str, Any]:
+    """Finish a cross-validation that was stopped, with the results that it would have had."""
+    if folder.is_finished():
+        log.info(f"{folder} has already finished")
+        return folder.result()
+    folder.refuse_links()
+    with folder.reading(folder.config) as file:
+        config = load_config(file, standalone=True)
+    require_trust(folder, config, trust_code, training=True)
+    with folder.locked():
+        devices.start(config, folder.record()["threads"])
+        return CrossValidation(config, folder.record()["folds"]).resume(folder)
+
+
+class CrossValidation:
+    """The data, and each fold's split of it."""
+
+    def __init__(self, config: Config, folds: int) -> None:
+        self.config = config
+        self.folds = folds
+        self.setting = begin(config)
+        if self.setting.devices.name == "multi_worker":
+            raise config.error(("runtime", "strategy"), "cross-validation runs on one machine.")
+        self.table = read_table(config)
+        self.assignments = list(survey(config, self.table).splitter.folds(folds))
+
+    def start(self, wanted: Path | None) -> dict[str, Any]:
         with records.Journal() as journal:
-            with hushed(number > 1):
-                job = set_up(start, load_data(config, table, assignment, start.earlier))
-            folder = folder or claim_folder(f"{config.name}-folds", wanted, ".lock")
-            run = RunDir.create(config.name, folder / f"fold-{number}")
-            with run.locked(), journal.keeping(run), hushed():
-                records.write_setup(run, job)
-                fit(job, run)
-                forward = finish(job, run, extras=False)
-        predictors.append(Predictor(run, trust_code=True))
-        predictors[-1].forward = forward
-        scores = run.metrics()["test"]
-        log.info(
-            f"Fold {number}/{folds}  "
-            + "  ".join(
-                f"{name} {figure(value)}"
-                for each in scores.values()
-                for name, value in each.items()
-                if name != "baseline"
+            job = self._job(1)  # mistakes come out before there is a folder
+        folder = FoldsDir(claim_folder(f"{self.config.name}-folds", wanted, ".lock"))
+        with folder.locked(), _advising(folder):
+            self._write_setup(folder, job)
+            first = _train(folder.fold(1), job, journal)
+            del job  # its encoded data may fill half of runtime.memory
+            self._announce(folder, 1)
+            return self._complete(folder, [first])
+
+    def resume(self, folder: FoldsDir) -> dict[str, Any]:
+        with hushed():
+            ingredients = self._ingredients(self._data(1))
+        if changed := [name for name, was in folder.record()["ingredients"].items() if ingredients.get(name) != was]:
+            raise InputError(
+                f"Since {folder} began, {' and '.join(changed)} has changed, so its folds would not compare. Restore"
+                " it, or start a new cross-validation."
             )
+        folder.remove_partials()
+        with _advising(folder):
+            return self._complete(folder, [])
+
+    def _data(self, number: int) -> Data:
+        return load_data(self.config, self.table, self.assignments[number - 1], self.setting.earlier)
+
+    def _job(self, number: int) -> Job:
+        return set_up(self.setting, self._data(number))
+
+    def _ingredients(self, data: Data) -> dict[str, str | None]:
+        """The folder has its own copy of the code."""
+        parent = self.setting.parent
+        return {"the data": data.fingerprint, "training.init_from": digest(parent.run.weights) if parent else None}
+
+    def _write_setup(self, folder: FoldsDir, job: Job) -> None:
+        stated = self.config.root.plain()
+        if self.setting.parent:
+            stated["training"]["init_from"] = str(self.setting.parent.run.path)
+        records.copy_code(folder, job.objects)
+        records.write_config(folder, self.config, stated)
+        folder.update(
+            status="running",
+            name=self.config.name,
+            created=datetime.datetime.now(datetime.UTC).isoformat(),
+            folds=self.folds,
+            threads=self.setting.devices.threads,
+            ingredients=self._ingredients(job.data),
         )
-    assert folder
-    write(_out_of_fold(predictors), folder / "out_of_fold.csv", exact=False, has_pictures=False)
-    scores = [predictor.run.metrics()["test"] for predictor in predictors]
+
+    def _complete(self, folder: FoldsDir, predictors: list[Predictor]) -> dict[str, Any]:
+        """`predictors` are those of the first folds."""
+        for number in range(len(predictors) + 1, self.folds + 1):
+            with hushed():
+                predictors.append(self._fold(folder.fold(number), number))
+            self._announce(folder, number)
+        files = {chunk.origin.label for chunk in self.table.chunks}
+        return _conclude(folder, predictors, has_several_files=len(files) > 1)
+
+    def _fold(self, run: RunDir, number: int) -> Predictor:
+        """The fold's finished run, from wherever it had got to."""
+        if run.record_file.exists():
+            resume_run(run, trust_code=True, extras=False)
+            predictor = Predictor(run, trust_code=True)
+            predictor.forward = predictor.keras_forward  # as in a fold that was never stopped
+            return predictor
+        shutil.rmtree(run.path, ignore_errors=True)  # it may have been stopped before it had a record
+        with records.Journal() as journal:
+            job = self._job(number)
+        return _train(run, job, journal)
+
+    def _announce(self, folder: FoldsDir, number: int) -> None:
+        targets = folder.fold(number).metrics()["test"].values()
+        figures = [f"{name} {figure(each[name])}" for each in targets for name in each if name != "baseline"]
+        log.info(f"Fold {number}/{self.folds}  {'  '.join(figures)}")
+
+
+@contextmanager
+def _advising(folder: FoldsDir) -> Iterator[None]:
+    """A stop names the command that finishes every fold."""
+    try:
+        yield
+    except (Stopped, KeyboardInterrupt) as stop:
+        raise Stopped(f"Stopped. {records.resume_advice(folder)}", getattr(stop, "status", 130) - 128) from None
+
+
+def _train(run: RunDir, job: Job, journal: records.Journal) -> Predictor:
+    RunDir.create(job.config.name, run.path)
+    with journal, run.locked(), journal.keeping(run), hushed():
+        records.write_setup(run, job)
+        fit(job, run)
+        forward = finish(job, run, extras=False)
+    predictor = Predictor(run, trust_code=True)
+    predictor.forward = forward
+    return predictor
+
+
+def _conclude(folder: FoldsDir, predictors: list[Predictor], has_several_files: bool) -> dict[str, Any]:
+    options = Options(with_actual=True, places=(ROW, FILE) if has_several_files else (ROW,))
+    write(_out_of_fold(predictors, options), folder.predictions, exact=False, has_pictures=False)
     result = {
         "folder": str(folder),
-        "folds": folds,
-        "metrics": _summary(scores),
-        "predictions": str(folder / "out_of_fold.csv"),
+        "folds": len(predictors),
+        "metrics": _summary([predictor.run.metrics()["test"] for predictor in predictors]),
+        "predictions": str(folder.predictions),
     }
-    write_json(folder / "folds.json", result)
+    write_json(folder.result_file, result)
+    folder.update(status="finished")
     return result
 
 
-def _out_of_fold(predictors: list[Predictor]) -> Iterator[Predictions]:
+def _out_of_fold(predictors: list[Predictor], options: Options) -> Iterator[Predictions]:
     for number, predictor in enumerate(predictors, 1):
-        for piece in predictions(predictor, Selection(), Options(with_actual=True)):
+        for piece in predictions(predictor, Selection(), options):
             name = "fold" + "_number" * ("fold" in piece.columns)
             piece.columns[name] = np.full(len(next(iter(piece.columns.values()))), number)
             yield piece

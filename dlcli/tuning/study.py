@@ -3,7 +3,7 @@
 import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,20 @@ class Study:
             kept = {str(other.number) for other in (*self.ranking()[:1], *self.trials(TrialState.RUNNING))}
             for path in self.trials_folder.iterdir():
                 if path.stem not in kept:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    with suppress(OSError):  # Windows deletes nothing that is open; a later trial will
+                        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def scored(self) -> list[FrozenTrial]:
+        return self.trials(TrialState.COMPLETE, TrialState.PRUNED)
+
+    def is_unchanged(self, name: str, digest: str | None) -> bool:
+        """Whether something that trials depend on is as it was. Until one has a score, it is free to change."""
+        with self.lock:
+            earlier = self.study.user_attrs
+            if name in earlier and (earlier[name] == digest or self.scored()):
+                return earlier[name] == digest
+            self.study.set_user_attr(name, digest)
+            return True
 
     def agreed(self, name: str, value: Any) -> Any:
         """The first value that any worker gave for this name."""

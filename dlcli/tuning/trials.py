@@ -3,6 +3,7 @@
 import copy
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from optuna import TrialPruned
 from optuna.trial import Trial, TrialState
@@ -17,13 +18,16 @@ from dlcli.data.table import Table
 from dlcli.errors import DlcliError, InputError, suggest
 from dlcli.evaluation.text import figure
 from dlcli.events import hushed, log
+from dlcli.inference.predictor import digest
 from dlcli.pipeline import records
 from dlcli.pipeline.data import Data, load_data
 from dlcli.pipeline.fit import fit
-from dlcli.pipeline.setup import Job, begin, set_up
+from dlcli.pipeline.setup import Job, Start, begin, set_up
 from dlcli.rundir.directory import RunDir
 from dlcli.tuning import space
 from dlcli.tuning.study import Study
+
+CODE_PREFIX = "code file "  # of the names under which a study keeps their digests
 
 
 class Fatal(InputError):
@@ -92,14 +96,39 @@ class Trials:
                     )
                 )
             )
-        if self.study.agreed("fingerprint", data.fingerprint) != data.fingerprint:
-            raise Fatal(
-                f"The data has changed since the search in {self.study.folder} began. Choose another --run-dir."
-            )
+        self._require_same_ingredients(start, data)
         start.objects = start.objects.with_config(
             overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
         )
         return set_up(start, data)
+
+    def require_unchanged(self) -> None:
+        """Before a study goes on, or only reports again: what its scored trials used must be as it was."""
+        scored = self.study.scored()
+        if not scored:
+            return
+        for name in self.study.study.user_attrs:
+            if name.startswith(CODE_PREFIX):
+                file = name.removeprefix(CODE_PREFIX)
+                self._require_same(name, f"The code in {file}", digest(Path(file)))
+        with hushed():
+            start = begin(overridden(self.config, space.overrides(self.study.tune, scored[0].params)))
+            self._require_same_ingredients(start, self._data(start.objects.config, start.earlier))
+
+    def _require_same_ingredients(self, start: Start, data: Data) -> None:
+        self._require_same("fingerprint", "The data", data.fingerprint)
+        for file in start.objects.code.files:
+            self._require_same(f"{CODE_PREFIX}{file}", f"The code in {file}", digest(file))
+        if start.parent:
+            parent = start.objects.config.training.init_from
+            self._require_same(f"parent {parent}", f"The model of {parent}", digest(start.parent.run.weights))
+
+    def _require_same(self, name: str, what: str, now: str | None) -> None:
+        if not self.study.is_unchanged(name, now):
+            raise Fatal(
+                f"{what} has changed since the search in {self.study.folder} began, so its trials no longer compare."
+                " Restore it, or start a new search with another --run-dir."
+            )
 
     def _metric(self, data: Data) -> str:
         """val_loss, unless the search changes what the loss means."""

@@ -9,12 +9,13 @@ import sys
 import threading
 import time
 import warnings
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from dlcli import backend
-from dlcli.errors import DlcliError
+from dlcli.errors import DlcliError, Stopped
 from dlcli.events import log
 
 MAX_GROWTH_BYTES = 500_000_000
@@ -29,6 +30,7 @@ def work(config: Any, folder: Any) -> dict[str, Any]:
 
     study, limit = Study(config, folder), 0
     trials = Trials(study)
+    trials.require_unchanged()
     while True:
         with study.next_trial() as trial:
             if trial:
@@ -45,6 +47,14 @@ def work(config: Any, folder: Any) -> dict[str, Any]:
         time.sleep(0.5)  # another process has the last trials
 
 
+def _end_with_parent() -> None:
+    """The parent's end closes stdin."""
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)  # on Windows, a library that is loaded while stdin is being read waits for ever
+    threading.Thread(target=lambda: (os.read(pipe, 1), os._exit(1)), daemon=True).start()
+
+
 def main() -> None:
     config, folder = pickle.load(sys.stdin.buffer)
     channel = os.fdopen(os.dup(1), "w")
@@ -58,12 +68,14 @@ def main() -> None:
         def emit(self, record: logging.LogRecord) -> None:
             send({"level": record.levelno, "message": record.getMessage()})
 
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    _end_with_parent()
     warnings.simplefilter("ignore")
     log.addHandler(Relay())
     backend.skip_unused_imports()
     try:
         send(work(config, folder))
+    except (KeyboardInterrupt, Stopped):  # on Windows, Ctrl-C reaches this process too; the parent reports it
+        os._exit(1)
     except DlcliError as error:
         send({"error": str(error), "status": error.status})
     except Exception as error:
