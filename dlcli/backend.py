@@ -2,13 +2,14 @@
 
 import ctypes
 import gc
+import io
 import logging
 import os
 import platform
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 
 _skipped: list[str] = []
 _captured: list[str] = []
@@ -18,9 +19,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 @contextmanager
 def quiet() -> Iterator[None]:
     """Capture what native code writes to descriptor 2, which no log level silences, for the run's log."""
+    if sys.stderr is None:  # a Windows program with no console has no descriptor 2
+        yield
+        return
     sys.stderr.flush()
     original = os.dup(2)
-    with tempfile.TemporaryFile() as sink:
+    with tempfile.TemporaryFile() as sink, _plain_stderr():
         os.dup2(sink.fileno(), 2)
         try:
             yield
@@ -30,6 +34,14 @@ def quiet() -> Iterator[None]:
             os.close(original)
             sink.seek(0)
             _captured.extend(sink.read().decode(errors="replace").splitlines())
+
+
+def _plain_stderr() -> AbstractContextManager[object]:
+    """Python's stream for a Windows console fails once its descriptor is a file. Loggers keep this one for good."""
+    if sys.platform != "win32" or not sys.stderr.isatty():
+        return nullcontext()
+    stream = io.TextIOWrapper(io.FileIO(2, "w", closefd=False), "utf-8", "backslashreplace", write_through=True)
+    return redirect_stderr(stream)
 
 
 def captured() -> list[str]:
@@ -81,7 +93,16 @@ def _import() -> None:
 
 def reuse_freed_memory() -> None:
     """Stop glibc from handing each step's buffers back to the kernel, only to fault them in again."""
+    _set_malloc(mapped_from=32 << 20, kept=256 << 20)
+
+
+def return_large_buffers() -> None:
+    """Stop glibc from keeping, for each thread, the most memory that it ever used. Pillow's blocks have 16 MB."""
+    _set_malloc(mapped_from=4 << 20, kept=16 << 20)
+
+
+def _set_malloc(mapped_from: int, kept: int) -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, mapped_from)
+        libc.mallopt(_M_TRIM_THRESHOLD, kept)

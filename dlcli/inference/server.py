@@ -3,30 +3,21 @@
 import ipaddress
 import secrets
 import socket
-from collections.abc import Sequence
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import FastAPI, Request, Response
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
 
+from dlcli import backend
 from dlcli.data.table import CellError
 from dlcli.errors import DlcliError, InputError, JobError
 from dlcli.events import log
 from dlcli.inference import requests
-from dlcli.inference.parts import Selection
-from dlcli.inference.predictions import Options, predictions
+from dlcli.inference.answering import Answerer, json_response
 from dlcli.inference.predictor import Predictor
-from dlcli.rundir.files import to_json
 from dlcli.version import __version__
-
-MAX_BODY_BYTES = 32_000_000
-INLINE_BYTES, INLINE_BATCH_ROWS = 16_000, 1000  # so small a request to so light a model costs less than a thread hop
-
-
-def _json(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(to_json(value, None).encode(errors="replace"), status, headers, "application/json")
 
 
 def _is_loopback(host: str) -> bool:
@@ -51,11 +42,11 @@ def _guarded(app: Any, token: str | None) -> Any:
                 headers.get("authorization", "").encode("latin-1"), f"Bearer {token}".encode()
             )
         ):
-            answer = _json(
+            answer = json_response(
                 {"detail": "Send the header 'Authorization: Bearer TOKEN'."}, 401, {"WWW-Authenticate": "Bearer"}
             )
         elif not token and not _is_loopback(Request(scope).url.hostname or ""):
-            answer = _json(
+            answer = json_response(
                 {"detail": "This server has no token, so it only answers requests addressed to localhost."}, 403
             )
         else:
@@ -65,62 +56,28 @@ def _guarded(app: Any, token: str | None) -> Any:
     return guard
 
 
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"The body is larger than {MAX_BODY_BYTES // 10**6} MB. Send fewer rows at a time.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
-
-
-async def _form(request: Request, body: bytes) -> tuple[str, list[requests.Upload]]:
-    async def replay() -> dict[str, Any]:
-        return {"type": "http.request", "body": body}
-
-    async with Request(request.scope, replay).form(max_part_size=MAX_BODY_BYTES) as form:
-        files = [
-            (field, item.filename or "", await item.read())
-            for field, item in form.multi_items()
-            if not isinstance(item, str)
-        ]
-        return rows if isinstance(rows := form.get("rows"), str) else "[]", files
-
-
 def create_app(predictor: Predictor, token: str | None = None) -> Any:
     encoding = predictor.encoding
     about = "; ".join(f"{target.name} ({target.describe()})" for target in encoding.targets)
     app = FastAPI(title=predictor.config.name, version=__version__, description=f"Predicts {about}.")
 
-    def answer(text: bytes | str, uploads: Sequence[requests.Upload]) -> Response:
+    answerer = Answerer(predictor)
+
+    @app.post(
+        "/predict", summary="Predict a list of rows", openapi_extra={"requestBody": requests.request_body(encoding)}
+    )
+    async def predict(request: Request) -> Response:
         try:
-            chunk = requests.to_chunk(encoding, requests.parse_rows(text), uploads)
-            pieces = predictions(predictor, Selection(chunk), Options()) if len(chunk) else ()
-            return _json([record for piece in pieces for record in piece.records(with_pictures=True)])
+            return await answerer.answer(request)
+        except ClientDisconnect:
+            return Response(status_code=400)  # nobody is left to read it
         except DlcliError as error:
             place = (
                 {"loc": ["body", error.row, error.column], "row": error.row, "column": error.column}
                 if isinstance(error, CellError)
                 else {"loc": ["body"]}
             )
-            return _json({"detail": [place | {"msg": str(error), "type": "value_error"}]}, 422)
-
-    @app.post(
-        "/predict", summary="Predict a list of rows", openapi_extra={"requestBody": requests.request_body(encoding)}
-    )
-    async def predict(request: Request) -> Response:
-        body = await _body(request)
-        text, uploads = (
-            await _form(request, body)
-            if request.headers.get("content-type", "").startswith("multipart/")
-            else (body, [])
-        )
-        if len(body) < INLINE_BYTES and predictor.batch_rows > INLINE_BATCH_ROWS:
-            return answer(text, uploads)
-        return await run_in_threadpool(answer, text, uploads)
+            return json_response({"detail": [place | {"msg": str(error), "type": "value_error"}]}, 422)
 
     @app.get("/health", summary="Whether the server is up")
     async def health() -> dict[str, str]:
@@ -135,6 +92,7 @@ def serve(predictor: Predictor, host: str, port: int, token: str | None) -> None
             f"Others can reach {host or 'every address'}, so it needs a bearer token. Set DLCLI_TOKEN, or give --token."
         )
     predictor.forward  # noqa: B018  (load the model before the first request)
+    backend.return_large_buffers()
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048

@@ -1,0 +1,100 @@
+"""How much work a request is, known before any of it is done."""
+
+import io
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dlcli.data.columns.pictures import FORMATS, MAX_PIXELS
+from dlcli.data.encoding import Encoding
+from dlcli.data.table import Chunk
+from dlcli.data.targets import Target
+from dlcli.errors import InputError
+from dlcli.inference.requests import image_columns
+
+MAX_ANSWER_VALUES = 1_200_000  # the most rows of a request, with ten classes: some 35 MB of JSON
+MAX_CONTAINERS = 2_500_000  # JSON lists and objects, at 70 bytes each; the largest body of RGB pixels has fewer
+PIECE_PIXELS = 16_000_000  # a request's images are decoded in pieces of no more, or else one at a time
+
+
+@dataclass(frozen=True)
+class Work:
+    """A request's rows, in the pieces that are predicted together."""
+
+    pieces: list[tuple[Chunk, int]]  # each with the pixels of its image files
+    values: int  # in the answer
+
+    @property
+    def pixels(self) -> int:
+        return sum(pixels for _, pixels in self.pieces)
+
+
+def require_parsable(text: bytes | str) -> None:
+    """Nothing but brackets would take 25 times its size once parsed."""
+    marks = (b"[", b"{") if isinstance(text, bytes) else ("[", "{")
+    if sum(text.count(mark) for mark in marks) > MAX_CONTAINERS:  # type: ignore[arg-type]
+        raise InputError(f"A request may have {MAX_CONTAINERS:,} lists and objects. Send fewer rows at a time.")
+
+
+def measure(encoding: Encoding, chunk: Chunk) -> Work:
+    """Refuses a request whose answer would be too large. One row, or one series, is always answered."""
+    if not len(chunk):
+        return Work([], 0)
+    count, unit, each = _answer_size(encoding, chunk)
+    if count > 1 and count * each > MAX_ANSWER_VALUES:
+        raise InputError(
+            f"An answer may have {MAX_ANSWER_VALUES:,} values, and this one would have {count * each:,}: {each:,} for"
+            f" each of {count:,} {unit}. Send at most {max(MAX_ANSWER_VALUES // each, 1):,} at a time."
+        )
+    return Work(_pieces(encoding, chunk), count * each)
+
+
+def _answer_size(encoding: Encoding, chunk: Chunk) -> tuple[int, str, int]:
+    """How many rows or series there are, which of the two, and the values for each."""
+    window = encoding.window
+    if not window:
+        return len(chunk), "rows", 1 + sum(map(_target_values, encoding.targets))  # and the id
+    series = len(chunk[window.series].distinct()[0]) if window.series else 1
+    labels = 3 if window.series else 2  # the series, the date and the step
+    return series, "series", window.horizon * (labels + len(encoding.targets))
+
+
+def _target_values(target: Target) -> int:
+    if target.source:
+        return 1  # a reconstruction is told by its error
+    if not target.has_classes:
+        return math.prod(target.shape)
+    return math.prod(target.shape[:-1]) + len(target.classes)  # the class, or each pixel's, then each class's figure
+
+
+def _pieces(encoding: Encoding, chunk: Chunk) -> list[tuple[Chunk, int]]:
+    columns = [chunk.columns[name] for name in image_columns(encoding)]
+    files = [values for values in columns if getattr(values, "type", None) == pa.binary()]
+    if not files:
+        return [(chunk, 0)]
+    row_pixels = [sum(_pixels(values[row].as_py()) for values in files) for row in range(len(chunk))]
+    if encoding.window or sum(row_pixels) <= PIECE_PIXELS:  # windows reach across rows
+        return [(chunk, sum(row_pixels))]
+    pieces = []
+    start = total = 0
+    for row, pixels in enumerate(row_pixels):
+        if total and total + pixels > PIECE_PIXELS:
+            pieces.append((chunk.take(np.arange(start, row)), total))
+            start = row
+            total = 0
+        total += pixels
+    return [*pieces, (chunk.take(np.arange(start, len(chunk))), total)]
+
+
+def _pixels(file: bytes) -> int:
+    """From the header alone. A file that will be refused counts as none: decoding it says why."""
+    from PIL import Image
+
+    unreadable = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+    with suppress(*unreadable), Image.open(io.BytesIO(file), formats=FORMATS) as image:
+        pixels = image.width * image.height
+        return pixels if pixels <= MAX_PIXELS else 0
+    return 0
