@@ -42,8 +42,13 @@ def limit_thread_pools() -> None:
 
 def memory_limits() -> list[int]:
     """The limit of each control group that has one."""
+    return _memory_limits(ROOT)
+
+
+@cache
+def _memory_limits(root: Path) -> list[int]:
     limits = []
-    for group in _groups(ROOT, "memory"):
+    for group in _groups(root, "memory"):
         for name in ("memory.max", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # the other version's file, or "max"
                 limits.append(int((group / name).read_text()))
@@ -62,7 +67,6 @@ def _cpu_quotas(root: Path) -> list[int]:
     return quotas
 
 
-@cache
 def _groups(root: Path, controller: str) -> list[Path]:
     """The folders of the process's control groups, of version 1 and 2, and of those above them. Only Linux has any."""
     folders = []

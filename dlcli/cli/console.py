@@ -1,5 +1,6 @@
 """Results on stdout; messages and progress on stderr: rich on a terminal, plain lines elsewhere."""
 
+import errno
 import logging
 import re
 import sys
@@ -112,6 +113,17 @@ def showing() -> Iterator[None]:
         watcher.reset(token)
 
 
+@contextmanager
+def until_reader_leaves() -> Iterator[None]:
+    """A reader of stdout, such as head, may close it once it has what it wants."""
+    try:
+        yield
+    except OSError as error:
+        is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        if not isinstance(error, BrokenPipeError) and not is_closed_on_windows:
+            raise
+
+
 def show(text: str = "") -> None:
     print(printable(text))
 
@@ -128,12 +140,13 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
 
     cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    has_bold = sys.stdout.isatty() and sys.platform != "win32"  # its older consoles print the codes
     for number, row in enumerate(cells):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         line = "  ".join(
             cell + gap if index < left else gap + cell for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))
         ).rstrip()
-        print(f"\x1b[1m{line}\x1b[0m" if not number and sys.stdout.isatty() else line)
+        print(f"\x1b[1m{line}\x1b[0m" if not number and has_bold else line)
     print()
 
 

@@ -1,7 +1,6 @@
 """Commands that use finished runs: evaluate, predict, compare and explain."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,7 +112,7 @@ def predict(
         if json:
             console.show_json({"output": str(output)})
         return
-    with suppress(BrokenPipeError):  # the reader, such as head, has what it wants
+    with console.until_reader_leaves():
         pieces = opened.stream(data, split, read, **options)
         write_json(pieces, sys.stdout.buffer) if json else write_csv(pieces, sys.stdout.buffer, exact)
         sys.stdout.buffer.flush()

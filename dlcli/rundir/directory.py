@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,11 +19,15 @@ from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
 
 FORMAT = 1
 RUNS = Path("runs")
+WINDOWS_DEVICES = re.compile(
+    r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE
+)  # no file there can have such a name
 REMOVAL_MARK = ".removed"  # a published NAME.removed takes NAME out of the run
 
 
 def slug(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "model"
+    word = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60].rstrip(".") or "model"
+    return f"_{word}" if sys.platform == "win32" and WINDOWS_DEVICES.match(word) else word
 
 
 def claim_folder(name: str, wanted: Path | None, marker: str) -> Path:

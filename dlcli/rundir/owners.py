@@ -12,7 +12,7 @@ from dlcli.errors import InputError
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.folds import SETUP_FILE
 
-CALLBACK_PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
+PATH_ARGUMENTS = ("filepath", "filename", "log_dir")  # of callbacks
 STUDY_NAMES = ("study.id", "study.log", "trials", "trials.csv", "best", "best.yaml", "search.png", ".*lock")
 FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", SETUP_FILE, "config.yaml", "code", ".lock")
 
@@ -20,7 +20,7 @@ FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", SETUP_FILE, "conf
 def callback_paths(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Each path that a callback is told to write to, with its key. They start from the run directory."""
     for index, spec in enumerate(config.training.callbacks):
-        for name in CALLBACK_PATH_ARGUMENTS:
+        for name in PATH_ARGUMENTS:
             if name in spec.arguments:
                 yield ("training", "callbacks", index, name), str(spec.arguments[name])
 
