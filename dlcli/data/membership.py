@@ -64,7 +64,7 @@ def _is_in_folder(path: Path, folder: Path) -> bool:
     if arrays := [entry for entry in entries if IDX.fullmatch(entry.name)]:
         return any(is_same(path, entry) for entry in arrays)
     tables = [entry for entry in entries if _is_table(entry)]
-    if tables and not any(entry.suffix.lower() in IMAGE_SUFFIXES or entry.is_dir() for entry in entries):
+    if tables and not _has_more_rows_than(folder, len(tables)):
         parts = _visible_parts(path, folder)
         hides_the_tables = len(parts) > 1 or path.suffix.lower() in IMAGE_SUFFIXES  # it would be read for images
         is_new_member = bool(parts) and (_is_table(path) or hides_the_tables)
@@ -76,6 +76,12 @@ def _is_in_folder(path: Path, folder: Path) -> bool:
         return True
     folders = {folder, *(file.parent for file in files)}  # some may be links to other places
     return path.resolve().suffix.lower() in ROW_SUFFIXES and any(_visible_parts(path, each) for each in folders)
+
+
+def _has_more_rows_than(folder: Path, tables: int) -> bool:
+    """Whether it is a folder of images or texts, in which a table is only an extra."""
+    rows = [file for file in files_under(folder) if file.suffix.lower() in ROW_SUFFIXES]
+    return sum(file.parent != folder or file.suffix.lower() != ".txt" for file in rows) > tables
 
 
 def _visible_parts(path: Path, folder: Path) -> tuple[str, ...]:

@@ -34,8 +34,8 @@ class Work:
 
 def require_parsable(text: bytes | str) -> None:
     """Nothing but brackets would take 25 times its size once parsed."""
-    marks = (b"[", b"{") if isinstance(text, bytes) else ("[", "{")
-    if sum(text.count(mark) for mark in marks) > MAX_CONTAINERS:  # type: ignore[arg-type]
+    content = text if isinstance(text, bytes) else text.encode(errors="replace")
+    if content.count(b"[") + content.count(b"{") > MAX_CONTAINERS:
         raise InputError(f"A request may have {MAX_CONTAINERS:,} lists and objects. Send fewer rows at a time.")
 
 
