@@ -2,13 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: run test lint stress bench quality scale
+OLDEST ?= .venv-oldest
+NEWEST ?= .venv-newest
+# The newest that TensorFlow has wheels for. A version, which uv finds or downloads, or the path of an interpreter.
+NEWEST_PYTHON ?= 3.14
+TESTS ?= -n 2
+
+.PHONY: run test test-oldest test-newest lint stress bench quality scale
 
 run: .venv/base
 	$(BIN)/dlcli train configs/quickstart.yaml
 
 test: .venv/dev
 	$(BIN)/pytest -n 2
+
+# The lowest version of each dependency that pyproject.toml allows, on the oldest Python.
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/python -m pytest $(TESTS)
+
+# The latest versions that pyproject.toml allows, on the newest Python.
+test-newest: $(NEWEST)/installed
+	$(NEWEST)/bin/python -m pytest $(TESTS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -40,6 +54,16 @@ $(BIN)/uv:
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/base
+
+$(OLDEST)/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(OLDEST)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(OLDEST)/bin/python --resolution lowest-direct --editable '.[dev]'
+	touch $@
+
+$(NEWEST)/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) $(NEWEST)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(NEWEST)/bin/python --editable '.[dev]'
+	touch $@
 
 # Each contender has an environment of its own. Ludwig needs Python 3.12.
 .bench/jax: | $(BIN)/uv
