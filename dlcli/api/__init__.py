@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from dlcli.config.load import Overrides, Source
     from dlcli.config.schema import Config
 
+NEW_RUN = RUNS / "NEW-RUN"  # stands for the folder that a job will claim
+
 
 def _config(source: "Source", overrides: "Overrides", needs_data: bool = True) -> "Config":
     """The first phase of checks, which needs no TensorFlow."""
@@ -36,7 +38,7 @@ def _output_folder(config: "Config", wanted: Location | None, subfolder: str = "
     from dlcli.api.outputs import check_training_outputs
 
     path = Path(wanted).expanduser() if wanted else None
-    check_training_outputs(config, path or RUNS / f"{slug(config.name)}-new", subfolder)
+    check_training_outputs(config, path or NEW_RUN, subfolder)
     return path
 
 
@@ -87,7 +89,7 @@ def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
     from dlcli.api.outputs import check_callback_outputs
 
     checked = _config(config, overrides)
-    check_callback_outputs(checked, RUNS / f"{slug(checked.name)}-new")
+    check_callback_outputs(checked, NEW_RUN)
     from dlcli.pipeline import inspection
 
     return inspection.check(checked)

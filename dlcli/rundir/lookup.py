@@ -8,7 +8,7 @@ from dlcli.errors import InputError, suggest
 from dlcli.events import log
 from dlcli.rundir import drafts
 from dlcli.rundir.directory import RUNS, RunDir
-from dlcli.rundir.folds import SETUP_FILE, FoldsDir
+from dlcli.rundir.folds import FoldsDir
 
 RunName = str | os.PathLike[str] | None
 
@@ -31,7 +31,7 @@ def find_run(name: RunName, finished: bool = True) -> RunDir:
     """A run directory, or the latest run: of all, of a name, or of a config file's name."""
     if run := _run_at(name):
         return run
-    if name is not None and (Path(name).expanduser() / SETUP_FILE).exists():
+    if name is not None and _folds_at(Path(name).expanduser()):
         raise InputError(f"{name} is a cross-validation. Name one of its runs, such as {Path(name) / 'fold-1'}.")
     return _latest(all_runs(), name, finished)
 
@@ -40,7 +40,7 @@ def find_resumable(name: RunName) -> RunDir:
     """As `find_run`, but a cross-validation counts too, and the latest is the one last started or extended."""
     if run := _run_at(name):
         whole = _folds_at(Path(run.label).parent)
-        is_fold = run.path.name.startswith("fold-") and run.record()["status"] != "finished"
+        is_fold = run.path.name.startswith("fold-")
         return whole if whole and is_fold and not whole.is_finished() else run
     if name is not None and (folds := _folds_at(Path(name).expanduser()) or _folds_at(RUNS / name)):
         return folds
