@@ -45,7 +45,7 @@ def outside_references(config: Config, training: bool = False) -> list[str]:
         if is_code(value)  # under any key, since a block's param can become a type
         or fold(value) in ("tfsmlayer", "torchmodulewrapper", "jaxlayer", "flaxlayer")
         or (key in ("vocabulary", "idf_weights") and isinstance(value, str))
-        or (key in ("filepath", "filename", "log_dir") and (Path(str(value)).is_absolute() or ".." in str(value)))
+        or (key in ("filepath", "filename", "log_dir") and (Path(str(value)).anchor or ".." in str(value)))
     ]
     return list(dict.fromkeys(found + [name for name in callbacks if fold(name) == "remotemonitor"]))
 

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from dlcli import machine
 from dlcli.config.document import Key, Node, Place
 from dlcli.errors import InputError
 
@@ -230,7 +231,9 @@ class Runtime(Section):
 
     @property
     def memory_bytes(self) -> int:
-        return int(TypeAdapter(ByteSize).validate_python(self.memory))
+        """In a container, at most half of what it may use."""
+        stated = int(TypeAdapter(ByteSize).validate_python(self.memory))
+        return min([stated, *(limit // 2 for limit in machine.memory_limits())])
 
 
 class Range(Section):

@@ -86,7 +86,7 @@ def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> Non
 
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: a plot's name ends in .png.")
-    histories = {str(run).removeprefix("runs/"): history for run in runs if (history := run.history())}
+    histories = {Path(str(run)).as_posix().removeprefix("runs/"): history for run in runs if (history := run.history())}
     if not histories:
         raise InputError("None of these runs has finished an epoch, so there are no curves to plot.")
     shown = dict(list(histories.items())[: len(canvas.COLOURS)])

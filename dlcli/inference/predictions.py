@@ -17,6 +17,7 @@ from dlcli.data.targets import Target
 from dlcli.errors import InputError, JobError, suggest
 from dlcli.evaluation.scorer import row_errors
 from dlcli.inference.parts import Selection, parts, series
+from dlcli.inference.places import place_columns
 from dlcli.inference.predictor import Arrays, Predictor
 
 
@@ -26,6 +27,7 @@ class Options:
     layer: str | None = None
     threshold: float | None = None
     with_actual: bool = False  # add each target's own column, as NAME_actual
+    places: Sequence[str] = ()  # add these of `row` and `file`, even beside an id
 
 
 @dataclass
@@ -156,6 +158,8 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
             False,
         )
         return
+    recorded = predictor.record["data"].get("places", {}) if selection.data is None else {}
+    places = options.places or recorded.get(selection.label, ())
     for dataset, rows in parts(predictor, selection, with_labels=False):
         if timeline := dataset.timeline:
             yield _forecast(
@@ -172,6 +176,7 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
         found = Predictions(
             {id_column: raw.columns[id_column]} if id_column else {_unused("row", encoding): np.asarray(raw.rows)}
         )
+        found.columns |= place_columns(raw, places, _unused("row", encoding), [id_column or ""])
         if options.layer:
             found.columns |= outputs
         for target in [] if options.layer else encoding.targets:

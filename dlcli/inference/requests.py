@@ -34,7 +34,7 @@ def image_columns(encoding: Encoding) -> list[str]:
 
 def parse_rows(body: bytes | str) -> list[Any]:
     try:
-        rows = json.loads(body)
+        rows = json.loads(body, object_hook=lambda row: row)  # a call into Python lets other threads run between rows
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body is not JSON: {error}.") from error
     if not isinstance(rows, list):

@@ -10,8 +10,8 @@ from dlcli.model import catalog
 from dlcli.model.objects import Objects
 from dlcli.model.optimizer import has_schedule
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.owners import PATH_ARGUMENTS
 
-PATH_ARGUMENTS = ("filepath", "filename", "log_dir")
 _REPLACED = {
     "BackupAndRestore": "dlcli keeps checkpoints itself; continue a run with `dlcli resume`",
     "SwapEMAWeights": "with use_ema, dlcli already validates and keeps the averaged weights",

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,9 @@ def starter_config(config: Config, path: Path) -> str:
         del dropped[ids[0]]
     for holder, key in ((data, "path"), (data["split"], "validation"), (data["split"], "test")):
         if isinstance(holder.get(key), str) and Path(holder[key]).is_absolute():
-            relative = os.path.relpath(holder[key], path.absolute().parent)
-            holder[key] = holder[key] if relative.startswith("../../..") else relative
+            with suppress(ValueError):  # on Windows, no relative path leads to another drive
+                relative = Path(os.path.relpath(holder[key], path.absolute().parent)).as_posix()
+                holder[key] = holder[key] if relative.startswith("../../..") else relative
     data["target"] = data["target"][0] if len(data["target"]) == 1 else data["target"]
     lines = [
         f"# Train with: dlcli train {path.name}",
