@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from dlcli.rundir.directory import RunDir
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dlcli.api.outputs import Protected
     from dlcli.data.table import Array
     from dlcli.evaluation.scorer import Scorer
     from dlcli.inference.parts import Selection
@@ -27,6 +28,8 @@ class Run:
 
     def __init__(self, directory: RunDir, trust_code: bool = False) -> None:
         self.directory, self.path, self._trust_code = directory, directory.path, trust_code
+        self._predictor: Predictor | None = None
+        self._opened_version: tuple[int, int] | None = None
 
     def __repr__(self) -> str:
         return f"Run({str(self.directory)!r})"
@@ -34,11 +37,19 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.path)
 
-    @cached_property
+    @property
     def predictor(self) -> "Predictor":
+        """Opened again once the run has been trained further, so that it is always the model of `metrics`."""
         from dlcli.inference.predictor import Predictor
 
-        return Predictor(self.directory, self._trust_code)
+        version = self._opened_version
+        with suppress(OSError):  # a run that has been moved or deleted goes on predicting
+            status = self.directory.record_file.stat()
+            version = (status.st_ino, status.st_mtime_ns)
+        if self._predictor is None or version != self._opened_version:
+            self._predictor = Predictor(self.directory, self._trust_code)
+            self._opened_version = version
+        return self._predictor
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -112,29 +123,18 @@ class Run:
         **options: Any,
     ) -> None:
         """Stream predictions into a file, in the format of its suffix, or pictures into a folder."""
+        from dlcli.api.outputs import PICTURES_CONTENTS
         from dlcli.inference.writers import write
 
-        self._protect(Path(path), data)
         has_pictures = any(target.is_picture for target in self.predictor.encoding.targets) and not options.get("layer")
-        write(self.stream(data, split, read, **options), Path(path), exact, has_pictures)
+        contents = PICTURES_CONTENTS if has_pictures and not Path(path).suffix else ()
+        output = self._protected(data, read).allow(path, contents)
+        write(self.stream(data, split, read, **options), output, exact, has_pictures)
 
-    def _protect(self, output: Path, data: Any) -> None:
-        own = self.predictor.config.data
-        inputs = [
-            data,
-            *((own.path, own.split.validation, own.split.test) if own else ()),
-        ]
-        if self.directory.owns(output) or (
-            output.is_file()
-            and any(
-                isinstance(path, str | os.PathLike) and Path(path).is_file() and output.samefile(path)
-                for path in inputs
-            )
-        ):
-            raise InputError(
-                f"{output} is the data itself, or part of the run, and writing there would destroy it. Choose another"
-                " file."
-            )
+    def _protected(self, data: Any = None, read: ReadOptions = None) -> "Protected":
+        from dlcli.api.outputs import Protected
+
+        return Protected.of_prediction(self.directory, self.predictor.config, data, _selection(data, None, read).read)
 
     def score(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
@@ -144,7 +144,8 @@ class Run:
 
         if report and Path(report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: a report's name ends in .html.")
-        return evaluate(self.predictor, _selection(data, split, read), Path(report) if report else None)
+        output = self._protected(data, read).allow(report) if report else None
+        return evaluate(self.predictor, _selection(data, split, read), output)
 
     def evaluate(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
@@ -165,9 +166,10 @@ class Run:
         )
 
     def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
+        from dlcli.api.outputs import EXPORT_CONTENTS
         from dlcli.inference.export import export
 
-        return export(self.predictor, format, Path(folder), quantize)
+        return export(self.predictor, format, self._protected().allow(folder, EXPORT_CONTENTS), quantize)
 
     def serve(self, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
         require_extra("serve", "serve", "fastapi", "uvicorn", "python_multipart")
