@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from frames import measurements
 from PIL import Image
-from samples import prepared
+from samples import prepared, write
 
 import dlcli
 from dlcli.config.load import load_config
@@ -71,6 +71,18 @@ def test_rows_that_the_parent_learnt_from_are_never_held_out(change):
     child = job(frame, parent="parent", seed=7, **stated)
     assert_held_out_rows_are_unseen(FIRST, parent, frame, child)
     assert not child.findings
+
+
+@pytest.mark.parametrize("change", ["reordered", "appended", "subset", "relabelled", "parquet", "a column added"])
+def test_a_shared_run_knows_its_whole_rows_and_gives_no_cell_away(change, monkeypatch):
+    parent = job(FIRST, keep="parent")
+    write("parent/config.yaml", {"data": {"path": "gone.csv"}})
+    with np.load("parent/row_hashes.npz") as saved:
+        assert all(len(set(hashes)) == len(FIRST) for hashes in saved["hashes_0"])  # even `kind` and `y` repeat nowhere
+    monkeypatch.setenv("DLCLI_CACHE", "elsewhere")
+    frame, stated = CHANGES[change]
+    assert_held_out_rows_are_unseen(FIRST, parent, frame, job(frame, parent="parent", seed=7, **stated))
+    assert "cannot be checked" in job(CHANGES["columns gone"][0], parent="parent").findings[0]
 
 
 def test_the_same_data_keeps_its_split_and_new_data_gets_its_own():
@@ -160,13 +172,15 @@ def test_folds_score_only_unseen_rows():
     assert (folds[:, parent.assignment == 0] == 0).all()
 
 
-def test_a_real_parent_with_and_without_its_hashes(bare):
+def test_a_real_parent_with_and_without_its_hashes(bare, monkeypatch):
     FIRST.to_csv("first.csv", index=False)
     stated = {"data": {"path": "first.csv", "target": "y"}, "model": {"layers": ["Head"]}, "training": {"epochs": 1}}
     dlcli.train(stated, run_dir="parent")
     run = RunDir(Path("parent"))
     expected = load_splits(run)[::-1]
     np.testing.assert_equal(job(FIRST[::-1], parent="parent", seed=7).assignment, expected)
+    monkeypatch.setenv("DLCLI_CACHE", "elsewhere")
+    np.testing.assert_equal(job(FIRST[::-1].drop(columns="a"), parent="parent", seed=7).assignment, expected)
     run.row_hashes.unlink()
     np.testing.assert_equal(job(FIRST[::-1], parent="parent", seed=7).assignment, expected)
     Path("first.csv").unlink()

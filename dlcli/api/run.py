@@ -108,9 +108,12 @@ class Run:
         threshold: float | None = None,
         read: ReadOptions = None,
     ) -> "pd.DataFrame":
+        """A row for each of the data's, under a DataFrame's own index."""
+        from dlcli.data.sources.memory import index_of
         from dlcli.inference.writers import to_frame
 
-        return to_frame(self.stream(data, split, read, columns=columns, layer=layer, threshold=threshold))
+        pieces = self.stream(data, split, read, columns=columns, layer=layer, threshold=threshold)
+        return to_frame(pieces, index_of(data))
 
     def write_predictions(
         self,

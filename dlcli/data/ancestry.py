@@ -1,11 +1,18 @@
-"""Remembers which rows a run and its ancestors learnt from, so that `init_from` never scores them as held out."""
+"""Remembers which rows a run and its ancestors learnt from, so that `init_from` never scores them as held out.
 
-from dataclasses import dataclass
+A hash of one cell gives the cell away, so a run, which people share, keeps only hashes of whole rows. Those of each
+column, which also recognise a row that has been edited, stay in the user's cache.
+"""
+
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dlcli import cache
 from dlcli.data.partition import NEW, UNUSED
 from dlcli.data.row_hashes import RowHasher, combined, has_repeats
 from dlcli.data.table import Array
@@ -38,6 +45,7 @@ class Layout(BaseModel):
     bands: list[Band]
     fractions: dict[str, float]
     has_copies: bool  # whether rows with equal inputs are one example
+    is_sealed: bool = False  # whether the hashes are those of `seal`
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -49,8 +57,21 @@ class Generation:
     """The rows of one run's data."""
 
     layout: Layout
-    hashes: Array  # (bands, rows), uint32
+    hashes: Array  # (bands, rows), uint32, unless they are sealed
     roles: Array  # of each row, in that run or an earlier one
+
+    def sealed(self) -> "Generation":
+        if self.layout.is_sealed:
+            return self
+        layout = self.layout.model_copy(update={"is_sealed": True})
+        return Generation(layout, seal(self.layout.bands, list(self.hashes), len(self.roles)), self.roles)
+
+
+def seal(bands: list[Band], hashes: list[Array], rows: int) -> Array:
+    """A uint64 for all of a row's inputs together, and then one for them with each other band."""
+    pairs = list(zip(bands, hashes, strict=True))
+    inputs = combined([np.zeros(rows, np.uint64), *(cells for band, cells in pairs if band.is_input)])
+    return np.array([inputs, *(combined([inputs, cells]) for band, cells in pairs if not band.is_input)])
 
 
 class _Contents(BaseModel):
@@ -70,24 +91,32 @@ class Ancestry:
     unchecked: tuple[str, ...] = ()  # why an ancestor's rows are not known
 
     def save(self, run: RunDir) -> None:
+        with atomic(run.row_hashes) as draft:
+            replace(self, generations=tuple(each.sealed() for each in self.generations))._write(draft)
+        cache.entry(_cache_key(run), ".npz", self._write)
+
+    def _write(self, path: Path) -> None:
         contents = _Contents(layouts=[each.layout for each in self.generations], unchecked=list(self.unchecked))
         arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), np.uint8)}
         for index, generation in enumerate(self.generations):
             arrays |= {f"hashes_{index}": generation.hashes, f"roles_{index}": generation.roles}
-        with atomic(run.row_hashes) as draft:
-            np.savez(draft, allow_pickle=False, **arrays)
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
 
     @classmethod
     def load(cls, run: RunDir) -> Self:
-        with run.reading(run.row_hashes) as file, np.load(file) as saved:
+        with run.reading(run.row_hashes) as file, np.load(cache.find(_cache_key(run), ".npz") or file) as saved:
             contents = _Contents.model_validate_json(saved["contents"].tobytes())
             generations = []
             for index, layout in enumerate(contents.layouts):
                 layout.run = layout.run or str(run)
-                roles = saved[f"roles_{index}"]
-                hashes = saved[f"hashes_{index}"].reshape(len(layout.bands), len(roles))
-                generations.append(Generation(layout, hashes, roles))
+                generations.append(Generation(layout, saved[f"hashes_{index}"], saved[f"roles_{index}"]))
         return cls(tuple(generations), tuple(contents.unchecked))
+
+
+def _cache_key(run: RunDir) -> object:
+    with zipfile.ZipFile(run.row_hashes) as archive:
+        return "row hashes", [(member.filename, member.file_size, member.CRC) for member in archive.infolist()]
 
 
 def roles_of(assignment: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dlcli.data.ancestry import Ancestry, Generation, Layout, hash_band
+from dlcli.data.ancestry import Ancestry, Generation, Layout, hash_band, seal
 from dlcli.data.partition import NEW
 from dlcli.data.row_hashes import FREE_FORM, RowHasher, has_repeats, salted
 from dlcli.data.table import Array
@@ -15,6 +15,7 @@ MIN_UNEDITED = 3  # columns, and more than half of them
 STILL_DISTINCT = 0.9  # the share of the rows that must still differ without the edited columns
 CHANCE_MARGIN = 4
 UNIQUE_SHARE = 0.9  # of an id's values
+WHOLE_ROW = ""  # in place of a column's name
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def inherit(
                 roles = np.minimum(roles, _most_used(band.keys, generation.roles))
         columns, tie_breakers = _by_purpose(shared, targets)
         if not columns:
-            unchecked.append(f"the data has none of the input columns of {generation.layout.run}")
+            unchecked.append(f"the data lacks input columns of {generation.layout.run}")
             kept.append(generation)
             continue
         keys = _unedited(columns)
@@ -85,6 +86,8 @@ def inherit(
 
 def _shared_bands(generation: Generation, hasher: RowHasher, inputs: dict[str, str]) -> list[_SharedBand]:
     names = _our_names(generation.layout, hasher, inputs)
+    if generation.layout.is_sealed:
+        return _shared_seals(generation, hasher, names)
     shared = []
     for salt, (band, theirs) in enumerate(zip(generation.layout.bands, generation.hashes, strict=True)):
         if band.kinds.keys() <= names.keys():
@@ -92,6 +95,19 @@ def _shared_bands(generation: Generation, hasher: RowHasher, inputs: dict[str, s
             keys = _Keys(salted(theirs, salt), salted(hash_band(hasher, kinds), salt))
             shared.append(_SharedBand(set(kinds), band.is_input, keys))
     return shared
+
+
+def _shared_seals(generation: Generation, hasher: RowHasher, names: dict[str, str]) -> list[_SharedBand]:
+    """Hashes of whole rows can only be matched by a table that has all their inputs."""
+    layout = generation.layout
+    if not layout.inputs or not layout.inputs.keys() <= names.keys():
+        return []
+    bands = [band for band in layout.bands if band.kinds.keys() <= names.keys()]
+    hashes = [hash_band(hasher, {names[name]: kind for name, kind in band.kinds.items()}) for band in bands]
+    ours = seal(bands, hashes, len(hasher.table))
+    is_shared = [True, *(band in bands for band in layout.bands if not band.is_input)]
+    pairs = enumerate(zip(generation.hashes[is_shared], ours, strict=True))
+    return [_SharedBand({WHOLE_ROW}, not place, _Keys(*keys)) for place, keys in pairs]
 
 
 def _by_purpose(shared: list[_SharedBand], targets: list[str]) -> tuple[list[_Keys], list[_Keys]]:

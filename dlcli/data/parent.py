@@ -1,5 +1,6 @@
 """The rows that the run of `training.init_from` learnt from: as it saved them, or worked out from its data."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dlcli.config.load import load_config
@@ -25,10 +26,16 @@ def parent_ancestry(name: str, table: Table) -> Ancestry:
 
 
 def _ancestry(run: RunDir, table: Table, descendants: tuple[Path, ...]) -> Ancestry:
-    if run.row_hashes.exists():
-        return Ancestry.load(run)
+    saved = Ancestry.load(run) if run.row_hashes.exists() else None
+    if saved and not saved.generations[0].layout.is_sealed:
+        return saved
     config = load_config(run.config, standalone=True)
     own = _from_data(run, config, table)
+    if saved and own.generations:  # its data is still there, and gives the hashes of each column again
+        sealed, *older = saved.generations
+        return replace(saved, generations=(replace(own.generations[0], roles=sealed.roles), *older))
+    if saved:
+        return saved
     if not (parent := config.training.init_from):
         return own
     path = Path(parent)

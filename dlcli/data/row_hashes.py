@@ -23,6 +23,7 @@ from dlcli.data.dates import learn_dates, read_dates
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, Table, thinned
 from dlcli.errors import InputError
+from dlcli.machine import usable_cpus
 
 FREE_FORM = ("text", "image", "array")  # their cells hardly ever coincide, and take longest to hash
 SAMPLE_ROWS = 2000  # to rank columns by
@@ -104,7 +105,7 @@ def _hash_column(column: Column, kind: str) -> Array:
         if kind == "array" or column.is_array or (kind in ("image", "mask") and holds_pixels(column)):
             return _hash_arrays(as_array(column))
         if kind in ("image", "mask"):
-            with ThreadPoolExecutor() as pool:
+            with ThreadPoolExecutor(usable_cpus()) as pool:
                 return np.array(list(pool.map(_hash_picture, pictures.sources(column))), np.uint64)
         if kind == "tags":
             return _hash_tags(column)

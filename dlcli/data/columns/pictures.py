@@ -15,6 +15,7 @@ from dlcli import cache
 from dlcli.cells.images import opened
 from dlcli.data.table import Array, CellError, Column
 from dlcli.errors import SKIP_ADVICE, InputError
+from dlcli.machine import usable_cpus
 
 CACHED_FROM = 100  # files
 PIXELS_AT_ONCE = 60_000_000  # in one process; each takes about 8 bytes while it is decoded
@@ -85,7 +86,7 @@ def attempts(column: Column, convert: Callable[[Any], Any], step: int = 1) -> li
     if len(items) < 4:
         return list(map(load, items))
     groups = [items[start : start + 16] for start in range(0, len(items), 16)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cpus()) as pool:
         return [result for group in pool.map(lambda group: list(map(load, group)), groups) for result in group]
 
 
