@@ -116,9 +116,8 @@ def test_every_kind_of_python_input(trained):
         frame.convert_dtypes(),
         frame.astype({"city": "category"}),
     ):
-        pd.testing.assert_frame_equal(
-            trained.predict(data), trained.predict(people())[5:6].reset_index(drop=True), rtol=1e-5
-        )
+        expected = trained.predict(people())[5:6].set_axis([5 if hasattr(data, "iloc") else 0])
+        pd.testing.assert_frame_equal(trained.predict(data), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl", "npz"])

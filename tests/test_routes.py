@@ -203,7 +203,7 @@ ROUTES = [by_csv, by_european_csv, by_parquet, by_excel, by_json_lines, by_frame
 @settings(max_examples=20, phases=[Phase.generate])  # shrinking through every route takes minutes
 @given(st.lists(ROWS, min_size=2, max_size=4), st.randoms())
 def test_every_route_order_and_row_alone_gives_the_same_answers(shipped, rows, random):
-    rows = [row | {"photo": str(shipped.folder / row["photo"])} for row in rows]
+    rows = [dict(sorted(row.items()), photo=str(shipped.folder / row["photo"])) for row in rows]
     expected = np.array([by_rows(shipped, [row]).y[0] for row in rows])
     shuffled = random.sample(range(len(rows)), len(rows))
     for route in (by_rows, *ROUTES):

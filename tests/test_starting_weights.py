@@ -31,7 +31,7 @@ def test_harmful_training_keeps_the_starting_weights_and_says_so(parent, cli):
     child = dlcli.load("child")
     assert_same_weights(parent, child)
     assert child.history.epoch.tolist() == [1, 2] and "keeping epoch 0" in cli("summary", "child").out
-    assert "kept epoch 0 of 2" in (child.path / "report.html").read_text("utf-8")
+    assert "kept the starting weights" in (child.path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def find_files(config: Config, first: Chunk) -> dict[str, Files]:
     if origin.is_folder or not origin.files or origin.folder is None:
         return files
     beside = folders_beside(origin.folder.absolute())
-    apart = {*data.drop, *files, data.id, data.weight, data.split.column, data.split.group, data.split.order}
+    apart = {*data.drop, *files, data.id, data.weight, data.split.column, data.split.group, *data.split.order_columns}
     for column, values in first.columns.items():
         if column not in apart and _could_name_files(values, beside):
             files |= _named_by(config, first, column, beside)

@@ -40,7 +40,7 @@ def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
     if pa.types.is_struct(objects.type):
         for key, child in zip(objects.type.names, objects.flatten(), strict=True):
             parts |= _flat(f"{name}.{key.strip()}", from_arrow(child), wanted)
-    elif not (inside and objects.null_count == len(objects)):
+    elif not (inside and objects.is_null(nan_is_null=True).false_count == 0):
         return {name: values}
     return parts | {other: pa.nulls(len(values)) for other in inside if other not in parts}
 
