@@ -43,7 +43,7 @@ class TagsReader:
         return [self._vocabulary.find(tag) for tag in self.tags(cell)]
 
     def tags(self, cell: Any) -> list[str]:
-        if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        if not isinstance(cell, list | tuple | set | frozenset | dict | np.ndarray):
             items = self._split(as_text(cell))
         elif self._is_multi_hot(cell):
             items = np.flatnonzero(np.asarray(cell)).tolist()
