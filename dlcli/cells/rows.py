@@ -6,8 +6,9 @@ from typing import Any
 from .words import usual_width
 
 
-def _folded(name: object) -> str:
-    return " ".join(usual_width(str(name)).casefold().split())
+def folded(name: object) -> str:
+    """What `Order ID` and `order_id` share."""
+    return " ".join(usual_width(str(name)).casefold().replace("_", " ").split())
 
 
 def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, str]:
@@ -15,12 +16,12 @@ def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, 
     names = set(given)
     spare: dict[str, list[Any]] = {}
     for name in names.difference(wanted):
-        spare.setdefault(_folded(name), []).append(name)
+        spare.setdefault(folded(name), []).append(name)
     if not spare:
         return {}
     absent: dict[str, list[str]] = {}
     for name in set(wanted) - names:
-        absent.setdefault(_folded(name), []).append(name)
+        absent.setdefault(folded(name), []).append(name)
     shared = spare.keys() & absent.keys()
     return {spare[key][0]: absent[key][0] for key in shared if len(spare[key]) == len(absent[key]) == 1}
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from dlcli.cells.rows import folded
 from dlcli.config.document import Key, Node
 from dlcli.config.load import from_root
 from dlcli.config.merge import merge
@@ -28,7 +29,7 @@ DEFAULT_INPUTS = ("features", "future")
 
 
 def match_column_names(config: Config, columns: Iterable[str]) -> Config:
-    """A name is changed only if no column has it, and just one has it in another letter case."""
+    """A name is changed only if no column has it, and just one has it in another letter case or spacing."""
     root = _Matcher(config, list(columns)).matched(config.root, ())
     return config if root.plain() == config.root.plain() else from_root(root)
 
@@ -37,8 +38,8 @@ class _Matcher:
     """Walks a config, and respells each name of a column."""
 
     def __init__(self, config: Config, columns: list[str]) -> None:
-        counts = Counter(name.casefold() for name in columns)
-        self.spellings = {name.casefold(): name for name in columns if counts[name.casefold()] == 1}
+        counts = Counter(map(folded, columns))
+        self.spellings = {folded(name): name for name in columns if counts[folded(name)] == 1}
         data = config.require_data()
         self.inputs = {*DEFAULT_INPUTS, *(data.inputs or ())}
         self.layers = {layer.name for layer in config.model.layers} if config.model else set()
@@ -85,7 +86,7 @@ class _Matcher:
         return text
 
     def _column(self, name: str) -> str:
-        return self.spellings.get(name.casefold(), name)
+        return self.spellings.get(folded(name), name)
 
     def _figure(self, figure: str) -> str:
         """With several targets, a figure is called [val_]TARGET_METRIC."""
