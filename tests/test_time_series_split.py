@@ -113,6 +113,15 @@ def test_a_stated_split_wins(stated):
     assert "order" not in split(frame, split=stated).defaults["data"]["split"]
 
 
+def test_validation_is_the_latest_rows_where_a_test_file_is_the_future():
+    frame = walk().drop(columns="tick")
+    frame[300:].to_csv("future.csv", index=False)
+    assignment = split(frame[:300], split={"test": "future.csv"}).assignment
+    assert assignment.tolist() == [0] * 270 + [1] * 30 + [2] * 100
+    marked = frame.assign(part=["train"] * 300 + ["test"] * 100)
+    assert split(marked, split={"column": "part"}).assignment.tolist() == assignment.tolist()
+
+
 def test_the_choice_is_told_written_and_recorded(cli):
     frame = SERIES["parts"][0].drop(columns="tick")
     chosen = split(frame).assignment

@@ -17,6 +17,7 @@ from dlcli.events import log
 
 SAMPLE_ROWS = 1000
 MAX_CLOCKS = 8
+EARLIER_SHARE = 0.9  # of the training rows, before a test file that is their future; series may end apart
 MAX_KEYS = 6  # columns that might tell several series apart
 
 
@@ -24,7 +25,7 @@ def find_order(
     splitter: Splitter, table: Table, kinds: dict[str, str], outcomes_at: Callable[[Array], list[Array]]
 ) -> str | list[str] | None:
     """`kinds` has the type of each column that is no target."""
-    if not _is_open(splitter, table):
+    if not _is_open(splitter):
         return None
     is_used = splitter.given == TRAIN
     sample = table.select(thinned(is_used, SAMPLE_ROWS))
@@ -33,6 +34,8 @@ def find_order(
         try:
             times = read_clock(table, clock.columns, options)
         except InputError:  # so it is no clock
+            continue
+        if _overlaps(times[is_used], times[splitter.given > TRAIN]):
             continue
         judged = latest_rows(np.where(is_used, times, np.nan))
         others = {name: kind for name, kind in kinds.items() if name not in clock.columns}
@@ -46,18 +49,25 @@ def find_order(
             if is_series(Observations(times[judged], outcomes, are_seconds, clock.is_beginning), keys):
                 log.info(
                     f"The rows are a time series, so they are split by time ({listing(clock.columns)}): the oldest"
-                    " train, and the latest test. For a random split, set data.split.order to false"
+                    " train, and the latest are held out. For a random split, set data.split.order to false"
                 )
                 return clock.columns if len(clock.columns) > 1 else clock.columns[0]
     return None
 
 
-def _is_open(splitter: Splitter, table: Table) -> bool:
-    """Whether rows are to be held out, and neither the config nor the source says which."""
+def _is_open(splitter: Splitter) -> bool:
+    """Whether rows are to be held out, and the config does not say which."""
     split = splitter.split
-    is_stated = split.order is not None or split.group or split.column
-    has_own_splits = any(chunk.origin.split for chunk in table.chunks)
-    return not is_stated and not has_own_splits and any(splitter.fractions().values())
+    is_stated = split.order is not None or split.group
+    return not is_stated and any(splitter.fractions().values())
+
+
+def _overlaps(training: Array, held_out: Array) -> bool:
+    """Whether the splits that the source brings were drawn across time. The others should then be drawn alike."""
+    if not len(held_out):
+        return False
+    training, held_out = training[~np.isnan(training)], held_out[~np.isnan(held_out)]
+    return not len(training) or not len(held_out) or bool(held_out.min() < np.quantile(training, EARLIER_SHARE))
 
 
 def _is_sorted_by_target(clock: Clock, times: Array, outcomes: Array) -> bool:
