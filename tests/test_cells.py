@@ -41,6 +41,8 @@ def stamp(text):
         ("12 %", 0.12),
         ("１２．５", 12.5),
         ("2,5", 2.5),
+        ("$51,756", 51756),
+        (" $-   ", 0),
         ("1.125", 1.125),
         ("np.float64(1.125)", 1.125),
         (Decimal("1.125"), 1.125),
@@ -132,6 +134,13 @@ def test_a_date_is_its_clock_as_written_whatever_its_neighbours(pairs):
     assert read_dates(column(cells), DateReader(day_first=True)) == pytest.approx(expected, rel=0, abs=1e-5)
     series = pd.Series([pairs[0][0], None])
     assert read_dates(column(series), DateReader())[0] == pytest.approx(expected[0], rel=0, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "cell", ["Apr-24", "2024 Apr", "2024M04", "04/2024", "2024Q2", "Q2 2024", "2024-W14", pd.Period("2024Q2")]
+)
+def test_a_period_is_its_first_day(cell):
+    assert DateReader().seconds(cell) == stamp("2024-04-01")
 
 
 def test_a_date_beside_a_time_keeps_the_time():

@@ -26,6 +26,11 @@ def test_unseen_and_empty_cells_are_counted_over_all_the_rows(trained, cli, rows
     assert f"noise: {rows:,} of {rows:,} rows (100%) are empty" in said and "'Atlantis'" in said and "age" not in said
 
 
+def test_a_column_in_another_unit_is_told(trained, cli):
+    frame = people(20)
+    assert "age: 20 of 20 rows (100%) lie outside" in told(cli, trained, frame.assign(age=frame.age * 365))
+
+
 def test_a_column_that_had_some_gaps_is_told_once_it_has_many(trained, cli):
     frame = people(300)
     assert "age: 1" in told(cli, trained, frame.assign(age=frame.age.where(frame.index % 3 > 0, np.inf)))

@@ -115,6 +115,23 @@ def test_a_new_table_reads_its_own_folder_and_the_run_trains_again(cli, bare):
     assert "has changed" in cli("evaluate", "run", status=2).err
 
 
+def test_the_training_files_never_stand_in_for_those_of_a_new_table(cli, bare):
+    names = [f"{number}.png" for number in range(ROWS)]
+    save_images("train", names)
+    save_table("train.csv", names)
+    run = dlcli.train({"data": {"path": "train.csv", "target": "y"}} | LINEAR, run_dir="run")
+    for table in ("test.csv", "sample_submission.csv", "few.csv"):
+        save_table(table, names)
+    assert "belong to the training table" in cli("predict", "run", "--data", "test.csv", status=2).err
+    assert "reading the files in train" in cli("predict", "run", "--data", "few.csv").err
+    save_images("holdout", names, SHADES[::-1])
+    assert "could be those in train, holdout" in cli("predict", "run", "--data", "few.csv", status=2).err
+    expected = run.predict("train.csv").y_prob_light[::-1]
+    paths = pd.DataFrame({"id": [str(Path("holdout", name).absolute()) for name in names]})
+    for data in ("test.csv", "sample_submission.csv", paths):
+        np.testing.assert_allclose(run.predict(data).y_prob_light, expected, 1e-5)
+
+
 @pytest.mark.parametrize("by_table", [False, True])
 def test_a_damaged_file_is_named_and_can_be_left_out(cli, bare, by_table):
     for label in ("dark", "light"):

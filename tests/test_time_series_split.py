@@ -64,6 +64,10 @@ SERIES = {
     "date and hour": (walk(HOURS.strftime("%Y-%m-%d")).assign(hr=HOURS.hour), ["date", "hr"]),
     "parts": (shuffled(walk(DAYS.year, name="year").assign(month=DAYS.month, day=DAYS.day)), ["year", "month", "day"]),
     "month names": (walk(MONTHS.year, name="Year").assign(Month=MONTHS.strftime("%b")), ["Year", "Month"]),
+    "parts in German": (walk(MONTHS.year, name="Jahr").assign(Monat=MONTHS.month), ["Jahr", "Monat"]),
+    "months as Excel shows them": (shuffled(walk(MONTHS.strftime("%b-%y"))), "date"),
+    "quarters": (walk(pd.period_range("1930Q1", periods=ROWS, freq="Q")), "date"),
+    "weeks": (walk(pd.date_range("2015", periods=ROWS, freq="W").strftime("%G-W%V")), "date"),
     "unix": (walk(1_600_000_000 + 60 * np.arange(ROWS), name="when"), "when"),
     "milliseconds": (walk(1_600_000_000_000 + 250 * np.arange(ROWS), name="when"), "when"),
     "steps": (walk(np.arange(ROWS), name="step"), "step"),
@@ -120,6 +124,17 @@ def test_validation_is_the_latest_rows_where_a_test_file_is_the_future():
     assert assignment.tolist() == [0] * 270 + [1] * 30 + [2] * 100
     marked = frame.assign(part=["train"] * 300 + ["test"] * 100)
     assert split(marked, split={"column": "part"}).assignment.tolist() == assignment.tolist()
+
+
+@pytest.mark.parametrize("index", [MONTHS, MONTHS.to_period()])
+def test_an_unnamed_index_of_times_is_a_column_by_every_route(bare, index):
+    frame = walk().drop(columns=["date", "tick"]).set_index(index)
+    frame.to_parquet("d.parquet")
+    frame.to_csv("d.csv")
+    run = dlcli.train({"data": {"path": "d.parquet", "target": "y"}, "training": {"epochs": 1}})
+    assert np.load(run.path / "splits.npz")["test"].tolist() == list(range(320, ROWS))
+    for route in ("d.csv", frame):
+        np.testing.assert_equal(run.encode(route), run.encode("d.parquet"))
 
 
 def test_the_choice_is_told_written_and_recorded(cli):

@@ -18,7 +18,9 @@ SPREADSHEET_EPOCH = datetime.datetime(1899, 12, 30)
 USUAL_FIRST_YEAR = 1969  # POSIX's reading of a year of two digits
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-_MONTH_NAME = rf"(?P<month>(?i:{'|'.join(MONTHS)}))[A-Za-z]*\.?"
+_SHORT_MONTH = rf"(?P<month>(?i:{'|'.join(MONTHS)}))"
+_MONTH_NAME = rf"{_SHORT_MONTH}[A-Za-z]*\.?"
+_YEAR = r"(?P<year>(?:18|19|20)\d\d)"
 _WEEKDAY = r"(?:[A-Za-z]{3,9},? )?"
 _DAY = r"(?P<day>\d{1,2})(?:[a-z]{2}|\.)?"
 _TIME = r"(?:(?:,? |T)(?P<time>\d.*))?"
@@ -30,6 +32,14 @@ _SPELLINGS = (
     NUMERIC,
     re.compile(rf"{_WEEKDAY}{_DAY}[- ]{_MONTH_NAME},?[- ](?P<year>\d{{4}}|\d\d){_TIME}"),
     re.compile(rf"{_WEEKDAY}{_MONTH_NAME}[- ](?:{_DAY},? )?(?P<year>\d{{4}}){_TIME}"),
+    # A month, a quarter or a week stands for its first day.
+    re.compile(rf"{_SHORT_MONTH}-(?P<year>\d\d)"),
+    re.compile(rf"{_YEAR}[- ]{_SHORT_MONTH}"),
+    re.compile(rf"{_YEAR}[- ]?M(?P<month>0?[1-9]|1[0-2])"),
+    re.compile(rf"(?P<month>0?[1-9]|1[0-2])/{_YEAR}"),
+    re.compile(rf"{_YEAR}[- ]?[Qq](?P<quarter>[1-4])"),
+    re.compile(rf"Q(?P<quarter>[1-4])[-/ ]?{_YEAR}"),
+    re.compile(rf"{_YEAR}[- ]?W(?P<week>0?[1-9]|[1-4]\d|5[0-3])"),
 )
 # These could as well be numbers, so they are only read in a column that is known to hold dates.
 _BARE = re.compile(rf"(?P<year>\d{{4}})(?:[/.]?(?P<month>\d\d)(?P<day>\d\d)?)?{_TIME}")
@@ -121,6 +131,11 @@ class DateReader:
         raise ValueError(word)
 
     def _from_parts(self, word: str, parts: dict[str, str]) -> datetime.datetime:
+        if "quarter" in parts:
+            return datetime.datetime(int(parts["year"]), 3 * int(parts["quarter"]) - 2, 1)
+        if "week" in parts:  # by ISO 8601, except that any year may have a 53rd
+            first_week = datetime.datetime.fromisocalendar(int(parts["year"]), 1, 1)
+            return first_week + datetime.timedelta(weeks=int(parts["week"]) - 1)
         if "first" in parts:
             day, month = self._day_and_month(word, int(parts["first"]), int(parts["second"]))
         else:

@@ -26,6 +26,8 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 _SIGNS = str.maketrans("−–’", "--'")
 _SYMBOL = re.compile(r" ?([^\w .,'()+-]) ?")
 _NEGATIVE = re.compile(r"\((.*)\)|([0-9][0-9., ']*)-")  # as accountants write it
+_ACCOUNTING_ZERO = re.compile(r"[$£¥₹€] *[-–]|[-–] *€")
+_WHOLE_DOLLARS = re.compile(r"[-(]?[$£¥₹] *-?\d+,\d{3}\)?")  # where these signs lead, a comma parts thousands
 _PRINTED = re.compile(r"(?:np\.(?:float|u?int)\d+|Decimal|tensor|array)\('?([-+.\w]+)'?(?:, \w+=[^,]+)*\)")
 _NOT_FINITE = re.compile(r"[-+]?(inf(inity)?|∞|nan)", re.IGNORECASE)
 _BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -115,6 +117,8 @@ class NumberReader:
             return math.nan
         if values := readings(word):
             return self._choose(word, values)
+        if _ACCOUNTING_ZERO.fullmatch(word) and word not in self.strays:
+            return 0.0
         if printed := _PRINTED.fullmatch(word):
             return NumberReader().parse(printed[1])
         if _NOT_FINITE.fullmatch(word):
@@ -128,6 +132,8 @@ class NumberReader:
             return next(iter(values.values()))
         mark = "." if "." in usual_width(word) else ","
         if (mark in self.decimal) == (mark in self.thousands):
+            if _WHOLE_DOLLARS.fullmatch(word):
+                return values["."]
             raise AmbiguousNumber(
                 f"{quoted(word)} is ambiguous: its mark could be a decimal or a thousands separator. Give a plain"
                 " number, or set data.read.decimal to '.' or ',' (for new data: --read decimal=...)."

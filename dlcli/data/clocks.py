@@ -25,12 +25,12 @@ UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # seconds to nanoseconds
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The parts of a time, longest first, with the names that they go by.
 _PARTS = {
-    "year": "year|yr|yyyy|yy",
-    "quarter": "quarter|qtr",
-    "month": "month|mnth|mon|mo|mm",
-    "week": "week|wk|week_?of_?year",
-    "day": "day|dy|dd|day_?of_?(month|year)|doy",
-    "hour": "hour|hr|hh",
+    "year": "year|yr|yyyy|yy|jahr|jaar|ann[eé]e|a[nñ]o|anno",
+    "quarter": "quarter|qtr|quartal|trimestre",
+    "month": "month|mnth|mon|mo|mm|monat|maand|mois|m[eê]s|mese",
+    "week": "week|wk|week_?of_?year|woche|semaine|semana",
+    "day": "day|dy|dd|day_?of_?(month|year)|doy|tag|dag|jour|d[ií]a|giorno",
+    "hour": "hour|hr|hh|stunde|uur|heure|h?ora",
     "minute": "minute|min",
     "second": "second|sec",
 }

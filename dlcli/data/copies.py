@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from dlcli.data.partition import joined
 from dlcli.data.row_hashes import FREE_FORM, RowHasher, combined, is_repeated, salted
-from dlcli.data.table import Array, thinned
+from dlcli.data.table import Array, Column, thinned
 
 QUICK_ROWS = 5000  # a table in which so few rows often coincide needs no further look
 QUICK_SETS = 200
@@ -18,6 +20,7 @@ COMMON_SHARE = 0.1  # a row that fills this much of the data is a default, such 
 MIN_COMMON_ROWS = 10
 FEW_ROWS = 50  # so few different rows, each of them frequent, are categories
 FREQUENT = 4
+MIN_TEXT_BYTES = 25  # people write shorter texts, such as "Good value", independently of each other
 CHANCE_MARGIN = 2  # the estimate of chance misses some of the dependence between columns
 DESIGNED = 5  # so many times too few repeats: the near misses are planned, such as each mixture at each age
 
@@ -63,6 +66,29 @@ def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copie
         return Copies(by_chance=True)
     by_chance = _coincide_by_chance(hasher, varying, used, int(np.count_nonzero(sizes)))
     return Copies(np.where(is_common, np.arange(len(sets)), sets), by_chance)
+
+
+def find_shared_contents(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Array | None:
+    """The sets of rows that have a text or an image in common, whatever their other columns hold."""
+    contents = [name for name, kind in inputs.items() if kind in ("text", "image")] if len(inputs) > 1 else []
+    rows = np.arange(len(used))
+    largest = max(COMMON_SHARE * used.sum(), MIN_COMMON_ROWS)
+    groups = rows
+    for name in contents:
+        _, first, member_of = np.unique(hasher.cells(name, inputs[name]), return_index=True, return_inverse=True)
+        if len(first) == len(rows) or len(first) <= min(FEW_ROWS, len(rows) / FREQUENT):
+            continue
+        is_copy = used & (np.bincount(member_of)[member_of] <= largest)
+        if inputs[name] == "text":
+            is_copy &= hasher.table.map(name, _is_long)
+        merged = joined(groups, np.where(is_copy, first[member_of], rows))
+        if np.bincount(merged).max() <= largest:  # pairs of texts can chain all the rows together
+            groups = merged
+    return None if (groups == rows).all() else groups
+
+
+def _is_long(column: Column) -> Array:
+    return pc.binary_length(column.strings()).fill_null(0).to_numpy() >= MIN_TEXT_BYTES
 
 
 def _are_few_values(hasher: RowHasher, inputs: dict[str, str], used: Array) -> bool:

@@ -16,7 +16,8 @@ from dlcli.cells.rows import other_spellings
 from dlcli.config.schema import Read, Window
 from dlcli.data.columns import AnyEncoder
 from dlcli.data.columns.text import Text
-from dlcli.data.files.loading import Files, with_files, without_damaged
+from dlcli.data.files.loading import with_files, without_damaged
+from dlcli.data.files.locations import Files
 from dlcli.data.inputs import Input
 from dlcli.data.migration import upgraded
 from dlcli.data.sources.folders import PATH_COLUMN

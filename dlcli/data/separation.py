@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dlcli.data.ancestry import Ancestry, hash_generation, roles_of
-from dlcli.data.copies import Copies, find_copies
+from dlcli.data.copies import Copies, find_copies, find_shared_contents
 from dlcli.data.inheritance import inherit
 from dlcli.data.parent import parent_ancestry
 from dlcli.data.partition import TEST, TRAIN, UNUSED, VALIDATION, joined
@@ -37,9 +37,12 @@ class Separation:
     ) -> Self:
         config = splitter.config
         hasher = RowHasher(table)
-        copies = Copies() if config.require_data().window else find_copies(hasher, inputs, splitter.given != UNUSED)
-        if copies.units is not None:
-            splitter = _keeping_together(splitter, copies.units)
+        copies = Copies()
+        if not config.require_data().window:
+            used = splitter.given != UNUSED
+            copies = find_copies(hasher, inputs, used)
+            for sets in (copies.units, find_shared_contents(hasher, inputs, used)):
+                splitter = splitter if sets is None else _keeping_together(splitter, sets)
         if config.training.init_from:
             ancestry = parent_ancestry(config.training.init_from, table)
             splitter = replace(splitter, inheritance=inherit(ancestry, hasher, inputs, targets, splitter.split.group))
@@ -139,7 +142,7 @@ def _keeping_together(splitter: Splitter, sets: Array) -> Splitter:
     if splitter.times is not None:
         return splitter
     if splitter.groups is None:
-        return replace(splitter, copies=sets)
+        return replace(splitter, copies=sets if splitter.copies is None else joined(splitter.copies, sets))
     groups = joined(splitter.groups, sets)
     limit = max(MAX_JOINED_SHARE * len(groups), np.bincount(splitter.groups).max())
     return splitter if np.bincount(groups).max() > limit else replace(splitter, groups=groups)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dlcli.data.columns.base import CUT, EMPTY, UNSEEN
+from dlcli.data.columns.base import CUT, EMPTY, OUTSIDE, UNSEEN
 from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array, Chunk
 from dlcli.errors import listing
@@ -15,11 +15,12 @@ from dlcli.events import log
 EXAMPLES = 3
 MAX_LINES = 20
 # From this share of the rows on, a gap is told even if training had as many.
-ALWAYS_TOLD = {EMPTY: 1.0, UNSEEN: 0.25, CUT: 0.25}
+ALWAYS_TOLD = {EMPTY: 1.0, UNSEEN: 0.25, CUT: 0.25, OUTSIDE: 0.75}
 WORDING = {
     EMPTY: "are empty or count as missing",
     UNSEEN: "have a value that the model has not learnt",
     CUT: "are longer than the model's max_length, and are cut",
+    OUTSIDE: "lie outside the range that the model was trained on",
 }
 
 
@@ -56,5 +57,7 @@ class GapCounter:
         """Whether there are more than training had, by more than chance and by enough to matter."""
         usual = self.encoding.columns[name].usual_gaps.get(kind, 0.0)
         share = self.counts[name, kind] / self.rows
+        if kind == OUTSIDE:  # any new rows have a few
+            return share >= ALWAYS_TOLD[kind]
         chance = 3 * math.sqrt(usual * (1 - usual) / self.rows)
         return share >= ALWAYS_TOLD[kind] or share - usual > max(chance, min(usual, 1 - usual) / 4)

@@ -12,7 +12,10 @@ from dlcli.config import schema
 from dlcli.data.table import Array, Column, Origin
 
 # The kinds of gap.
-EMPTY, UNSEEN, CUT = "empty", "unseen", "cut"
+EMPTY = "empty"
+UNSEEN = "unseen"
+CUT = "cut"
+OUTSIDE = "outside"
 
 
 @dataclass(frozen=True)

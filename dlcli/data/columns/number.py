@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlcli.cells.numbers import NumberReader
-from dlcli.data.columns.base import EMPTY, Feature, Fitting, FloatEncoder, Moments
+from dlcli.data.columns.base import EMPTY, OUTSIDE, Feature, Fitting, FloatEncoder, Moments
 from dlcli.data.numbers import NumberSpelling, in_dialect, read_numbers
 from dlcli.data.table import Array, Column, Origin
 from dlcli.errors import listing
@@ -114,6 +114,10 @@ class Number(FloatEncoder):
 
     def encode(self, column: Column) -> Array:
         return (self.values(column) - self.origin).astype(np.float32)[:, None]
+
+    def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        low, high = np.float32(self.low - self.origin), np.float32(self.high - self.origin)
+        return super().gaps(column, encoded) | {OUTSIDE: (encoded[:, 0] < low) | (encoded[:, 0] > high)}
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         values = np.clip(rng.normal(self.median, (self.high - self.low) / 6, rows), self.low, self.high)

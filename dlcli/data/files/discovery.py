@@ -17,7 +17,8 @@ from dlcli.data.files.folders import (
     open_folder,
     words_in,
 )
-from dlcli.data.files.loading import Files, sampled_cells
+from dlcli.data.files.loading import sampled_cells
+from dlcli.data.files.locations import Files
 from dlcli.data.sources.reading import shown
 from dlcli.data.table import Chunk
 from dlcli.errors import listing
@@ -140,4 +141,5 @@ def _stated(config: Config, first: Chunk, name: str) -> Files:
 
 def _files(kind: Any, column: str, folder: Path, first: Chunk) -> Files:
     table = first.origin.files[0].absolute() if first.origin.files else folder
-    return Files(kind=kind, column=column, folder=str(folder.absolute()), table=str(table))
+    are_all_used = len(first) >= len(open_folder(folder, kind).files)
+    return Files(kind=kind, column=column, folder=str(folder.absolute()), table=str(table), are_all_used=are_all_used)

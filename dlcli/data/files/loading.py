@@ -3,23 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict
 
 from dlcli import charset
 from dlcli.data.columns import pictures
-from dlcli.data.files.folders import (
-    SUFFIXES,
-    Folder,
-    best_folders,
-    folders_beside,
-    open_folder,
-    words_in,
-    words_of_path,
-)
+from dlcli.data.files.folders import Folder
+from dlcli.data.files.locations import Files, folder_for, written_path
 from dlcli.data.sources.reading import shown
 from dlcli.data.sources.typed import from_objects
 from dlcli.data.table import CellError, Chunk, Column, Origin
@@ -28,17 +20,6 @@ from dlcli.events import log
 
 SAMPLED_CELLS = 200
 LISTED_FILES = 20
-
-
-class Files(BaseModel):
-    """Where the files of one column were in training."""
-
-    model_config = ConfigDict(defer_build=True, frozen=True)
-
-    kind: Literal["image", "array", "text"]
-    column: str  # whose cells name them
-    folder: str
-    table: str
 
 
 @dataclass(frozen=True)
@@ -65,9 +46,8 @@ class Loader:
         return contents
 
     def _path(self, cell: str, origin: Origin) -> Path:
-        as_written = (origin.folder or Path()) / cell.replace("\\", "/")
-        if cell.lower().endswith(SUFFIXES[self.files.kind]) and as_written.is_file():
-            return as_written
+        if path := written_path(cell, self.files.kind, origin):
+            return path
         paths = self.folder.find(cell)
         if len(paths) > 1:
             raise ValueError(f"it could be any of {listing(map(shown, paths), 3)}")
@@ -109,31 +89,9 @@ def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[
         if origin.files not in loaders:
             samples = {name: cells for name in named if (cells := sampled_cells(columns[name]))}
             loaders[origin.files] = {
-                name: Loader(named[name], _folder_for(named[name], origin, cells)) for name, cells in samples.items()
+                name: Loader(named[name], folder_for(named[name], origin, cells)) for name, cells in samples.items()
             }
         yield replace(chunk, columns=columns, origin=replace(origin, loaders=loaders[origin.files]))
-
-
-def _folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:
-    """Another table may have a folder of its own, in which the same ids mean other files."""
-    trained, table = Path(files.folder), Path(files.table)
-    usual = open_folder(trained, files.kind)
-    own = origin.files[0].absolute() if origin.files else table.with_name("rows")
-    if own == table:
-        return usual
-    base = own.parent
-    beside = [folder for folder in folders_beside(base) if folder.kind == files.kind]
-    own_words = words_in(own.stem) - words_in(table.stem)
-    best = best_folders(beside, cells, [" ".join(own_words), " ".join(words_of_path(trained, table.parent))], base)
-    if len(best) == 1 and "train" in words_of_path(best[0].path, base) - own_words:
-        for_tests = [folder for folder in beside if "test" in words_of_path(folder.path, base) and folder not in best]
-        best += best_folders(for_tests, cells, [], base)
-    if len(best) > 1:
-        raise InputError(
-            f"{origin.label}: the files that '{files.column}' names could be those in"
-            f" {listing(shown(folder.path) for folder in best)}. Write each one's path in the cell."
-        )
-    return best[0] if best else usual
 
 
 def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator[Chunk]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dlcli.data.sources.typed import flat_records, from_arrow, from_numpy, from_objects, from_records
+from dlcli.data.sources.typed import UNNAMED_INDEX, flat_records, from_arrow, from_numpy, from_objects, from_records
 from dlcli.data.table import Chunk, Origin, Values
 from dlcli.errors import InputError
 
@@ -62,8 +62,10 @@ def _named_columns(data: Any) -> list[tuple[Any, Values]]:
 
 
 def _index_columns(data: Any) -> dict[str, Values]:
-    """A named index is a column, as it is once the DataFrame is saved."""
+    """An index with a name, or of times, is a column, as it is once the DataFrame is saved."""
     names = data.index.names if hasattr(data, "iloc") else []
+    if list(names) == [None] and data.index.inferred_type in ("datetime64", "date", "period"):
+        return {UNNAMED_INDEX: _from_series(data.index)}
     return {str(name): _from_series(data.index.get_level_values(name)) for name in names if name is not None}
 
 

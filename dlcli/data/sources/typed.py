@@ -18,6 +18,7 @@ from dlcli.cells.rows import flat_row, is_object
 from dlcli.cells.words import LARGEST_EXACT_FLOAT, PADDING, as_text
 from dlcli.data.table import Chunk, Origin, Values
 
+UNNAMED_INDEX = "column_1"  # its name once a DataFrame is saved as CSV
 _NATIVE = {str, int, float, bool, bytes, list, Decimal, datetime.date, datetime.time, datetime.timedelta}
 
 
