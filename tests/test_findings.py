@@ -106,6 +106,14 @@ def test_a_small_change_counts_on_many_rows_but_not_on_few():
     assert about(rising, many).startswith("Overfitting") and about(falling, many).startswith("Still improving")
 
 
+def test_a_rise_that_a_few_rows_explain_is_no_overfitting():
+    curve = [0.42, 0.27, 0.35, 0.39, 0.43, 0.44, 0.44]
+    misses = np.array([1.0] * 2 + [0.2] * 18)
+    few, many = (regression(np.zeros(rows), np.resize(misses, rows)) for rows in (20, 400))
+    assert about(curve, few) == ""
+    assert about(curve, many).startswith("Overfitting after epoch 2")
+
+
 @pytest.mark.parametrize(("slope", "words"), [(0, ""), (0.02, "Overfitting"), (-0.02, "Still improving")])
 def test_a_trend_is_told_from_jitter(slope, words):
     validation = binary(0, 1000, 2)

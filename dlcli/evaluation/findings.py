@@ -109,6 +109,8 @@ def _never_predicted(score: TargetScore) -> list[str]:
 
 def _threshold_advice(target: Target) -> str:
     """A threshold changes the decisions and keeps the probabilities true, which class weights do not."""
+    if target.kind == "mask":  # its predictions hold no probabilities
+        return "Train longer, or try loss: dice."
     if target.kind != "binary":
         return "To choose a rare class more often, apply a threshold of your own to its column of the predictions."
     if target.threshold is None:
@@ -138,26 +140,24 @@ def about_history(
     relative_error = min(score.errors.relative_error for score in validation.scores) if validation else 0.0
     if column == "val_rmse":
         relative_error /= 2  # it is the root of the rows' mean
-    error = relative_error * abs(min(losses))
     lowest = losses.index(min(losses))
-    if _has_risen(losses, error) and history[-1]["loss"] < history[lowest]["loss"]:
+    if _has_risen(losses, relative_error) and history[-1]["loss"] < history[lowest]["loss"]:
         yield (
             f"Overfitting after epoch {lowest + 1}: {column} rose from {figure(losses[lowest])} to"
             f" {figure(losses[-1])} while the training loss fell. The kept weights are from epoch {kept_epoch}."
             " Dropout, weight decay or more data may go further."
         )
-    elif _is_still_falling(losses, error):
+    elif _is_still_falling(losses, relative_error * abs(min(losses))):
         yield f"Still improving at the last epoch. Train longer: dlcli resume --epochs {2 * len(losses)}"
 
 
-def _has_risen(losses: list[float], error: float) -> bool:
-    """Whether the curve ends clearly above its lowest point. `error` is the standard error of one point."""
+def _has_risen(losses: list[float], relative_error: float) -> bool:
+    """Whether the curve ends clearly above its lowest point. A point's standard error is that share of its value."""
     lowest = min(losses)
     if losses.index(lowest) >= len(losses) - 2:
         return False
-    rise = min(statistics.median(losses[-3:]), losses[-1]) - lowest
-    # Both points come from the same rows, so one point's error is already a high bar for their difference.
-    return rise > max(LEAST_RISE * abs(lowest), error, JITTERS * jitter(losses))
+    end = min(statistics.median(losses[-3:]), losses[-1])
+    return end - lowest > max(LEAST_RISE * abs(lowest), CLEAR * relative_error * abs(end), JITTERS * jitter(losses))
 
 
 def _is_still_falling(losses: list[float], error: float) -> bool:
