@@ -63,25 +63,44 @@ def standard(target: "Target") -> list[Metric]:
     return [Metric(name, name) for name in names]
 
 
+def _formulas(target: "Target") -> dict[str, str]:
+    return FOR_CLASSES if target.has_classes else FOR_NUMBERS
+
+
+def _suits(metric_type: str, target: "Target") -> bool:
+    """Errors such as mse suit the probability of a yes or a no too. Among more classes they would mislead."""
+    word = fold(metric_type)
+    if not target.has_classes:
+        return word not in FOR_CLASSES
+    is_yes_or_no = target.kind == "multilabel" or len(target.classes) == 2
+    return word not in FOR_NUMBERS or (is_yes_or_no and not word.startswith("r2"))
+
+
+def _specs(config: "Config", target: "Target") -> list[tuple["KerasObject", Key]]:
+    """From one list for several targets, each takes the metrics that suit it."""
+    is_shared = isinstance(config.metrics, list) and config.data and len(config.data.target) > 1
+    return [(spec, key) for spec, key in config.metrics_for(target.name) if not is_shared or _suits(spec.type, target)]
+
+
+def require_suitable(config: "Config", target: "Target") -> None:
+    for spec, key in _specs(config, target):
+        if _suits(spec.type, target):
+            continue
+        choices = ", ".join(dict.fromkeys(_formulas(target).values()))
+        if target.kind == "multiclass":
+            choices += f"; or, if it is a quantity, set data.columns.{target.name} to number"
+        raise config.error(
+            key, f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}."
+        )
+
+
 def stated(config: "Config", target: "Target") -> list[Metric]:
-    own, other = (FOR_CLASSES, FOR_NUMBERS) if target.has_classes else (FOR_NUMBERS, FOR_CLASSES)
     metrics: dict[str, Metric] = {}
-    for spec, key in config.metrics_for(target.name):
+    for spec, key in _specs(config, target):
         word, arguments = fold(spec.type), spec.arguments
         given = arguments.pop("name", None)
         per_tag = target.kind == "multilabel" and word == "binaryaccuracy"
-        formula = None if arguments or per_tag else own.get(word)
-        has_probability_error = target.kind in ("binary", "multilabel") and not word.startswith("r2")
-        if word in other and not has_probability_error:
-            if isinstance(config.metrics, list) and config.data and len(config.data.target) > 1:
-                continue  # one list for several targets: each takes the metrics that suit it
-            choices = ", ".join(dict.fromkeys(own.values()))
-            if target.kind == "multiclass":
-                choices += f"; or, if it is a quantity, set data.columns.{target.name} to number"
-            raise config.error(
-                key,
-                f"'{spec.type}' does not suit '{target.name}', which is {target.describe()}. Use one of: {choices}.",
-            )
+        formula = None if arguments or per_tag else _formulas(target).get(word)
         if formula == "log_loss" and target.output == "scores":
             raise config.error(key, "log_loss needs probabilities, but with this loss the model gives scores.")
         stem = name = str(given or default_name(spec.type))

@@ -10,7 +10,7 @@ from dlcli.config.schema import Config
 from dlcli.data.dataset import Dataset
 from dlcli.data.encoding import Encoding
 from dlcli.errors import Problems, listing
-from dlcli.evaluation.names import reported
+from dlcli.evaluation.names import reported, require_suitable
 from dlcli.evaluation.tally import Tally
 from dlcli.events import hushed, log
 from dlcli.global_state import use_keras_defaults
@@ -113,6 +113,8 @@ def set_up(start: Start, data: Data) -> Job:
     for target in encoding.targets:
         with problems.collect():
             objectives.append(make_objective(objects, target, built.outputs[target.key]))
+            if not run:  # a run keeps the metrics that it began with
+                require_suitable(config, target)
             keras_metrics(objects, target, reported(config, target))
             if (
                 getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1"
