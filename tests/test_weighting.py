@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import DENSE, assert_same_weights, config
+from samples import DENSE, assert_same_weights, config, write
 from sklearn import metrics
 
 import dlcli
@@ -59,6 +59,25 @@ def test_the_kept_epoch_does_not_undo_the_weights(monitor, by_class):
     assert run.metrics["validation"]["y"][name] == pytest.approx(measure(held.y, predicted), 1e-4)
     if monitor != "val_loss":
         assert run.history[monitor].min() == pytest.approx(measure(held.y, predicted, sample_weight=held.w), 1e-4)
+
+
+def test_keras_iou_counts_weights_below_one(table):
+    iou = {"type": "BinaryIoU", "name": "overlap"}
+    weights = np.where(table.city == "Lima", 1.0, 0.3)
+    run = dlcli.train(weighted(table, weights, metrics=[iou], training={"monitor": "val_overlap"}))
+    held = run.predict(split="validation")
+    rows = held.id.astype(int).to_numpy()
+    expected = metrics.jaccard_score(table.bought[rows], held.bought, average="macro", sample_weight=weights[rows])
+    assert run.history.val_overlap.max() == pytest.approx(expected, 1e-4)
+
+
+def test_a_function_that_scores_a_whole_batch_takes_no_weights(table):
+    write("mine.py", "from keras import ops\ndef gap(truth, predicted): return ops.mean(ops.abs(truth - predicted))")
+    training = {"monitor": "val_gap", "mode": "min", "class_weight": "balanced"}
+    run = dlcli.train(config(metrics=["mine.py:gap"], training=training))
+    assert run.history.val_gap.min() == pytest.approx(run.metrics["validation"]["bought"]["gap"], 1e-4)
+    with pytest.raises(InputError, match="return a value for each row"):
+        dlcli.check(weighted(table, 2, metrics=["mine.py:gap"], training=training))
 
 
 def test_weighted_areas_match_scikit_learn():

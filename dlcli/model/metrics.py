@@ -1,7 +1,7 @@
 """Keras's metrics and the user's own, each given labels and predictions in the form that it expects."""
 
-import inspect
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -13,6 +13,7 @@ from dlcli.evaluation.direction import Mode, mode_of
 from dlcli.evaluation.names import Metric
 from dlcli.global_state import isolated
 from dlcli.model import catalog
+from dlcli.model.guards import is_from_keras
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.objects import Objects
 
@@ -43,7 +44,7 @@ class KerasMetric:
         self.target = target
         maker = objects.find("metric", metric.spec.type, metric.key)
         self.kind = kind = maker.__name__.title().replace("_", "") if not isinstance(maker, type) else maker.__name__
-        own = maker.__module__.startswith("keras.")
+        own = is_from_keras(maker)
         wrong = not target.has_classes if any(word in kind for word in _NEEDS_CLASSES) else False
         wrong |= kind.startswith("Binary") and target.kind not in ("binary", "multilabel", "regression")
         wrong |= "Categorical" in kind and target.kind == "multilabel"
@@ -56,6 +57,8 @@ class KerasMetric:
         defaults = {"average": "macro", "num_classes": len(target.classes), "threshold": target.cutoff}
         if target.kind != "multilabel" and kind in ("F1Score", "FBetaScore"):
             del defaults["threshold"]
+        if "IoU" in kind:  # Keras counts in integers, which would cut every weight below 1 to 0
+            defaults["dtype"] = "float64"
         if "from_logits" in named:  # it is always given probabilities
             arguments["from_logits"] = False
         arguments = {name: value for name, value in defaults.items() if name in named and own} | arguments
@@ -63,21 +66,32 @@ class KerasMetric:
         self.mode = _mode(made)
         self.metric = made if isinstance(made, keras.Metric) else keras.metrics.MeanMetricWrapper(made, name="metric")
         with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'", "" if own else OWN_LABELS):
-            flat = target.trivial(2).reshape(-1, target.shape[-1])[:2] if target.has_classes else target.trivial(2)
-            self.add(
-                np.zeros(len(flat), np.int32) if target.kind in ("binary", "multiclass", "mask") else flat.round(), flat
-            )
+            self._try_out(weights=None)
+
+    def _try_out(self, weights: Array | None) -> None:
+        """Score two made-up rows, and forget them."""
+        target = self.target
+        flat = target.trivial(2).reshape(-1, target.shape[-1])[:2] if target.has_classes else target.trivial(2)
+        truth = np.zeros(len(flat), np.int32) if target.kind in ("binary", "multiclass", "mask") else flat.round()
+        try:
+            self.add(truth, flat, weights)
             self.result()
-        self.restore(None)
+        finally:
+            self.restore(None)
 
     @property
     def is_mean(self) -> bool:
         """Whether it averages a figure over the rows."""
-        return isinstance(self.metric, keras.metrics.Mean)
+        return isinstance(self.metric, keras.metrics.Mean) and self.takes_weights
 
-    @property
+    @cached_property
     def takes_weights(self) -> bool:
-        return "sample_weight" in inspect.signature(self.metric.update_state).parameters
+        """A class with no sample_weight does not, nor a function that gives one figure for a whole batch."""
+        try:
+            self._try_out(weights=np.ones(2))
+        except Exception:
+            return False
+        return True
 
     def add(self, truth: Array, predicted: Array, weights: Array | None = None) -> None:
         truth, predicted = (np.asarray(array, np.float32) for array in self._arranged(truth, predicted))
@@ -88,7 +102,8 @@ class KerasMetric:
 
     def _broadcast(self, weights: Array, truth: Array) -> Array:
         weights = weights.astype(np.float32)
-        if any(word in self.kind for word in _WEIGH_ELEMENTS) and "OneHot" not in self.kind:
+        keras_class = next(filter(is_from_keras, type(self.metric).__mro__)).__name__
+        if any(word in keras_class for word in _WEIGH_ELEMENTS) and "OneHot" not in keras_class:
             return np.broadcast_to(weights.reshape(-1, *[1] * (truth.ndim - 1)), truth.shape)
         return weights
 

@@ -57,8 +57,9 @@ def weighted_tallies(objects: Objects, dataset: Dataset, objective: Objective, m
         if outside and not outside[metric.name].takes_weights:
             raise objects.config.error(
                 metric.key,
-                f"'{metric.name}' picks the epoch, so it must count the rows' weights, but its update_state takes no"
-                " sample_weight. Add that argument, or monitor another figure.",
+                f"'{metric.name}' picks the epoch, so it must count the rows' weights, but it cannot. Let a function"
+                " return a value for each row, or a class's update_state take sample_weight; or monitor another"
+                " figure.",
             )
         tallies.append(WeightedTally(objective, [metric], outside, class_weights))
     return tallies
