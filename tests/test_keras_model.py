@@ -76,6 +76,15 @@ def test_loading_leaves_the_callers_generators_and_settings_alone(table, layer):
     assert draws() == expected[1]
 
 
+def test_training_leaves_the_callers_generators_alone(table, bare):
+    keras.utils.set_random_seed(5)
+    expected = draws()
+    keras.utils.set_random_seed(5)
+    dlcli.resume(dlcli.train(config(), ["training.epochs=1"]), 2)
+    dlcli.cross_validate(config(), ["training.epochs=1"], folds=2)
+    assert draws() == expected
+
+
 def test_importing_keras_draws_nothing_from_the_callers_generator(trained):
     script = "import random, sys, dlcli; state = random.getstate(); dlcli.load(sys.argv[1]).model"
     subprocess.run([sys.executable, "-c", f"{script}; assert state == random.getstate()", trained.path], check=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
+from dlcli.global_state import isolated
 from dlcli.inference.predictor import open_config
 from dlcli.pipeline import records
 from dlcli.pipeline.data import load_data, reload_data
@@ -14,6 +15,7 @@ from dlcli.pipeline.setup import begin, set_up
 from dlcli.rundir.directory import RunDir
 
 
+@isolated()
 def train(config: Config, folder: Path | None = None) -> RunDir | None:
     """The run, or None on a worker that is not the chief."""
     with records.Journal() as journal:
@@ -31,6 +33,7 @@ def train(config: Config, folder: Path | None = None) -> RunDir | None:
         return run
 
 
+@isolated()
 def resume(run: RunDir, epochs: int | None = None, trust_code: bool = False, extras: bool = True) -> RunDir | None:
     """Continue a stopped run, or extend a finished one."""
     run.refuse_links()

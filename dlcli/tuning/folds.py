@@ -14,8 +14,9 @@ from dlcli.config.schema import Config
 from dlcli.data.load import read_table
 from dlcli.data.survey import survey
 from dlcli.errors import InputError, Stopped
-from dlcli.evaluation.text import figure
+from dlcli.evaluation.text import figure, heading
 from dlcli.events import hushed, log
+from dlcli.global_state import isolated
 from dlcli.inference.parts import Selection
 from dlcli.inference.places import FILE, ROW
 from dlcli.inference.predictions import Options, Predictions, predictions
@@ -33,10 +34,12 @@ from dlcli.rundir.folds import FoldsDir
 from dlcli.training import devices
 
 
+@isolated()
 def cross_validate(config: Config, folds: int, wanted: Path | None) -> dict[str, Any]:
     return CrossValidation(config, folds).start(wanted)
 
 
+@isolated()
 def resume(folder: FoldsDir, trust_code: bool) -> dict[str, Any]:
     """Finish a cross-validation that was stopped, with the results that it would have had."""
     if folder.is_finished():
@@ -135,7 +138,7 @@ class CrossValidation:
 
     def _announce(self, folder: FoldsDir, number: int) -> None:
         targets = folder.fold(number).metrics()["test"].values()
-        figures = [f"{name} {figure(each[name])}" for each in targets for name in each if name != "baseline"]
+        figures = [f"{heading(name)} {figure(each[name])}" for each in targets for name in each if name != "baseline"]
         log.info(f"Fold {number}/{self.folds}  {'  '.join(figures)}")
 
 
