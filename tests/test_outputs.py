@@ -106,6 +106,15 @@ def test_a_callback_is_held_to_the_same_rule(files, name):
     assert not Path("next").exists()
 
 
+def test_a_text_that_a_column_names_is_part_of_the_data(trained, cli, tmp_path):
+    for name in ("a", "b"):
+        write(f"texts/{name}.txt", "some words")
+    write("t.csv", "doc\na\nb\n")
+    run_on(trained, path=str(tmp_path / "t.csv"), columns={"doc": {"type": "text", "folder": str(tmp_path / "texts")}})
+    Path("out.csv").symlink_to("texts/a.txt")
+    assert "would destroy it" in cli("predict", "run", "--data", trained.data, "-o", "out.csv", status=2).err
+
+
 def test_the_files_of_a_runs_callbacks_are_part_of_it(files, cli):
     stated = load_config("other/config.yaml").root.plain()
     stated["training"]["callbacks"] = [{"type": "CSVLogger", "filename": "logs/epochs.csv"}]

@@ -41,15 +41,15 @@ class Protected:
         for run in runs:
             with suppress(InputError):  # a damaged config names no data
                 config = load_config(run.config, standalone=True)
-                sources |= {source.location: source for source in _sources(config, _has_pictures(config))}
+                sources |= {source.location: source for source in _sources(config, _names_files(config))}
         return cls(tuple(sources.values()), tuple(runs))
 
     @classmethod
     def of_prediction(cls, run: RunDir, config: Config, data: object, read: Read) -> Self:
         """The run, its own data, and `data` if that is a path."""
-        sources = _sources(config, _has_pictures(config))
+        sources = _sources(config, _names_files(config))
         if isinstance(data, str | os.PathLike):
-            sources.insert(0, Source(str(data), Reading(read), _has_pictures(config)))
+            sources.insert(0, Source(str(data), Reading(read), _names_files(config)))
         return cls(tuple(sources), (run,))
 
     def allow(self, output: str | os.PathLike[str], contents: Sequence[str] = ()) -> Path:
@@ -88,9 +88,10 @@ def _sources(config: Config, may_name_files: bool = True) -> list[Source]:
     return [Source(location, training_reading(config), may_name_files) for location in locations]
 
 
-def _has_pictures(run_config: Config) -> bool:
-    """A run's config states the type of every column."""
-    return any(column.type in ("image", "mask") for column in run_config.require_data().columns.values())
+def _names_files(run_config: Config) -> bool:
+    """A run's config states the type of every column, and the folder of those that name files."""
+    columns = run_config.require_data().columns.values()
+    return any(column.folder or column.type in ("image", "mask") for column in columns)
 
 
 def _is_config(path: Path) -> bool:
