@@ -1,7 +1,7 @@
 """Gives the column names in a config the letter case that they have in the data."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from dlcli.config.document import Key, Node
 from dlcli.config.load import from_root
@@ -33,12 +33,17 @@ def match_column_names(config: Config, columns: Iterable[str]) -> Config:
     return config if root.plain() == config.root.plain() else from_root(root)
 
 
+def spellings(columns: Collection[str]) -> dict[str, str]:
+    """Each name under its `casefold`, unless another has the same."""
+    counts = Counter(name.casefold() for name in columns)
+    return {name.casefold(): name for name in columns if counts[name.casefold()] == 1}
+
+
 class _Matcher:
     """Walks a config, and respells each name of a column."""
 
     def __init__(self, config: Config, columns: list[str]) -> None:
-        counts = Counter(name.casefold() for name in columns)
-        self.spellings = {name.casefold(): name for name in columns if counts[name.casefold()] == 1}
+        self.spellings = spellings(columns)
         data = config.require_data()
         self.inputs = {*DEFAULT_INPUTS, *(data.inputs or ())}
         self.layers = {layer.name for layer in config.model.layers} if config.model else set()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dlcli.config.column_names import spellings
 from dlcli.errors import InputError, JobError, suggest
 from dlcli.evaluation.explain import Explainer
 from dlcli.evaluation.findings import about_scores
@@ -75,6 +76,8 @@ def held_out(predictor: Predictor) -> str:
 def _explainer(predictor: Predictor, selection: Selection, target_name: str | None) -> Explainer:
     encoding = predictor.encoding
     targets = {target.name: target for target in encoding.targets}
+    if target_name:
+        target_name = spellings(targets).get(target_name.casefold(), target_name)
     if target_name and target_name not in targets:
         raise InputError(f"--target: there is no target '{target_name}'. {suggest(target_name, targets)}")
     target, columns = targets[target_name or next(iter(targets))], len(encoding.columns)

@@ -97,6 +97,7 @@ def load_data(
 ) -> Data:
     described = describe_data(config, table, assignment, earlier)
     found, encoding = described.survey, described.encoding
+    config = found.config  # with the data's spelling of its columns
     fingerprint = Fingerprint(encoding)
     digest = fingerprint.of(found.table.chunks)
     dataset = _encoded(config, encoding, found.table, found.assignment)

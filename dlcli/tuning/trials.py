@@ -8,6 +8,7 @@ from pathlib import Path
 from optuna import TrialPruned
 from optuna.trial import Trial, TrialState
 
+from dlcli.config.column_names import match_column_names
 from dlcli.config.layers import leaves
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
@@ -132,11 +133,13 @@ class Trials:
 
     def _metric(self, data: Data) -> str:
         """val_loss, unless the search changes what the loss means."""
-        targets, monitor = data.dataset.encoding.targets, self.config.training.monitor or ""
-        if stated := self.study.tune.metric or (
-            monitor if monitor.startswith("val_") and monitor != "val_loss" else None
-        ):
-            return stated
+        config = match_column_names(self.config, data.dataset.table.names)
+        targets = data.dataset.encoding.targets
+        monitor = config.training.monitor or ""
+        if config.tune and config.tune.metric:
+            return config.tune.metric
+        if monitor.startswith("val_") and monitor != "val_loss":
+            return monitor
         if not any(re.search(r"loss|class_weight|regulariz|\.scale$", path) for path in self.study.tune.space):
             return "val_loss"
         return "val_" + f"{targets[0].name}_" * (len(targets) > 1) + ("auc" if targets[0].has_classes else "rmse")
