@@ -76,6 +76,11 @@ def is_from_keras(maker: Any) -> bool:
     return bool(maker.__module__.startswith("keras."))
 
 
+def nearest_keras_class(instance: Any) -> type:
+    """Its own class, or the one that the user's class derives from."""
+    return next(filter(is_from_keras, type(instance).__mro__))
+
+
 def ignored_method(layer: Any) -> str | None:
     """The objection to a model whose own way of training would never run."""
     if not isinstance(layer, keras.Model):

@@ -13,7 +13,7 @@ from dlcli.evaluation.direction import Mode, mode_of
 from dlcli.evaluation.names import Metric
 from dlcli.global_state import isolated
 from dlcli.model import catalog
-from dlcli.model.guards import is_from_keras
+from dlcli.model.guards import is_from_keras, nearest_keras_class
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.objects import Objects
 
@@ -102,7 +102,7 @@ class KerasMetric:
 
     def _broadcast(self, weights: Array, truth: Array) -> Array:
         weights = weights.astype(np.float32)
-        keras_class = next(filter(is_from_keras, type(self.metric).__mro__)).__name__
+        keras_class = nearest_keras_class(self.metric).__name__
         if any(word in keras_class for word in _WEIGH_ELEMENTS) and "OneHot" not in keras_class:
             return np.broadcast_to(weights.reshape(-1, *[1] * (truth.ndim - 1)), truth.shape)
         return weights

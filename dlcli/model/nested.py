@@ -55,7 +55,7 @@ def _refusal(wirer: Wirer, node: Node, layer: Any, problem: str) -> InputError:
 
 
 def _objection(layer: Any, node: Node, origin: Input | None, wirer: Wirer, probe: "_Probe") -> str | None:
-    keras_class = next(filter(guards.is_from_keras, type(layer).__mro__))
+    keras_class = guards.nearest_keras_class(layer)
     if problem := guards.ignored_method(layer) or guards.objection(layer, keras_class, None, wirer.targets):
         return problem
     if layer is node.layer and keras_class is type(layer):
