@@ -222,7 +222,8 @@ def test_parquet_uuids_are_their_text():
     [
         "a b|it's",
         ["it's", "a b"],
-        *map(str, (["a b", "it's"], ("a b", "it's"), {"a b", "it's"}, np.array(["a b", "it's"]))),
+        *map(str, (["a b", "it's"], ("a b", "it's"), np.array(["a b", "it's"]))),
+        "{'a b', \"it's\"}",
         repr(np.array(["a b", "it's"])),
         str(list(np.array(["a b", "it's"]))),
         '["a b", "it\'s"]',

@@ -1,7 +1,7 @@
 """Gives the column names in a config the letter case that they have in the data."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from dlcli.cells.rows import folded
 from dlcli.config.document import Key, Node
@@ -34,12 +34,17 @@ def match_column_names(config: Config, columns: Iterable[str]) -> Config:
     return config if root.plain() == config.root.plain() else from_root(root)
 
 
+def spellings(columns: Collection[str]) -> dict[str, str]:
+    """Each name under its `folded` form, unless another has the same."""
+    counts = Counter(map(folded, columns))
+    return {folded(name): name for name in columns if counts[folded(name)] == 1}
+
+
 class _Matcher:
     """Walks a config, and respells each name of a column."""
 
     def __init__(self, config: Config, columns: list[str]) -> None:
-        counts = Counter(map(folded, columns))
-        self.spellings = {folded(name): name for name in columns if counts[folded(name)] == 1}
+        self.spellings = spellings(columns)
         data = config.require_data()
         self.inputs = {*DEFAULT_INPUTS, *(data.inputs or ())}
         self.layers = {layer.name for layer in config.model.layers} if config.model else set()

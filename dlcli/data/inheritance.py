@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dlcli.cells.rows import folded
 from dlcli.data.ancestry import Ancestry, Generation, Layout, hash_band, seal
 from dlcli.data.partition import NEW
 from dlcli.data.row_hashes import FREE_FORM, RowHasher, has_repeats, salted
@@ -123,8 +124,8 @@ def _by_purpose(shared: list[_SharedBand], targets: list[str]) -> tuple[list[_Ke
 def _our_names(layout: Layout, hasher: RowHasher, inputs: dict[str, str]) -> dict[str, str]:
     """What this table calls an ancestor's columns: the same in any letter case, or else they were renamed."""
     header = [name for name in hasher.table.names if all(name in chunk.columns for chunk in hasher.table.chunks)]
-    spellings = {name.casefold(): name for name in header} | {name: name for name in header}
-    names = {name: ours for name in layout.header if (ours := spellings.get(name) or spellings.get(name.casefold()))}
+    spellings = {folded(name): name for name in header} | {name: name for name in header}
+    names = {name: ours for name in layout.header if (ours := spellings.get(name) or spellings.get(folded(name)))}
     unclaimed = set(header) - set(names.values())
     for name, kind in layout.inputs.items():
         alike = [ours for ours in unclaimed if inputs.get(ours) == kind]

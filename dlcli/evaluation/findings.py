@@ -17,6 +17,7 @@ VANISHING, FLOWING, EXPLODING = 1e-6, 1e-4, 1e3  # norms of a layer's gradient
 LEAST_RMSE_GAIN = 0.01
 LEAST_AUC_GAIN = 0.05
 LEAST_RISE = 0.05
+LEAST_LOSS = 1e-3  # below this the fit is as good as perfect, however the loss moves
 LEAST_FALL = 0.02
 USEFUL_AUC_GAIN = 0.1  # from 0.5, either way
 FAR_WORSE = 1.5  # times the baseline's rmse
@@ -109,6 +110,8 @@ def _never_predicted(score: TargetScore) -> list[str]:
 
 def _threshold_advice(target: Target) -> str:
     """A threshold changes the decisions and keeps the probabilities true, which class weights do not."""
+    if target.kind == "mask":  # its predictions hold no probabilities
+        return "Train longer, or try loss: dice."
     if target.kind != "binary":
         return "To choose a rare class more often, apply a threshold of your own to its column of the predictions."
     if target.threshold is None:
@@ -135,29 +138,34 @@ def about_history(
             yield "Still improving on the training rows. Only a validation split can show if more epochs would help."
         return
     losses = [row[column] for row in history]
+    if 0 <= losses[-1] < LEAST_LOSS and _has_classes(validation):
+        return
     relative_error = min(score.errors.relative_error for score in validation.scores) if validation else 0.0
     if column == "val_rmse":
         relative_error /= 2  # it is the root of the rows' mean
-    error = relative_error * abs(min(losses))
     lowest = losses.index(min(losses))
-    if _has_risen(losses, error) and history[-1]["loss"] < history[lowest]["loss"]:
+    if _has_risen(losses, relative_error) and history[-1]["loss"] < history[lowest]["loss"]:
         yield (
             f"Overfitting after epoch {lowest + 1}: {column} rose from {figure(losses[lowest])} to"
             f" {figure(losses[-1])} while the training loss fell. The kept weights are from epoch {kept_epoch}."
             " Dropout, weight decay or more data may go further."
         )
-    elif _is_still_falling(losses, error):
+    elif _is_still_falling(losses, relative_error * abs(min(losses))):
         yield f"Still improving at the last epoch. Train longer: dlcli resume --epochs {2 * len(losses)}"
 
 
-def _has_risen(losses: list[float], error: float) -> bool:
-    """Whether the curve ends clearly above its lowest point. `error` is the standard error of one point."""
+def _has_classes(scorer: Scorer | None) -> bool:
+    """Then the loss has no unit."""
+    return scorer is not None and all(score.target.has_classes for score in scorer.scores)
+
+
+def _has_risen(losses: list[float], relative_error: float) -> bool:
+    """Whether the curve ends clearly above its lowest point. A point's standard error is that share of its value."""
     lowest = min(losses)
     if losses.index(lowest) >= len(losses) - 2:
         return False
-    rise = min(statistics.median(losses[-3:]), losses[-1]) - lowest
-    # Both points come from the same rows, so one point's error is already a high bar for their difference.
-    return rise > max(LEAST_RISE * abs(lowest), error, JITTERS * jitter(losses))
+    end = min(statistics.median(losses[-3:]), losses[-1])
+    return end - lowest > max(LEAST_RISE * abs(lowest), CLEAR * relative_error * abs(end), JITTERS * jitter(losses))
 
 
 def _is_still_falling(losses: list[float], error: float) -> bool:

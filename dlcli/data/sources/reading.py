@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dlcli.cells.rows import folded
 from dlcli.config.schema import Read
 from dlcli.data.sources.files import DataFile
 from dlcli.data.table import Origin
@@ -36,7 +37,7 @@ class Reading:
 
     def expected_among(self, cells: Iterable[str]) -> int:
         """How many of the expected names are among these cells, in any letter case."""
-        return len({name.casefold() for name in self.expected} & {cell.strip().casefold() for cell in cells})
+        return len(set(map(folded, self.expected)) & set(map(folded, cells)))
 
     @property
     def expects_no_header(self) -> bool:
