@@ -33,6 +33,7 @@ def types(data):
         ("level_0", RNG.permutation(GAPS)),
         ("X", GAPS),
         ("specimen", GAPS),
+        ("sample_num", GAPS),
     ],
 )
 def test_an_index_is_no_feature(name, values):
@@ -44,6 +45,57 @@ def test_an_index_is_no_feature(name, values):
 def test_a_count_of_rows_that_are_sorted_by_a_number_is_no_feature():
     frame = measurements().sort_values("a").assign(record=range(5000, 5400), cause=GAPS)
     assert list(types(split(frame, "a")))[-2:] == ["y", "cause"]
+
+
+def test_a_quantity_that_the_file_is_sorted_by_stays():
+    age = np.arange(18, 66)
+    assert "age" in types(split(measurements(48).assign(age=age, y=age * 1000.5)))
+    assert "score" in types(split(measurements(48).assign(score=3 * age, y=np.where(age > 40, "pass", "fail"))))
+
+
+def test_objects_in_a_file_without_a_header_cost_no_other_column():
+    frame = measurements()[["a", "b", "c", "y"]]
+    frame.assign(c=[f'{{"heat": {heat}}}' for heat in frame.c]).to_csv("d.csv", index=False, header=False)
+    data = prepared({"data": {"path": "d.csv", "target": "column_4"}})
+    assert list(types(data)) == ["column_1", "column_2", "column_3.heat"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["[18-25]", "[26-35]", "[36-45]"], "category"),
+        ([f"[A study of the case numbered {number}, once more]" for number in range(200)], "text"),
+        (["2010-11", "2011-12", "2012-13", "2013-14"], "category"),
+        (["(40.7, -74.0)", "(41.2, -73.5)", None], "category"),
+        (["(40.7, -74.0)", "(41.2, -73.5)"], "array"),
+        (["{red,round}", "{red}", "{round}", "{}"], "tags"),
+        ([str({f"w{number}-{place}": 1 for place in range(4)}) for number in range(400)], "text"),
+    ],
+)
+def test_brackets_and_dashes_alone_make_no_list_or_date(cells, kind):
+    assert types(split(measurements().assign(c=np.resize(np.array(cells, object), 400))))["c"] == kind
+
+
+@pytest.mark.parametrize("path", ["d.jsonl", "d.parquet"])
+def test_an_object_with_a_count_of_bytes_keeps_its_other_fields(path):
+    frame = measurements()[["y"]].assign(net=[{"bytes": row % 7 or None, "packets": row % 5} for row in range(400)])
+    frame.to_parquet("d.parquet")
+    frame.to_json("d.jsonl", orient="records", lines=True)
+    assert list(types(prepared({"data": {"path": path, "target": "y"}}))) == ["net.bytes", "net.packets"]
+
+
+def test_years_of_school_are_a_quantity():
+    years = np.random.default_rng(0).integers(6, 19, 400)
+    inferred = types(split(measurements().assign(school=years, school_no=years[::-1])))
+    assert (inferred["school"], inferred["school_no"]) == ("number", "category")
+
+
+def test_a_column_typed_as_numbers_is_not_refused_for_its_held_out_words():
+    frame = measurements()
+    assignment = split(frame).assignment
+    strays = [*np.flatnonzero(assignment == 0)[:13], *np.flatnonzero(assignment == 2)[:9]]
+    frame["a"] = [f"note {row}" if row in strays else value for row, value in enumerate(frame.a)]
+    assert types(split(frame))["a"] == "number"
 
 
 def test_real_first_columns_stay():

@@ -87,6 +87,26 @@ def test_numbers_and_classes_that_only_happen_to_fit_a_folder_stay_what_they_are
     }
 
 
+@pytest.mark.parametrize("data", [{}, {"id": "id"}])
+def test_a_model_that_was_written_for_the_table_does_not_get_the_files(data):
+    save_images("images", [f"{number}.png" for number in range(ROWS)])
+    save_table("labels.csv", range(ROWS), age=np.arange(ROWS) % 7 + 20)
+    assert list(dataset(**data).encoding.columns) == ["age"]
+    assert not dataset(**data, inputs={"table": ["age"]}).encoding.files
+    name = "image" if data else "id"
+    default = {"path": "labels.csv", "target": "y"} | data
+    assert set(prepared({"data": default}).dataset.encoding.columns) == {"age", name}
+    assert list(prepared({"data": default | {"drop": name}}).dataset.encoding.columns) == ["age"]
+    layers = [{"type": "Head", "from": name}]
+    assert name in prepared({"data": default, "model": {"layers": layers}}).dataset.encoding.files
+
+
+def test_columns_that_are_no_features_leave_the_model_to_the_files():
+    save_images("images", [f"{number}.png" for number in range(ROWS)])
+    save_table("labels.csv", range(ROWS), width=4, source=[f"s{number}" for number in range(ROWS)])
+    np.testing.assert_equal(dataset().arrays["id"][:, 0, 0, 0], SHADES)
+
+
 def test_two_folders_that_fit_are_named():
     for folder in ("left", "right"):
         save_images(folder, [f"p{number}.png" for number in range(ROWS)])

@@ -67,6 +67,12 @@ SERIES = {
     "unix": (walk(1_600_000_000 + 60 * np.arange(ROWS), name="when"), "when"),
     "milliseconds": (walk(1_600_000_000_000 + 250 * np.arange(ROWS), name="when"), "when"),
     "steps": (walk(np.arange(ROWS), name="step"), "step"),
+    "steady growth": (walk(np.arange(1960, 2020), name="year").assign(y=1.03 ** np.arange(60)), "year"),
+    "days and heart rates": (panel().assign(hr=(70 + 5 * noise()).round()), "date"),
+    "years and home runs": (
+        panel(30, np.arange(2000, 2020)).rename(columns={"date": "year"}).assign(hr=np.arange(600) % 3),
+        "year",
+    ),
     "daily sign-ups": (walk(name="signup_date"), "signup_date"),
 }
 PEOPLE = pd.DataFrame({"x": noise().round(2)})

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .words import as_text, is_blank, quoted, usual_width
 
+DAY = 86_400  # seconds
 EPOCH = datetime.datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime.datetime(1899, 12, 30)
 USUAL_FIRST_YEAR = 1969  # POSIX's reading of a year of two digits
@@ -26,7 +27,7 @@ _TIME = r"(?:(?:,? |T)(?P<time>\d.*))?"
 NUMERIC = re.compile(rf"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{{4}}|\d\d){_TIME}")
 _SPELLINGS = (
     re.compile(rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}"),
-    re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)"),
+    re.compile(r"(?P<year>\d{4})-(?P<month>0[1-9]|1[0-2])"),  # 2012-13 is a season
     NUMERIC,
     re.compile(rf"{_WEEKDAY}{_DAY}[- ]{_MONTH_NAME},?[- ](?P<year>\d{{4}}|\d\d){_TIME}"),
     re.compile(rf"{_WEEKDAY}{_MONTH_NAME}[- ](?:{_DAY},? )?(?P<year>\d{{4}}){_TIME}"),
@@ -111,7 +112,7 @@ class DateReader:
         if TIME_OF_DAY.fullmatch(word) and (self.is_clock or ":" in word):
             return _at(EPOCH, word)
         if _SPREADSHEET_DAYS.fullmatch(word):
-            return SPREADSHEET_EPOCH + datetime.timedelta(seconds=round(float(word) * 86_400))
+            return SPREADSHEET_EPOCH + datetime.timedelta(seconds=round(float(word) * DAY))
         if match := _UNIX_TIME.fullmatch(word):  # pandas writes dates into JSON this way
             return EPOCH + datetime.timedelta(milliseconds=int(word) * (1 if match["milliseconds"] else 1000))
         if parts := date_parts(word):

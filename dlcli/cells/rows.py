@@ -5,6 +5,8 @@ from typing import Any
 
 from .words import usual_width
 
+FILE_FIELDS = {"bytes", "path"}
+
 
 def _folded(name: object) -> str:
     return " ".join(usual_width(str(name)).casefold().split())
@@ -26,8 +28,14 @@ def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, 
 
 
 def is_object(cell: Any) -> bool:
-    """Whether the cell holds columns of its own. A map with `bytes` is how Parquet data sets store an image."""
-    return isinstance(cell, dict) and "bytes" not in cell
+    """Whether the cell holds columns of its own."""
+    return isinstance(cell, dict) and not _is_stored_file(cell)
+
+
+def _is_stored_file(cell: dict[Any, Any]) -> bool:
+    """Parquet data sets store an image as {"bytes": ..., "path": ...}. Elsewhere, `bytes` is a size."""
+    content = cell.get("bytes", 0)
+    return isinstance(content, bytes) or (isinstance(content, str | None) and cell.keys() <= FILE_FIELDS)
 
 
 def flat_row(row: Mapping[Any, Any], wanted: Collection[str] = ()) -> dict[str, Any]:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlcli.cells.dates import MONTHS
 from dlcli.cells.words import BLANKS, MISSING
 from dlcli.config import schema
-from dlcli.data.columns.base import Fitting
-from dlcli.data.columns.date import day_first
+from dlcli.data.dates import learn_dates
 from dlcli.data.identifiers import snake_case
 from dlcli.data.infer import finite_numbers
 from dlcli.data.numbers import parse_numbers
@@ -22,7 +22,6 @@ MAX_UNDATED_SHARE = 0.05
 IN_ORDER_SHARE = 0.9  # of the steps from row to row, so that several series may be stacked
 UNIX_SECONDS = (5e8, 2.5e9)  # 1985 to 2049
 UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # seconds to nanoseconds
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The parts of a time, longest first, with the names that they go by.
 _PARTS = {
     "year": "year|yr|yyyy|yy",
@@ -34,10 +33,14 @@ _PARTS = {
     "minute": "minute|min",
     "second": "second|sec",
 }
+# An hr or a min with larger values is something else, such as a heart rate.
+_LARGEST = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "minute": 60, "second": 60}
+_FOLLOWS = {"minute": "hour", "second": "minute"}  # without which they put nothing in order
 _COUNTER_NAME = re.compile(
     r"t|ts|(unix_?|epoch_?)?(time|date)_?(stamp|step|idx|index|id|s|sec|ms)?|step|tick|period|cycle|frame|instant"
     r"|epoch|unix|year|yr|(quarter|month|week|day|hour|minute|second)(_(no|num|number|index|idx))?"
 )
+_ROW_COUNTER_NAME = re.compile("t|step|tick|cycle|frame|instant|epoch")  # those of them that name no time
 # When a person or a thing began says how old it is, and seldom when the row was recorded.
 _BEGINNING = re.compile(r"birth|born|(^|_)dob($|_)|sign_?up|signed|join|regist|enrol|hire|since|opened|built|founded")
 
@@ -47,7 +50,11 @@ class Clock:
     """The column, or the parts such as year and month, that `split.order` would name."""
 
     columns: list[str]
-    is_counter: bool = False  # plain numbers, which might only count the rows
+    is_counter: bool = False  # plain numbers, and no dates
+
+    @property
+    def may_count_rows(self) -> bool:
+        return bool(_ROW_COUNTER_NAME.fullmatch(snake_case(self.columns[0])))
 
     @property
     def is_beginning(self) -> bool:
@@ -57,8 +64,8 @@ class Clock:
 def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
     """The likeliest first. `kinds` has the type of each column that is no target."""
     names = {name: snake_case(name) for name in kinds}
-    parts = _parts(names, kinds)
-    time_of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts and "hour" in parts]
+    parts = _parts(sample, names, kinds)
+    time_of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts]
     for name in names:
         if kinds[name] == "date":
             if time_of_day:
@@ -66,22 +73,31 @@ def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
             yield Clock([name])
     numbers = [name for name in names if kinds[name] == "number"]
     yield from (Clock([name]) for name in numbers if _is_unix_time(list(sample.column(name))))
-    yield from (Clock(list(parts.values())[:count]) for count in range(len(parts), 1, -1))
+    calendar = [name for name in parts.values() if "day" in parts or name not in time_of_day]
+    columns = calendar or time_of_day
+    yield from (Clock(columns[:count]) for count in range(len(columns), 1, -1))
     yield from (Clock([name], is_counter=True) for name in numbers if _COUNTER_NAME.fullmatch(names[name]))
 
 
-def _parts(names: dict[str, str], kinds: dict[str, str]) -> dict[str, str]:
+def _parts(sample: Table, names: dict[str, str], kinds: dict[str, str]) -> dict[str, str]:
     """The column that holds each part of the time."""
     parts = {}
+    plain = [name for name in names if kinds[name] in ("number", "category")]  # 01 and Jan are categories
     for part, pattern in _PARTS.items():
-        for name, words in names.items():
-            if re.fullmatch(pattern, words) and kinds[name] in ("number", "category"):  # 01 and Jan are categories
+        for name in plain:
+            if re.fullmatch(pattern, names[name]) and _could_be(part, list(sample.column(name))):
                 parts[part] = name
+        if part in _FOLLOWS and _FOLLOWS[part] not in parts:
+            parts.pop(part, None)
     if "month" in parts:
         parts.pop("quarter", None)
     if "month" in parts and "day" in parts:
         parts.pop("week", None)
     return parts
+
+
+def _could_be(part: str, pieces: list[Column]) -> bool:
+    return part not in _LARGEST or finite_numbers(pieces).max(initial=0) <= _LARGEST[part]
 
 
 def _is_unix_time(pieces: list[Column]) -> bool:
@@ -96,7 +112,7 @@ def _is_unix_time(pieces: list[Column]) -> bool:
 def order_day_first(table: Table, name: str, options: schema.Column) -> bool | None:
     if not holds_dates(table, name):
         return None
-    return day_first(Fitting(name, options, lambda: table.column(name)))
+    return learn_dates(table.column(name), options.format).day_first
 
 
 def read_clock(table: Table, columns: list[str], options: schema.Column) -> Array:
@@ -147,7 +163,7 @@ def _part_numbers(column: Column) -> Array:
     values, bad = parse_numbers(column)
     if bad.any():
         words, rows = column.distinct()
-        months = [_MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in _MONTHS else np.nan for word in words]
+        months = [MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else np.nan for word in words]
         values = np.where(bad, np.array(months)[rows], values)
     if (unknown := np.isnan(values)).any():
         index = np.argmax(unknown)

@@ -6,22 +6,19 @@ from collections.abc import Callable
 import numpy as np
 
 from dlcli.data.clocks import UNIX_SECONDS
-from dlcli.data.identifiers import snake_case
+from dlcli.data.identifiers import is_named_as_quantity, snake_case
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Table, thinned
 
 _THINGS = (
     "user|customer|client|account|member|store|shop|branch|item|product|sku|movie|film|dept|department|merchant|vendor"
-    "|supplier|seller|station|site|region|district|county|city|country|brand|category|school|hospital|patient|driver"
+    "|supplier|seller|station|site|region|district|county|city|country|brand|category|hospital|patient|driver"
 )
-# Both match a name whose words are joined by underscores.
+_NUMBERED = "(_?(id|no|nr|nbr|num|number|key|idx))"
+# It matches a name whose words are joined by underscores.
 _CODE_NAME = re.compile(
-    rf"(.*_)?(id|code|zip\d?|zipcode|postcode|postal|plz|fips|sku)|id_.*|({_THINGS})(_?(id|no|nr|nbr|num|number|key|idx))?"
-)
-_QUANTITY_NAME = re.compile(
-    r"(.*_)?(n|num|count|total|sum|mean|avg|min|max|per|of|age|year|yr|month|week|day|hour|minute|second|time|duration"
-    r"|tenure|price|cost|fare|fee|amount|income|salary|sale|gain|loss|balance|quantity|qty|rating|score|star|rank"
-    r"|size|area|length|width|height|weight|distance|speed|temp|temperature|humidity|pixel|px)s?(_.*|\d+)?"
+    rf"(.*_)?(id|code|zip\d?|zipcode|postcode|postal|plz|fips|sku)|id_.*|({_THINGS}){_NUMBERED}?"
+    rf"|school{_NUMBERED}"  # alone, it is mostly years of schooling
 )
 JUDGED_ROWS = 100_000
 FIRST_LOOK_ROWS = 200
@@ -48,7 +45,7 @@ def find_codes(
         return np.concatenate([parse_numbers(column)[0] for column in table.column(name, judged)])
 
     by_name = [name for name in whole if _is_named_as_code(name) and _are_codes(values(name))]
-    unclear = [name for name in whole if not _is_named_as_code(name) and not _is_named_as_quantity(name)]
+    unclear = [name for name in whole if not _is_named_as_code(name) and not is_named_as_quantity(name)]
     by_effect = []
     if 0 < len(unclear) <= MAX_UNNAMED:
         outcomes = outcomes_at(judged)
@@ -70,10 +67,6 @@ def _is_named_as_code(name: str) -> bool:
     words = snake_case(name)
     counts_something = re.match(r"(n|num|number|count|total)_|.*_(of|per|in)_", words)
     return bool(_CODE_NAME.fullmatch(words)) and not counts_something
-
-
-def _is_named_as_quantity(name: str) -> bool:
-    return bool(_QUANTITY_NAME.fullmatch(snake_case(name)))
 
 
 def _has_own_effects(values: Array, outcomes: Array) -> bool:

@@ -15,6 +15,12 @@ _ID_NAME = re.compile(
 # What pandas, R and Spark call an index that had no name.
 _NAMELESS_INDEX = re.compile(r"(?i:unnamed: ?0(\.\d+)*|__index_level_\d+__|\.\.\.1|row[._ ]?names?)")
 _RESET_INDEX = re.compile(r"index(\.\d+|_[xy])?|level_\d+")
+_QUANTITY_NAME = re.compile(  # of a name in snake case
+    r"(.*_)?(n|num|count|total|sum|mean|avg|min|max|per|of|age|year|yr|month|week|day|hour|minute|second|time|duration"
+    r"|tenure|price|cost|fare|fee|amount|income|salary|sale|gain|loss|balance|quantity|qty|rating|score|star|rank"
+    r"|size|area|length|width|height|weight|distance|speed|temp|temperature|humidity|pixel|px)s?(_.*|\d+)?"
+)
+_ORDINAL_NAME = re.compile("(.*_)?(n|num|rank)")
 MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
 MAX_ROW_NAME_WORDS = 5
 
@@ -55,6 +61,8 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str
         return False
     if name == "column_1" and values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]:  # there is no header
         return True
+    if is_named_as_quantity(name) and not _ORDINAL_NAME.fullmatch(snake_case(name)):
+        return False  # such as an age or a year that the file is sorted by
     if sorted_by == "category" and rising_share in (0, 1):
         return is_first or step is not None
     return sorted_by is not None and step == 1  # any cause of a sorted number rises with it, but not row for row
@@ -64,7 +72,8 @@ def _unnamed_lead(header: list[str]) -> list[str]:
     """The first columns, where they have no name but others do."""
     for position, name in enumerate(header):
         if name != f"column_{position + 1}":
-            return header[:position]
+            has_no_header = any(other.startswith(f"column_{position + 1}.") for other in header)  # it held objects
+            return [] if has_no_header else header[:position]
     return []
 
 
@@ -79,6 +88,10 @@ def _step_per_row(column: Column) -> float | None:
     """How much the column grows with each row of the file, if that is constant."""
     steps = np.diff(parse_numbers(column)[0]) / np.diff(column.rows)
     return float(steps[0]) if len(steps) and (steps == steps[0]).all() else None
+
+
+def is_named_as_quantity(name: str) -> bool:
+    return bool(_QUANTITY_NAME.fullmatch(snake_case(name)))
 
 
 def snake_case(name: str) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlcli.cells.arrays import to_array
-from dlcli.cells.printed import CutShort
+from dlcli.cells.printed import CutShort, printed_value
 from dlcli.cells.tags import listed_tags
 from dlcli.cells.words import BLANKS, MISSING
 from dlcli.data.columns.number import are_strays
@@ -20,7 +20,7 @@ from dlcli.data.dates import COMPACT_DAY, looks_like_date
 from dlcli.data.files.loading import named_files
 from dlcli.data.numbers import parse_numbers, stray_words
 from dlcli.data.sources.formats import IMAGE_SUFFIXES
-from dlcli.data.table import Array, Column, Table, thinned, to_mask
+from dlcli.data.table import Array, Column, Table, is_binary, thinned, to_mask
 from dlcli.errors import InputError
 
 MAX_INTEGER_CLASSES = 20
@@ -47,7 +47,7 @@ def infer_type(pieces: list[Column]) -> str:
     kind = first.values.type
     if first.is_nested:
         return _kind_of_lists([cell for cell in first.cells()[:QUICK_ROWS] if cell is not None])
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+    if is_binary(first.values):
         return "image"
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
         return "date"
@@ -57,7 +57,8 @@ def infer_type(pieces: list[Column]) -> str:
         return "date"
     if _is_number(pieces):
         return "number"
-    return _kind_of_words(filled_words(pieces))
+    words = filled_words(pieces)
+    return _kind_of_words(words, has_gaps=len(words) < sum(map(len, pieces)))
 
 
 def column_types(table: Table, names: list[str]) -> dict[str, str]:
@@ -99,7 +100,7 @@ def _is_number(pieces: list[Column]) -> bool:
     return not strays or are_strays(strays, len(numbers), len(np.unique(numbers)))
 
 
-def _kind_of_words(cells: list[str]) -> str:
+def _kind_of_words(cells: list[str], has_gaps: bool) -> str:
     some = cells[:: len(cells) // 1000 + 1]
 
     def share(test: Callable[..., bool]) -> float:
@@ -109,26 +110,40 @@ def _kind_of_words(cells: list[str]) -> str:
         return "image"
     if share(looks_like_date) > 0.9:
         return "date"
-    if share(lambda cell: cell[-1] in ")]}") > 0.9 and (kind := _kind_of_printed(some)):
+    if share(lambda cell: cell[-1] in ")]}") > 0.9 and (kind := _kind_of_printed(some, has_gaps)):
         return kind
     distinct = set(some)
     for mark in SEPARATORS:
-        tags = Counter(tag.strip() for cell in distinct for tag in cell.split(mark))
         varies = len({cell.count(mark) for cell in distinct}) > 1
-        are_short = sum(len(tag.split()) for tag in tags) <= MAX_TAG_WORDS * len(tags)
-        if share(lambda cell, mark=mark: mark in cell) > 0.1 and varies and are_short and tags.total() >= 2 * len(tags):
+        is_usual = share(lambda cell, mark=mark: mark in cell) > 0.1
+        if is_usual and varies and _are_tags([cell.split(mark) for cell in distinct]):
             return "tags"
     wordy = share(lambda cell: len(words_of(cell[:1000])) >= 3 and (" " in cell or not cell.isascii())) > 0.5
     return "text" if wordy and (len(distinct) > 100 or len(distinct) > max(len(some) / 2, 12)) else "category"
 
 
-def _kind_of_printed(cells: list[str]) -> str | None:
-    """For cells that spell lists."""
+def _are_tags(lists: list[list[str]]) -> bool:
+    """Whether the parts of these different cells are short, and shared between them."""
+    tags = Counter(tag.strip() for parts in lists for tag in parts if tag)
+    are_short = sum(len(tag.split()) for tag in tags) <= MAX_TAG_WORDS * len(tags)
+    return are_short and tags.total() >= 2 * len(tags)
+
+
+def _kind_of_printed(cells: list[str], has_gaps: bool) -> str | None:
+    """For cells that spell lists. Brackets alone make none: [18-25] is a category, and {8F2C-01} an id."""
     try:
         lists = [items for items in map(listed_tags, cells) if items is not None]
     except CutShort:
         return "array"  # whose encoder says what is wrong
-    return _kind_of_lists(lists) if len(lists) > 0.9 * len(cells) else None
+    if len(lists) <= 0.9 * len(cells):
+        return None
+    unquoted = [listed_tags(cell) or [] for cell in set(cells) if not isinstance(printed_value(cell), list)]
+    if len(unquoted) > len(set(cells)) / 2 and not _are_tags(unquoted):
+        return None
+    kind = _kind_of_lists(lists)
+    if kind == "array" and has_gaps and cells[0].startswith("("):
+        return None  # an array cannot have gaps, and a place such as (40.7, -74.0) often has
+    return kind
 
 
 def _kind_of_lists(lists: list[Any]) -> str:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
+from dlcli.cells.dates import DAY
 from dlcli.data.dates import century_of
-
-DAY = 86_400
 
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from dlcli.data.partition import TEST as TEST
 from dlcli.data.partition import TRAIN as TRAIN
 from dlcli.data.partition import UNUSED as UNUSED
 from dlcli.data.partition import VALIDATION as VALIDATION
-from dlcli.data.sources.arrays import SPLIT_WORDS
+from dlcli.data.sources.split_names import SPLIT_WORDS
 from dlcli.data.table import SPLITS, Array, Column, Table
 from dlcli.errors import listing
 from dlcli.events import log

@@ -16,6 +16,7 @@ from dlcli.data.columns import TYPES
 from dlcli.data.columns.base import Fitting
 from dlcli.data.columns.category import Category
 from dlcli.data.columns.number import Number
+from dlcli.data.files.folders import SUFFIXES
 from dlcli.data.identifiers import is_row_id
 from dlcli.data.load import named_columns
 from dlcli.data.numbers import parse_numbers
@@ -131,6 +132,8 @@ def _find_targets(found: Survey) -> None:
 def _check_names(found: Survey) -> None:
     problems, names = Problems(), set(found.table.names)
     for key, name in named_columns(found.data):
+        if key[1] == "drop" and name in SUFFIXES and found.data.id:  # the column that the id's files would make
+            continue
         if name not in names and name not in found.reconstructed:
             headless = (
                 " The file has no header, so its columns are column_1, column_2, ..." if "column_2" in names else ""

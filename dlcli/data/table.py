@@ -137,6 +137,10 @@ class Column:
         return seen
 
 
+def is_binary(values: Values) -> bool:
+    return isinstance(values, pa.Array) and (pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type))
+
+
 def _types_in(values: Any) -> list[Any]:
     return [child.type for child in values.type] if pa.types.is_union(values.type) else [values.type]
 

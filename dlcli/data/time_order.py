@@ -66,7 +66,7 @@ def _is_sorted_by_target(clock: Clock, times: Array, outcomes: Array) -> bool:
     classes = outcomes.shape[1]
     if classes > 1:
         return int(steps.any(1).sum()) < classes
-    return clock.is_counter and bool((steps >= 0).all() or (steps <= 0).all())
+    return clock.may_count_rows and bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _key_columns(table: Table, kinds: dict[str, str], mask: Array) -> list[Array]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dlcli.cells.dates import DAY
 from dlcli.data.outcomes import ranks
 from dlcli.data.table import Array
 
@@ -29,7 +30,6 @@ MAX_IRREGULAR_REPEATED_SHARE = 0.5
 MIN_UNEXPLAINED = 0.002  # of the target's variance
 STRETCHES = 8
 MAX_OWN_TRENDS = 10  # more series than this share one trend
-DAY = 86_400
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dlcli.cells.categories import identity
+from dlcli.cells.dates import DAY
 from dlcli.config.schema import Window
 from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, learn_dates, looks_like_date, read_dates
 from dlcli.data.numbers import parse_numbers
@@ -15,8 +16,6 @@ from dlcli.data.splits import group_codes
 from dlcli.data.table import Array, Column, Table
 from dlcli.errors import InputError
 from dlcli.events import log
-
-DAY = 86_400
 
 
 def holds_dates(table: Table, name: str) -> bool:

@@ -4,13 +4,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dlcli.cells.dates import USUAL_FIRST_YEAR, DateReader
+from dlcli.cells.dates import DAY, USUAL_FIRST_YEAR, DateReader
 from dlcli.data.columns.base import EMPTY, Feature, Fitting, FloatEncoder
 from dlcli.data.columns.number import pieces
 from dlcli.data.dates import century_of, in_dialect, learn_dates, read_dates
 from dlcli.data.table import Array, Column, Origin
 
-DAY = 86_400
 YEAR = 365.2425 * DAY
 # A cycle's period, and how many of its harmonics are given.
 CYCLES = ((DAY, 6), (7 * DAY, 3), (YEAR, 2))
@@ -98,7 +97,3 @@ class Date(FloatEncoder):
         # The trend stops at the ends of the training dates: a network extrapolates it wildly.
         steps = pieces(0, np.linspace(0, 1, self.bins + 1).tolist()) if self.bins else []
         return [Feature(0, 0.5, 3.0, -1.5, 1.5), *super().features()[1:], *steps]
-
-
-def day_first(fitting: Fitting) -> bool | None:
-    return learn_dates(fitting.pieces(), fitting.options.format).day_first

@@ -16,10 +16,11 @@ from dlcli.errors import listing
 from dlcli.events import log
 
 DEFAULT_BINS = 32
+STRAY_MARGIN = 1.5  # a column is typed on a sample, which may have fewer stray words than all the rows
 _SAMPLE = 200_000
 
 
-def are_strays(words: Counter[str], numbers: int, distinct_numbers: int) -> bool:
+def are_strays(words: Counter[str], numbers: float, distinct_numbers: int) -> bool:
     """Whether the cells that are no numbers are few enough to count as missing."""
     count = words.total()
     return (
@@ -63,7 +64,7 @@ class Number(FloatEncoder):
         empty_share = float(1 - moments.count / spelling.cells)
         numbers = moments.count + sum(np.isfinite(spelling.learn(column)).sum() for column in fitting.held_out())
         words = spelling.strays
-        if words and (fitting.is_target or not are_strays(words, numbers, len(np.unique(sample)))):
+        if words and (fitting.is_target or not are_strays(words, STRAY_MARGIN * numbers, len(np.unique(sample)))):
             spelling.refuse_strays()
         if words:
             log.warning(

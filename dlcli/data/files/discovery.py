@@ -18,8 +18,10 @@ from dlcli.data.files.folders import (
     words_in,
 )
 from dlcli.data.files.loading import Files, sampled_cells
+from dlcli.data.identifiers import is_row_id
+from dlcli.data.infer import infer_type
 from dlcli.data.sources.reading import shown
-from dlcli.data.table import Chunk
+from dlcli.data.table import Chunk, is_binary
 from dlcli.errors import listing
 from dlcli.events import log
 
@@ -35,16 +37,44 @@ def find_files(config: Config, first: Chunk) -> dict[str, Files]:
         return files
     beside = folders_beside(origin.folder.absolute())
     apart = {*data.drop, *files, data.id, data.weight, data.split.column, data.split.group, *data.split.order_columns}
-    for column, values in first.columns.items():
-        if column not in apart and _could_name_files(values, beside):
+    candidates = [name for name in first.columns if name not in apart]
+    for column in candidates:
+        if _could_name_files(first.columns[column], beside):
             files |= _named_by(config, first, column, beside)
     if data.id and data.id in first.columns and not files and not set(picture_columns(first)) - {data.id}:
         for each in _named_by(config, first, data.id, beside).values():
             if each.kind not in (*first.columns, *data.drop):
                 files[each.kind] = each
+    others = [name for name in candidates if name not in (*files, *data.target)]
+    used = {}
     for name, each in files.items():
-        log.info(f"{name} is read from the files in {shown(Path(each.folder))} that '{each.column}' names")
-    return files
+        which = f"the files in {shown(Path(each.folder))} that '{each.column}' names"
+        if name in (*data.columns, *data.target):
+            log.info(f"{name} is read from {which}")
+        elif _has_room_for(config, name, first, others):
+            log.info(f"{name} is read from {which}. To train without them, add {name} to data.drop")
+        else:
+            log.info(f"The model has no input for {which}. To read them, set data.columns.{name}.folder")
+            continue
+        used[name] = each
+    return used
+
+
+def _has_room_for(config: Config, name: str, first: Chunk, others: list[str]) -> bool:
+    """Whether the model can read these files. One that was written for the `others` alone cannot."""
+    if inputs := config.require_data().inputs:
+        return any(name in columns for columns in inputs.values())
+    if not config.model or any(name in layer.sources for layer in config.model.layers):
+        return True
+    return not any(_is_feature(first, other) for other in others)
+
+
+def _is_feature(first: Chunk, name: str) -> bool:
+    column = first[name]
+    if column.is_nested or is_binary(column.values):
+        return True
+    is_constant = len(column.distinct()[0]) == 1
+    return not is_constant and not is_row_id([column], infer_type([column]), list(first.columns), sorted_by=None)
 
 
 def _named_by(config: Config, first: Chunk, column: str, beside: list[Folder]) -> dict[str, Files]:
@@ -65,7 +95,7 @@ def _named_by(config: Config, first: Chunk, column: str, beside: list[Folder]) -
 
 def picture_columns(first: Chunk) -> list[str]:
     """Those that hold image files, or their paths."""
-    return [name for name, values in first.columns.items() if _is_binary(values) or _kind(values) == "image"]
+    return [name for name, values in first.columns.items() if is_binary(values) or _kind(values) == "image"]
 
 
 def _kind(values: Any) -> str | None:
@@ -74,10 +104,6 @@ def _kind(values: Any) -> str | None:
 
 def _is_string(values: Any) -> bool:
     return isinstance(values, pa.Array) and pa.types.is_string(values.type)
-
-
-def _is_binary(values: Any) -> bool:
-    return isinstance(values, pa.Array) and (pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type))
 
 
 def _could_name_files(values: Any, beside: list[Folder]) -> bool:

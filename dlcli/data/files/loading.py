@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from dlcli import charset
@@ -22,7 +21,7 @@ from dlcli.data.files.folders import (
 )
 from dlcli.data.sources.reading import shown
 from dlcli.data.sources.typed import from_objects
-from dlcli.data.table import CellError, Chunk, Column, Origin
+from dlcli.data.table import CellError, Chunk, Column, Origin, is_binary
 from dlcli.errors import InputError, listing
 from dlcli.events import log
 
@@ -88,7 +87,7 @@ class Loader:
 
 def sampled_cells(values: Any) -> list[str]:
     """Some of the cells, if they could be names or ids."""
-    if isinstance(values, np.ndarray) or pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
+    if isinstance(values, np.ndarray) or is_binary(values):
         return []
     some = values.take(np.arange(0, len(values), len(values) // SAMPLED_CELLS + 1))
     column = Column("", some, range(len(some)), Origin(""))

@@ -14,6 +14,7 @@ from dlcli.data.sources.typed import from_arrow, from_objects
 from dlcli.data.table import Chunk, Values
 
 FIRST_CELLS = 100  # that show whether a column of text holds printed objects
+MAX_PRINTED_KEYS = 1000  # more are data, such as the words of a text, and no names of columns
 
 
 def flat_chunks(chunks: Iterable[Chunk], expected: Collection[str]) -> Iterator[Chunk]:
@@ -52,9 +53,15 @@ def _printed_objects(values: Any, is_expected: bool) -> Any:
         return values
     with suppress(ValueError):
         objects = [printed_value(cell) if cell else {} for cell in _cells(values)]
-        if all(isinstance(each, dict) for each in objects):
-            return from_objects(objects)
+        maps = [each for each in objects if isinstance(each, dict)]
+        if len(maps) == len(objects) and (is_expected or _has_column_names(maps)):
+            return from_objects(maps)
     return values
+
+
+def _has_column_names(maps: list[dict[str, Any]]) -> bool:
+    keys = {key for each in maps for key in each}
+    return len(keys) <= max(MAX_PRINTED_KEYS, *map(len, maps))
 
 
 def _cells(values: Any) -> Iterator[str | None]:

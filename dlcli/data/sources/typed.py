@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from dlcli.cells.rows import flat_row, is_object
 from dlcli.cells.words import LARGEST_EXACT_FLOAT, PADDING, as_text
-from dlcli.data.table import Chunk, Origin, Values
+from dlcli.data.table import Chunk, Origin, Values, is_binary
 
 _NATIVE = {str, int, float, bool, bytes, list, Decimal, datetime.date, datetime.time, datetime.timedelta}
 
@@ -39,8 +39,10 @@ def from_arrow(values: Any) -> Values:
         return values.cast(pa.float32())
     if pa.types.is_map(kind):
         return from_objects([None if pairs is None else dict(pairs) for pairs in values.to_pylist()])
-    if pa.types.is_struct(kind) and "bytes" in kind.names:  # how Parquet data sets store images
-        return values.flatten()[kind.get_field_index("bytes")]
+    if pa.types.is_struct(kind) and "bytes" in kind.names:
+        contents = values.flatten()[kind.get_field_index("bytes")]
+        if is_binary(contents):  # how Parquet data sets store images
+            return contents
     return values
 
 
