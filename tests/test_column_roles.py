@@ -55,9 +55,9 @@ def test_a_quantity_that_the_file_is_sorted_by_stays():
 
 def test_objects_in_a_file_without_a_header_cost_no_other_column():
     frame = measurements()[["a", "b", "c", "y"]]
-    frame.assign(c=[f'{{"heat": {heat}}}' for heat in frame.c]).to_csv("d.csv", index=False, header=False)
+    frame.assign(c=[f'{{"heat": {heat:.0f}}}' for heat in frame.c]).to_csv("d.csv", index=False, header=False)
     data = prepared({"data": {"path": "d.csv", "target": "column_4"}})
-    assert list(types(data)) == ["column_1", "column_2", "column_3.heat"]
+    assert list(types(data)) == ["column_1", "column_2", "column_3"]
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,14 @@ def test_columns_that_are_no_features_leave_the_model_to_the_files():
     np.testing.assert_equal(dataset().arrays["id"][:, 0, 0, 0], SHADES)
 
 
+def test_a_table_without_a_header_keeps_its_columns_beside_the_files():
+    save_images("images", [f"{number}.png" for number in range(ROWS)])
+    write("labels.csv", "".join(f"{number},{number % 7},{'ab'[number % 2]}\n" for number in range(ROWS)))
+    encoding = prepared({"data": {"path": "labels.csv", "target": "column_3", "id": "column_1"}}).dataset.encoding
+    assert list(encoding.columns) == ["column_2", "image"]
+    assert encoding.reading().layouts == (("column_1", "column_2"), ("column_1", "column_2", "column_3"))
+
+
 def test_two_folders_that_fit_are_named():
     for folder in ("left", "right"):
         save_images(folder, [f"p{number}.png" for number in range(ROWS)])

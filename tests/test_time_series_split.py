@@ -67,6 +67,12 @@ SERIES = {
     "unix": (walk(1_600_000_000 + 60 * np.arange(ROWS), name="when"), "when"),
     "milliseconds": (walk(1_600_000_000_000 + 250 * np.arange(ROWS), name="when"), "when"),
     "steps": (walk(np.arange(ROWS), name="step"), "step"),
+    "numbered series among categories": (
+        panel(40, DAYS[:10])
+        .assign(**{f"flag{seed}": np.where(noise(seed=seed) > 0, "on", "off") for seed in range(7)})
+        .assign(shop=lambda f: f.shop.str[1:]),
+        "date",
+    ),
     "steady growth": (walk(np.arange(1960, 2020), name="year").assign(y=1.03 ** np.arange(60)), "year"),
     "days and heart rates": (panel().assign(hr=(70 + 5 * noise()).round()), "date"),
     "years and home runs": (

@@ -79,7 +79,9 @@ class Encoding(BaseModel):
     def reading(self, stated: Read | None = None) -> Reading:
         """How to read new data."""
         targets = {target.name for target in self.targets}
-        layouts = (tuple(name for name in self.file_columns if name not in targets), tuple(self.file_columns))
+        added = {name for name, files in self.files.items() if files.column != name}  # by the files that the id names
+        written = tuple(name for name in self.file_columns if name not in added)
+        layouts = (tuple(name for name in written if name not in targets), written)
         return Reading(
             stated or Read(), self.read, frozenset(self.file_columns), layouts, keeps_empty_rows=self._takes_empty_rows
         )

@@ -69,11 +69,10 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str
 
 
 def _unnamed_lead(header: list[str]) -> list[str]:
-    """The first columns, where they have no name but others do."""
+    """The first columns, where they have no name but most others do."""
     for position, name in enumerate(header):
         if name != f"column_{position + 1}":
-            has_no_header = any(other.startswith(f"column_{position + 1}.") for other in header)  # it held objects
-            return [] if has_no_header else header[:position]
+            return header[:position] if position <= len(header) / 2 else []
     return []
 
 

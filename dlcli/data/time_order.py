@@ -17,7 +17,7 @@ from dlcli.events import log
 
 SAMPLE_ROWS = 1000
 MAX_CLOCKS = 8
-MAX_KEYS = 6  # columns that might tell several series apart
+MAX_KEYS = 24  # columns that might tell several series apart
 
 
 def find_order(
@@ -70,12 +70,12 @@ def _is_sorted_by_target(clock: Clock, times: Array, outcomes: Array) -> bool:
 
 
 def _key_columns(table: Table, kinds: dict[str, str], mask: Array) -> list[Array]:
-    """The codes of the first few columns whose values each have enough rows to be a series."""
+    """The codes of the columns whose values each have enough rows to be a series."""
     hasher = RowHasher(table)
     rows = int(mask.sum())
     columns: list[Array] = []
-    for name in sorted(kinds, key=lambda name: kinds[name] != "category")[: 4 * MAX_KEYS]:
-        if kinds[name] in ("category", "number") and len(columns) < MAX_KEYS:
+    for name in sorted(kinds, key=lambda name: kinds[name] != "category")[:MAX_KEYS]:
+        if kinds[name] in ("category", "number"):
             values, codes = np.unique(hasher.cells(name, kinds[name], mask), return_inverse=True)
             if 1 < len(values) <= rows / MIN_TICKS:
                 columns.append(codes)

@@ -1,5 +1,6 @@
 """Objects inside cells become columns of their own: {"heat": 60} in `sensor` is the column sensor.heat."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -33,7 +34,8 @@ def flat_chunks(chunks: Iterable[Chunk], expected: Collection[str]) -> Iterator[
 
 
 def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
-    if isinstance(values, np.ndarray) or name in wanted:
+    is_known_by_place = re.fullmatch(r"column_\d+", name)  # a file with no header must keep its number of columns
+    if isinstance(values, np.ndarray) or name in wanted or is_known_by_place:
         return {name: values}
     inside = sorted(other for other in wanted if other.startswith(f"{name}."))
     objects = _printed_objects(values, bool(inside)) if pa.types.is_string(values.type) else values
