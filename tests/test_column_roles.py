@@ -84,6 +84,14 @@ def test_an_object_with_a_count_of_bytes_keeps_its_other_fields(path):
     assert list(types(prepared({"data": {"path": path, "target": "y"}}))) == ["net.bytes", "net.packets"]
 
 
+def test_nested_columns_keep_the_files_order_whichever_the_config_names():
+    frame = measurements()
+    rows = pd.DataFrame({"m": frame[list("ebdac")].to_dict("records"), "y": frame.y})
+    rows.to_json("d.jsonl", orient="records", lines=True)
+    stated = {"path": "d.jsonl", "target": "y", "columns": {f"m.{name}": "number" for name in "acd"}}
+    assert list(types(prepared({"data": stated}))) == [f"m.{name}" for name in "ebdac"]
+
+
 def test_years_of_school_are_a_quantity():
     years = np.random.default_rng(0).integers(6, 19, 400)
     inferred = types(split(measurements().assign(school=years, school_no=years[::-1])))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import prepared, write
+from samples import fitted, prepared, write
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import dlcli
@@ -101,3 +101,10 @@ def test_a_long_text_is_explained_several_words_at_a_time(bare):
     run = dlcli.train(texts_config(long_texts(600)), ["training.epochs=1"])
     words = [word for word, _ in run.explain()["words"][0]["words"]]
     assert len(words) <= 256 and words[-1].endswith(("refused", "approved"))
+
+
+def test_stating_the_default_length_fits_the_same_encoder():
+    texts = ["one two three four five six seven"] * 999 + ["word " * 900]
+    default = fitted("text", texts, bigrams=True)
+    assert default.usual_gaps["cut"] == 0.001
+    assert fitted("text", texts, bigrams=True, max_length=default.max_length) == default

@@ -52,9 +52,9 @@ def _flattened(row: Mapping[Any, Any], wanted: Collection[str], prefix: str) -> 
         if name in wanted or not (cell is None or is_object(cell)):
             flat[name] = cell
             continue
-        inside = dict.fromkeys(other for other in wanted if other.startswith(f"{name}."))
-        if cell is not None:
-            inside |= _flattened(cell, wanted, f"{name}.")
+        inside = {} if cell is None else _flattened(cell, wanted, f"{name}.")
+        for other in sorted(other for other in wanted if other.startswith(f"{name}.")):
+            inside.setdefault(other, None)
         for other, value in (inside or {name: None}).items():
             flat.setdefault(other, value)
     return flat

@@ -72,7 +72,7 @@ def _leaks(dataset: Dataset, target: Target) -> Iterator[str]:
         for name, (key, place) in item.slots().items():
             if len(values := packs[key][place]) == 1:
                 columns[name] = values[0]
-                if key == item.key and not np.isnan(values).any() and values.std() > 0:
+                if key == item.key and not np.isnan(values).any() and values.max() > values.min():
                     numbers[name] = values[0]
     culprits = [name for name, values in columns.items() if _explained(values, truth, target.has_classes) > 0.98]
     if not culprits and target.is_number and 0 < len(numbers) <= min(300, len(rows) // 5) and truth.std() > 0:

@@ -66,10 +66,11 @@ class Text(Encoder):
         )
         limit = options.max_length or length_limit(len(texts) * stride, fitting.model, options.tokenizer)
         tokenizer.padding = None
-        tokenizer.truncation = tokenizers.Truncation(limit)
+        tokenizer.truncation = tokenizers.Truncation(limit + 1)  # the one more shows which texts are cut
         compiled = tokenizer.compile()
         lengths = [len(encoding) for encoding in compiled.encode_batch(texts[:: len(texts) // 10_000 + 1])]
         length = options.max_length or default_length(lengths, limit)
+        kept_tokens = np.minimum(lengths, length).mean() * len(texts) * stride
         pad, pad_id = _padding(compiled)
         tokenizer.truncation = tokenizers.Truncation(length)
         tokenizer.padding = tokenizers.Padding(length=length, pad_id=pad_id, pad_token=pad)
@@ -82,10 +83,10 @@ class Text(Encoder):
             tokens=max(compiled.get_vocab_size(), pad_id + 2),  # the id after the padding's stands for an empty text
             pad_id=pad_id,
             swaps_padding=pad_id != 0,
-            buckets=int(np.clip(np.mean(lengths) * len(texts) * stride / 4, 1024, 65_536)) if options.bigrams else 0,
+            buckets=int(np.clip(kept_tokens / 4, 1024, 65_536)) if options.bigrams else 0,
             usual_gaps={
                 EMPTY: texts.count("") / len(texts),
-                CUT: float(np.mean(np.array(lengths) >= min(length + 1, limit))),
+                CUT: float(np.mean(np.array(lengths) > length)),
             },
             definition=tokenizer.to_str(),
         )
