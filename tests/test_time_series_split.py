@@ -73,6 +73,8 @@ SERIES = {
         .assign(shop=lambda f: f.shop.str[1:]),
         "date",
     ),
+    "elapsed": (walk(np.arange(ROWS) / 2, name="elapsed_time"), "elapsed_time"),
+    "with a unit": (walk(20 * np.arange(ROWS), name="timestamp_ms"), "timestamp_ms"),
     "steady growth": (walk(np.arange(1960, 2020), name="year").assign(y=1.03 ** np.arange(60)), "year"),
     "days and heart rates": (panel().assign(hr=(70 + 5 * noise()).round()), "date"),
     "years and home runs": (
@@ -123,6 +125,13 @@ def test_unrelated_rows_are_split_at_random(name):
 def test_a_stated_split_wins(stated):
     frame = walk().assign(part=np.resize(["train", "val", "test"], ROWS))
     assert "order" not in split(frame, split=stated).defaults["data"]["split"]
+
+
+def test_the_unnamed_dates_of_a_parquet_file_order_its_rows():
+    shuffled(walk().set_index("date").rename_axis(None)).drop(columns="tick").to_parquet("d.parquet")
+    data = prepared({"data": {"path": "d.parquet", "target": "y"}})
+    assert pd.read_parquet("d.parquet").index[data.assignment == 2].min() == DAYS[320]
+    assert list(data.dataset.encoding.columns) == ["x"]
 
 
 def test_the_choice_is_told_written_and_recorded(cli):

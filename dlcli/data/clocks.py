@@ -37,7 +37,8 @@ _PARTS = {
 _LARGEST = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "minute": 60, "second": 60}
 _FOLLOWS = {"minute": "hour", "second": "minute"}  # without which they put nothing in order
 _COUNTER_NAME = re.compile(
-    r"t|ts|(unix_?|epoch_?)?(time|date)_?(stamp|step|idx|index|id|s|sec|ms)?|step|tick|period|cycle|frame|instant"
+    r"(t|ts|elapsed|(unix_?|epoch_?|elapsed_?)?(time|date)_?(stamp|step|idx|index|id)?)(_(s|secs?|seconds|ms|us|ns))?"
+    r"|seconds|ym|yyyymm|year_?month|step|tick|period|cycle|frame|instant"
     r"|epoch|unix|year|yr|(quarter|month|week|day|hour|minute|second)(_(no|num|number|index|idx))?"
 )
 _ROW_COUNTER_NAME = re.compile("t|step|tick|cycle|frame|instant|epoch")  # those of them that name no time

@@ -38,6 +38,8 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str
         enough = len(cells) >= MIN_UNIQUE_ROWS or is_index
         is_unique = len(set(cells)) > 0.95 * len(cells)
         return bool(is_short and enough and is_unique)
+    if name.startswith("__index_level_"):  # even with dates, since a DataFrame to predict has no such column
+        return True
     if kind != "number":
         return False
     if is_index:

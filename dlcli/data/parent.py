@@ -71,6 +71,6 @@ def _from_data(run: RunDir, config: Config, table: Table) -> Ancestry:
 
 def _is_data_of(run: RunDir, encoding: Encoding, table: Table) -> bool:
     recorded = run.record()["data"]
-    if len(table) != recorded["rows"] or table.names != encoding.file_columns:
+    if len(table) != recorded["rows"] or not set(encoding.file_columns) <= set(table.names):
         return False
     return bool(Fingerprint(encoding).of(table.chunks) == recorded["fingerprint"])
