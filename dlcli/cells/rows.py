@@ -5,6 +5,8 @@ from typing import Any
 
 from .words import usual_width
 
+FILE_FIELDS = {"bytes", "path"}
+
 
 def folded(name: object) -> str:
     """What `Order ID` and `order_id` share."""
@@ -27,8 +29,14 @@ def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, 
 
 
 def is_object(cell: Any) -> bool:
-    """Whether the cell holds columns of its own. A map with `bytes` is how Parquet data sets store an image."""
-    return isinstance(cell, dict) and "bytes" not in cell
+    """Whether the cell holds columns of its own."""
+    return isinstance(cell, dict) and not _is_stored_file(cell)
+
+
+def _is_stored_file(cell: dict[Any, Any]) -> bool:
+    """Parquet data sets store an image as {"bytes": ..., "path": ...}. Elsewhere, `bytes` is a size."""
+    content = cell.get("bytes", 0)
+    return isinstance(content, bytes) or (isinstance(content, str | None) and cell.keys() <= FILE_FIELDS)
 
 
 def flat_row(row: Mapping[Any, Any], wanted: Collection[str] = ()) -> dict[str, Any]:
@@ -45,9 +53,9 @@ def _flattened(row: Mapping[Any, Any], wanted: Collection[str], prefix: str) -> 
         if name in wanted or not (cell is None or is_object(cell)):
             flat[name] = cell
             continue
-        inside = dict.fromkeys(other for other in wanted if other.startswith(f"{name}."))
-        if cell is not None:
-            inside |= _flattened(cell, wanted, f"{name}.")
+        inside = {} if cell is None else _flattened(cell, wanted, f"{name}.")
+        for other in sorted(other for other in wanted if other.startswith(f"{name}.")):
+            inside.setdefault(other, None)
         for other, value in (inside or {name: None}).items():
             flat.setdefault(other, value)
     return flat

@@ -1,5 +1,6 @@
 """Objects inside cells become columns of their own: {"heat": 60} in `sensor` is the column sensor.heat."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from dlcli.data.sources.typed import from_arrow, from_objects
 from dlcli.data.table import Chunk, Values
 
 FIRST_CELLS = 100  # that show whether a column of text holds printed objects
+MAX_PRINTED_KEYS = 1000  # more are data, such as the words of a text, and no names of columns
 
 
 def flat_chunks(chunks: Iterable[Chunk], expected: Collection[str]) -> Iterator[Chunk]:
@@ -32,7 +34,8 @@ def flat_chunks(chunks: Iterable[Chunk], expected: Collection[str]) -> Iterator[
 
 
 def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
-    if isinstance(values, np.ndarray) or name in wanted:
+    is_known_by_place = re.fullmatch(r"column_\d+", name)  # a file with no header must keep its number of columns
+    if isinstance(values, np.ndarray) or name in wanted or is_known_by_place:
         return {name: values}
     inside = sorted(other for other in wanted if other.startswith(f"{name}."))
     objects = _printed_objects(values, bool(inside)) if pa.types.is_string(values.type) else values
@@ -52,9 +55,15 @@ def _printed_objects(values: Any, is_expected: bool) -> Any:
         return values
     with suppress(ValueError):
         objects = [printed_value(cell) if cell else {} for cell in _cells(values)]
-        if all(isinstance(each, dict) for each in objects):
-            return from_objects(objects)
+        maps = [each for each in objects if isinstance(each, dict)]
+        if len(maps) == len(objects) and (is_expected or _has_column_names(maps)):
+            return from_objects(maps)
     return values
+
+
+def _has_column_names(maps: list[dict[str, Any]]) -> bool:
+    keys = {key for each in maps for key in each}
+    return len(keys) <= max(MAX_PRINTED_KEYS, *map(len, maps))
 
 
 def _cells(values: Any) -> Iterator[str | None]:
