@@ -9,6 +9,7 @@ from samples import config, people, weights, write
 import dlcli
 from dlcli.config.load import load_config
 from dlcli.rundir.tensors import write_tensors
+from dlcli.tuning.study import Study
 from dlcli.tuning.worker import work
 
 LAYER = "import keras\nclass Scale(keras.layers.Layer):\n    def call(self, x):\n        return {} * x\n"
@@ -43,3 +44,15 @@ def test_changed_data_code_or_parent_is_refused(table, trained, bare):
             search()
         Path(name).write_bytes(original)
     assert search() == first
+
+
+def test_a_trial_killed_before_it_had_settings_repeats_no_other(tmp_path):
+    space = {"optimizer.learning_rate": {"low": 1e-5, "high": 0.1}}
+    study = Study(load_config(config(tune={"trials": 3, "space": space})), tmp_path)
+    study.study.ask()
+    rates = set()
+    for _ in range(3):
+        with study.next_trial() as trial:
+            rates.update(trial.params.values())
+            study.study.tell(trial, 1.0)
+    assert len(rates) == 3

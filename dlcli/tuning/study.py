@@ -72,7 +72,9 @@ class Study:
             else:
                 if self.tune.method == "grid" and not waiting:
                     self.study.enqueue_trial(space.grid_point(self.tune, count))
-                seed = (self.config.seed * 100_003 + count) % 2**32
+                # A trial that was killed before it had its settings draws them now, and not with the next one's seed.
+                draw = -waiting[0].number if waiting else count
+                seed = (self.config.seed * 100_003 + draw) % 2**32
                 self.study.sampler = (
                     optuna.samplers.TPESampler(seed=seed)
                     if self.tune.method == "bayesian"
