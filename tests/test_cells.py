@@ -95,6 +95,7 @@ NUMBERS = st.one_of(
     st.decimals(-1000, 1000, places=3),
     st.floats().map(repr),
     st.from_regex(r"[-+]?\d{0,4}[.,]?\d{0,4}(e-?\d)?%?", fullmatch=True, alphabet="0123456789+-.,e%"),
+    st.from_regex(r"-?[$€]?\d{1,3}([.,]\d{3})?[.,]\d\d( €)?", fullmatch=True, alphabet="0123456789-.,$€ "),
     st.sampled_from(["NA", "-", "nan", "-inf", "7", "-200"]),
 )
 
@@ -141,6 +142,13 @@ def test_a_date_is_its_clock_as_written_whatever_its_neighbours(pairs):
 )
 def test_a_period_is_its_first_day(cell):
     assert DateReader().seconds(cell) == stamp("2024-04-01")
+
+
+@given(st.lists(st.tuples(MOMENTS, st.sampled_from(["", " %H:%M", " %H:%M:%S", " %I:%M %p"])), min_size=1, max_size=4))
+def test_the_quick_path_for_times_gives_what_the_reader_does(pairs):
+    reader = DateReader(day_first=True)
+    cells = [None, "n/a", *(moment.strftime(f"%d.%m.%Y{time}") for moment, time in pairs)]
+    np.testing.assert_equal(read_dates(column(cells), reader), list(map(reader.seconds, cells)))
 
 
 def test_a_date_beside_a_time_keeps_the_time():

@@ -12,9 +12,14 @@ import pyarrow.compute as pc
 
 from dlcli.cells.dates import EPOCH, TIME_OF_DAY, USUAL_FIRST_YEAR, DateReader, date_parts, shown_day_first
 from dlcli.data.table import Array, Column, Origin
+from dlcli.errors import InputError
 
 COMPACT_MONTH = r"(19|20)\d\d(0[1-9]|1[0-2])"
 COMPACT_DAY = COMPACT_MONTH + r"(0[1-9]|[12]\d|3[01])"
+# A date in figures, and then a plain time of day. The dates repeat, so they are far fewer to read than the cells.
+_DAY_AND_TIME = (
+    r"^(?P<day>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}) (?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?$"
+)
 LATEST_MIDDLE_YEAR = 2035  # data lies mostly in the past, so years 30 to 60 are 1930 to 1960
 
 
@@ -56,8 +61,22 @@ def _not_year_first(column: Column) -> list[str]:
     """The different cells that may leave the order of day and month, or the century, open."""
     if pa.types.is_temporal(column.scalars().type):
         return []
-    texts = column.texts().drop_null()
+    texts = _without_times(column)[0].texts().drop_null()
     return texts.filter(pc.invert(pc.match_substring_regex(texts, r"^\d{4}"))).unique().to_pylist()
+
+
+def _without_times(column: Column) -> tuple[Column, Array]:
+    """The column with each plain time of day taken off its date, and those times in seconds."""
+    seconds = np.zeros(len(column))
+    if not pa.types.is_string(column.values.type):
+        return column, seconds
+    parts = pc.extract_regex(column.texts(), _DAY_AND_TIME)
+    if parts.null_count == len(parts):
+        return column, seconds
+    day, *clock = parts.flatten()
+    for digits, unit in zip(clock, (3600, 60, 1), strict=True):
+        seconds += unit * pc.utf8_lpad(digits.fill_null(""), 1, "0").cast(pa.int32()).to_numpy()
+    return replace(column, values=pc.coalesce(day, column.values)), seconds
 
 
 def _first_year(spelt: set[str]) -> int:
@@ -100,11 +119,19 @@ def read_dates(column: Column, reader: DateReader, with_zone: bool = False) -> A
     if pa.types.is_string(values.type) and not reader.format:
         with suppress(pa.ArrowInvalid):
             return _seconds(column.texts().cast(pa.timestamp("us")))
-    cells, rows = column.distinct_cells()
     reader = in_dialect(reader, column.origin)
     if reader.day_first is None and not reader.is_clock and (words := _not_year_first(column)):
         orders = column.clues(words, day_orders) if any(map(date_parts, words)) else set()
         reader = replace(reader, day_first=orders.pop() if len(orders) == 1 else None)
+    if not reader.format and not reader.is_clock:
+        with suppress(InputError):  # the message is to quote the whole cell
+            days, times = _without_times(column)
+            return _read_cells(days, reader, with_zone) + times
+    return _read_cells(column, reader, with_zone)
+
+
+def _read_cells(column: Column, reader: DateReader, with_zone: bool) -> Array:
+    cells, rows = column.distinct_cells()
     return np.array(column.read(lambda cell: reader.seconds(cell, with_zone), cells, rows))[rows]
 
 

@@ -14,6 +14,11 @@ from dlcli.data.table import Array, Column, Origin, to_mask
 
 _THREE_DIGITS = r"\d[{marks}]\d{{3}}(\D|$)"
 _PLAINLY_A_DURATION = r"^(-?\d+ days?\b|P(-?\d+D)?T\d|(2[4-9]|[3-9]\d|\d{3,}):[0-5]\d:[0-5]\d)"
+# Sums of money, which can be read in one way only, by their decimal mark.
+_MONEY = {
+    ".": r"^-?[$£€]?([1-9]\d{0,2}(,\d{3})+|\d+)\.\d\d$",
+    ",": r"^-?([1-9]\d{0,2}(\.\d{3})+|\d+),\d\d( ?€)?$",
+}
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -189,11 +194,15 @@ def _from_cells(column: Column, reader: NumberReader, is_sure: bool) -> tuple[Ar
 
 
 def _plain(column: Column, reader: NumberReader) -> Array:
-    """The cells that are only digits around a decimal mark; NaN for the others."""
+    """The cells that are only digits around a decimal mark, or sums of money; NaN for the others."""
     if not pa.types.is_string(column.values.type):
         return np.full(len(column), np.nan)
     marks = set(reader.decimal) - set(reader.thousands)
     fraction = rf"([{''.join(marks)}]\d+)?" if marks else ""
     is_plain = to_mask(pc.match_substring_regex(column.values, rf"^-?\d+{fraction}$"))
     plain = pc.replace_substring(pc.if_else(is_plain, column.values, None), ",", ".")
+    for mark, pattern in _MONEY.items() if plain.null_count > len(plain) / 10 else ():
+        sums = pc.if_else(pc.match_substring_regex(column.values, pattern), column.values, None)
+        digits = pc.replace_substring_regex(sums, rf"[^-\d{mark}]", "")
+        plain = pc.coalesce(plain, pc.replace_substring(digits, ",", "."))
     return plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
