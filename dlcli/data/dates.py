@@ -61,22 +61,18 @@ def _not_year_first(column: Column) -> list[str]:
     """The different cells that may leave the order of day and month, or the century, open."""
     if pa.types.is_temporal(column.scalars().type):
         return []
-    texts = _without_times(column)[0].texts().drop_null()
-    return texts.filter(pc.invert(pc.match_substring_regex(texts, r"^\d{4}"))).unique().to_pylist()
+    texts = column.texts().drop_null().unique()
+    texts = texts.filter(pc.invert(pc.match_substring_regex(texts, r"^\d{4}")))
+    return _without_times(texts)[0].unique().to_pylist()
 
 
-def _without_times(column: Column) -> tuple[Column, Array]:
-    """The column with each plain time of day taken off its date, and those times in seconds."""
-    seconds = np.zeros(len(column))
-    if not pa.types.is_string(column.values.type):
-        return column, seconds
-    parts = pc.extract_regex(column.texts(), _DAY_AND_TIME)
-    if parts.null_count == len(parts):
-        return column, seconds
-    day, *clock = parts.flatten()
+def _without_times(texts: Any) -> tuple[Any, Array]:
+    """The cells with each plain time of day taken off its date, and those times in seconds."""
+    day, *clock = pc.extract_regex(texts, _DAY_AND_TIME).flatten()
+    seconds = np.zeros(len(texts))
     for digits, unit in zip(clock, (3600, 60, 1), strict=True):
         seconds += unit * pc.utf8_lpad(digits.fill_null(""), 1, "0").cast(pa.int32()).to_numpy()
-    return replace(column, values=pc.coalesce(day, column.values)), seconds
+    return pc.coalesce(day, texts), seconds
 
 
 def _first_year(spelt: set[str]) -> int:
@@ -123,10 +119,10 @@ def read_dates(column: Column, reader: DateReader, with_zone: bool = False) -> A
     if reader.day_first is None and not reader.is_clock and (words := _not_year_first(column)):
         orders = column.clues(words, day_orders) if any(map(date_parts, words)) else set()
         reader = replace(reader, day_first=orders.pop() if len(orders) == 1 else None)
-    if not reader.format and not reader.is_clock:
+    if pa.types.is_string(values.type) and not reader.format and not reader.is_clock:
         with suppress(InputError):  # the message is to quote the whole cell
-            days, times = _without_times(column)
-            return _read_cells(days, reader, with_zone) + times
+            days, times = _without_times(column.texts())
+            return _read_cells(replace(column, values=days), reader, with_zone) + times
     return _read_cells(column, reader, with_zone)
 
 

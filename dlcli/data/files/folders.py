@@ -16,6 +16,7 @@ from dlcli.data.sources.selection import is_visible
 SUFFIXES = {"image": IMAGE_SUFFIXES, "array": (".npy",), "text": (".txt",)}
 MAX_FOLDERS = 200  # that are looked into; a table may lie in a home folder
 FIRST_ENTRIES = 50  # that show what kind of files a folder holds
+FIRST_CELLS = 25  # a folder with none of their files needs no closer look
 NEARLY_ALL = 0.9
 
 
@@ -81,7 +82,7 @@ def folders_beside(base: Path) -> list[Folder]:
 
 def best_folders(folders: list[Folder], cells: list[str], hints: list[str], base: Path) -> list[Folder]:
     """Of those that hold the cells' files, the ones whose names are most like the first hint, then the next."""
-    holding = [folder for folder in folders if folder.share(cells) >= NEARLY_ALL]
+    holding = [one for one in folders if one.share(cells[:FIRST_CELLS]) and one.share(cells) >= NEARLY_ALL]
     innermost = [one for one in holding if not any(_is_inside(other, one) for other in holding)]
     likeness = [[len(words_in(hint) & words_of_path(folder.path, base)) for hint in hints] for folder in innermost]
     return [folder for folder, score in zip(innermost, likeness, strict=True) if score == max(likeness)]
