@@ -71,6 +71,8 @@ def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copie
 def find_shared_contents(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Array | None:
     """The sets of rows that have a text or an image in common, whatever their other columns hold."""
     contents = [name for name, kind in inputs.items() if kind in ("text", "image")] if len(inputs) > 1 else []
+    if not contents:
+        return None
     rows = np.arange(len(used))
     largest = max(COMMON_SHARE * used.sum(), MIN_COMMON_ROWS)
     groups = rows

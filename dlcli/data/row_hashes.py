@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dlcli.cells.categories import value_of, without_zeros
 from dlcli.cells.tags import TagsReader
@@ -30,6 +31,7 @@ SAMPLE_ROWS = 2000  # to rank columns by
 FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
 MAX_DECODED_PIXELS = 256 * 256
 BLOCK_CELLS = 4_000_000
+BLOCK_ROWS = 65_536  # so that temporary arrays stay small
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -67,11 +69,14 @@ class RowHasher:
 
 def salted(hashes: Array, salt: int) -> Array:
     """SplitMix64's finaliser, so that a sum of these depends on which column each came from."""
-    mixed = hashes.astype(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed = hashes.astype(np.uint64)
+    for block in np.array_split(mixed, len(mixed) // BLOCK_ROWS + 1):  # each is a view, changed in place
+        block += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            block ^= block >> np.uint64(shift)
+            block *= np.uint64(factor)
+        block ^= block >> np.uint64(31)
+    return mixed
 
 
 def combined(columns: Iterable[Array]) -> Array:
@@ -80,16 +85,19 @@ def combined(columns: Iterable[Array]) -> Array:
     return sum(others, first)
 
 
+def _repeated_values(hashes: Array) -> Array:
+    ordered = np.sort(hashes)
+    return ordered[1:][ordered[1:] == ordered[:-1]]
+
+
 def has_repeats(hashes: Array) -> bool:
-    return not np.diff(np.sort(hashes)).all()
+    return len(_repeated_values(hashes)) > 0
 
 
 def is_repeated(hashes: Array) -> Array:
     """Which values occur more than once."""
-    if not has_repeats(hashes):
-        return np.zeros(len(hashes), bool)
-    _, member_of, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    return counts[member_of] > 1
+    repeated = np.unique(_repeated_values(hashes))
+    return pc.is_in(pa.array(hashes), pa.array(repeated)).to_numpy(zero_copy_only=False)
 
 
 def _hash_pieces(pieces: Iterable[Column], kind: str) -> Array:
