@@ -251,3 +251,21 @@ def test_two_workers_match_one_device_even_after_one_is_killed(cluster, bare):
         finished(process)
     assert list(Path("runs").iterdir()) == [run]
     assert_like_one_device(run)
+
+
+def test_a_signal_while_the_step_is_traced_is_a_stop_and_no_fault_of_the_model(table, bare, monkeypatch):
+    from dlcli.training.engine import Engine
+
+    trace = Engine.trace
+
+    def trace_as_tensorflow_does(engine):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except BaseException:
+            raise TypeError("Failed to convert elements") from None
+        trace(engine)
+
+    with monkeypatch.context() as patch, pytest.raises(dlcli.Stopped):
+        patch.setattr(Engine, "trace", trace_as_tensorflow_does)
+        dlcli.train(config(), run_dir="run")
+    assert len(dlcli.resume("run").history) == 2

@@ -29,6 +29,7 @@ from dlcli.training.engine import Engine
 from dlcli.training.feed import Feed
 from dlcli.training.loop import Loop
 from dlcli.training.plan import scoring_rows
+from dlcli.training.signals import uninterrupted
 from dlcli.training.state import State
 
 OnEpoch = Callable[[dict[str, float]], None]
@@ -48,11 +49,8 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
         feed.batch(dataset.splits["train"][:1]),
         bool(outside_references(config)),
     )
-    with job.objects.blaming(
-        ("model",),
-        "the training step cannot be compiled",
-        "If your own code needs eager tensors, set runtime.compile: eager.",
-    ):
+    advice = "If your own code needs eager tensors, set runtime.compile: eager."
+    with uninterrupted(), job.objects.blaming(("model",), "the training step cannot be compiled", advice):
         engine.trace()
     devices.separate_seeds(job.model)
     state = State(

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dlcli.errors import Stopped
 from dlcli.machine import STOP_SIGNALS
 
 
@@ -25,3 +26,12 @@ def deferred_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)  # None: it was not Python's
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For tracing: TensorFlow would take a signal's exception for a failed conversion, and replace it."""
+    with deferred_signals() as received:
+        yield
+    if received:
+        raise Stopped("Stopped", received[0])
