@@ -17,6 +17,8 @@ from dlcli.config.schema import Config
 CODE_MODULE = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
 _SECTIONS = ("model", "optimizer", "loss", "metrics")
 
+PATH_ARGUMENTS = ("filepath", "filename", "log_dir")  # of callbacks
+
 
 def is_code(value: object) -> bool:
     return isinstance(value, str) and bool(CODE_FILE.fullmatch(value) or CODE_MODULE.fullmatch(value))
@@ -45,7 +47,7 @@ def outside_references(config: Config, training: bool = False) -> list[str]:
         if is_code(value)  # under any key, since a block's param can become a type
         or fold(value) in ("tfsmlayer", "torchmodulewrapper", "jaxlayer", "flaxlayer")
         or (key in ("vocabulary", "idf_weights") and isinstance(value, str))
-        or (key in ("filepath", "filename", "log_dir") and (Path(str(value)).anchor or ".." in str(value)))
+        or (key in PATH_ARGUMENTS and (Path(str(value)).anchor or ".." in str(value)))
     ]
     return list(dict.fromkeys(found + [name for name in callbacks if fold(name) == "remotemonitor"]))
 

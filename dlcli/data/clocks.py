@@ -148,7 +148,7 @@ def _is_filled(column: Column) -> Array:
 def _read_parts(table: Table, columns: list[str], options: schema.Column) -> Array:
     first = columns[0]
     if len(columns) == 1:
-        return read_times(table, first, order_day_first(table, first, options), options.format)
+        return read_times(table, first, day_first=None, pattern=options.format)
     if options.format or holds_dates(table, first):
         days = _read_parts(table, [first], options)
         times = np.unique(days, return_inverse=True)[1].astype(float)

@@ -61,7 +61,7 @@ def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copie
     if sets is None:
         return Copies()
     sizes = np.bincount(sets[used], minlength=len(sets))
-    is_common = sizes[sets] > max(COMMON_SHARE * used.sum(), MIN_COMMON_ROWS)
+    is_common = sizes[sets] > _largest_set(used)
     if not ((sizes[sets] > 1) & ~is_common).any():
         return Copies(by_chance=True)
     by_chance = _coincide_by_chance(hasher, varying, used, int(np.count_nonzero(sizes)))
@@ -74,11 +74,11 @@ def find_shared_contents(hasher: RowHasher, inputs: dict[str, str], used: Array)
     if not contents:
         return None
     rows = np.arange(len(used))
-    largest = max(COMMON_SHARE * used.sum(), MIN_COMMON_ROWS)
+    largest = _largest_set(used)
     groups = rows
     for name in contents:
         _, first, member_of = np.unique(hasher.cells(name, inputs[name]), return_index=True, return_inverse=True)
-        if len(first) == len(rows) or len(first) <= min(FEW_ROWS, len(rows) / FREQUENT):
+        if len(first) == len(rows) or _are_categories(len(first), len(rows)):
             continue
         is_copy = used & (np.bincount(member_of)[member_of] <= largest)
         if inputs[name] == "text":
@@ -87,6 +87,15 @@ def find_shared_contents(hasher: RowHasher, inputs: dict[str, str], used: Array)
         if np.bincount(merged).max() <= largest:  # pairs of texts can chain all the rows together
             groups = merged
     return None if (groups == rows).all() else groups
+
+
+def _largest_set(used: Array) -> float:
+    """How many equal rows can still be copies."""
+    return max(COMMON_SHARE * used.sum(), MIN_COMMON_ROWS)
+
+
+def _are_categories(distinct: int, rows: int) -> bool:
+    return distinct <= min(FEW_ROWS, rows / FREQUENT)
 
 
 def _is_long(column: Column) -> Array:
@@ -130,7 +139,7 @@ def _coincide_by_chance(hasher: RowHasher, inputs: dict[str, str], used: Array, 
         return False
     if len(kinds) == 1:  # a column of words that mostly differ is as good as text
         return kinds != ["category"] or distinct < rows / 2
-    if distinct <= min(FEW_ROWS, rows / FREQUENT):
+    if _are_categories(distinct, rows):
         return True
     judged = thinned(used, min(JUDGED_ROWS, JUDGED_CELLS // len(inputs)))
     return _count_repeats(hasher, inputs, judged).by_chance

@@ -63,6 +63,12 @@ class Encoding(BaseModel):
         """The encoder of each column that the model reads."""
         return {column.name: column for item in self.inputs for column in item.columns}
 
+    @property
+    def pictures(self) -> list[str]:
+        """The inputs and targets that are images or masks."""
+        encoders = [*self.columns.values(), *(target.encoder for target in self.targets if target.encoder)]
+        return [encoder.name for encoder in encoders if encoder.type in ("image", "mask")]
+
     def input(self, name: str) -> Input:
         return next(item for item in self.inputs if item.name == name)
 
@@ -110,9 +116,7 @@ class Encoding(BaseModel):
         chunks = with_files(chunks, self.files)
         if (damaged or self.read.damaged) != "skip":
             return chunks
-        encoders = [*self.columns.values(), *(target.encoder for target in self.targets if target.encoder)]
-        pictures = [encoder.name for encoder in encoders if encoder.type in ("image", "mask")]
-        return without_damaged(chunks, dict.fromkeys([*pictures, *self.files]))
+        return without_damaged(chunks, dict.fromkeys([*self.pictures, *self.files]))
 
     def id_column(self, chunk: Chunk) -> str | None:
         """The column that tells rows apart in predictions."""

@@ -26,8 +26,7 @@ class Fingerprint:
     """
 
     def __init__(self, encoding: Encoding) -> None:
-        encoders = [*encoding.columns.values(), *(target.encoder for target in encoding.targets if target.encoder)]
-        self.pictures = sorted({encoder.name for encoder in encoders if encoder.type in ("image", "mask")})
+        self.pictures = sorted(set(encoding.pictures))
         self.loaded = sorted(encoding.files.keys() - self.pictures)  # texts and arrays in files of their own
         self.digest = hashlib.sha256()
         self.files: tuple[Path, ...] | None = None

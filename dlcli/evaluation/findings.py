@@ -30,16 +30,18 @@ History = Sequence[dict[str, float]]
 
 def verdicts(scorer: Scorer) -> Iterator[str]:
     """The good news."""
+    results = scorer.result()
     for score in scorer.scores:
-        result = scorer.result()[score.target.name]
+        result = results[score.target.name]
         if _beats_baseline(score, result):
             yield f"{score.target.name}: better than the baseline ({_headline(score, result)})."
 
 
 def about_scores(scorer: Scorer) -> Iterator[str]:
+    results = scorer.result()
     for score in scorer.scores:
         name = score.target.name
-        result = scorer.result()[name]
+        result = results[name]
         if not _beats_baseline(score, result):
             yield f"{name}: {_shortfall(score, result)}"
         if never := _never_predicted(score):

@@ -14,10 +14,10 @@ from dlcli.data.dataset import Dataset, encode_table
 from dlcli.data.fingerprint import Fingerprint
 from dlcli.data.load import training_reading
 from dlcli.data.placeholders import require_labels
-from dlcli.data.sources.arrays import SPLIT_WORDS
 from dlcli.data.sources.memory import from_memory
 from dlcli.data.sources.nested import flat_chunks
 from dlcli.data.sources.reading import Reading
+from dlcli.data.sources.split_names import SPLIT_WORDS
 from dlcli.data.splits import TEST, load_splits
 from dlcli.data.table import SPLITS, Array, Chunk, Table
 from dlcli.errors import InputError, suggest

@@ -1,6 +1,5 @@
 """How much work a request is, known before any of it is done."""
 
-import io
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dlcli.cells.images import FORMATS, MAX_PIXELS
+from dlcli.cells.images import opened
 from dlcli.data.encoding import Encoding
 from dlcli.data.table import Chunk
 from dlcli.data.targets import Target
@@ -94,7 +93,6 @@ def _pixels(file: bytes) -> int:
     from PIL import Image
 
     unreadable = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-    with suppress(*unreadable), Image.open(io.BytesIO(file), formats=FORMATS) as image:
-        pixels = image.width * image.height
-        return pixels if pixels <= MAX_PIXELS else 0
+    with suppress(*unreadable), opened(file) as image:
+        return image.width * image.height
     return 0

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 
+from dlcli.config.code import PATH_ARGUMENTS
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.global_state import isolated
 from dlcli.model import catalog
@@ -12,7 +13,6 @@ from dlcli.model.guards import is_from_keras
 from dlcli.model.objects import Objects
 from dlcli.model.optimizer import has_schedule
 from dlcli.rundir.directory import RunDir
-from dlcli.rundir.owners import PATH_ARGUMENTS
 
 _REPLACED = {
     "BackupAndRestore": "dlcli keeps checkpoints itself; continue a run with `dlcli resume`",

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from dlcli.config.code import PATH_ARGUMENTS
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.errors import InputError
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.folds import SETUP_FILE
 
-PATH_ARGUMENTS = ("filepath", "filename", "log_dir")  # of callbacks
 STUDY_NAMES = ("study.id", "study.log", "trials", "trials.csv", "best", "best.yaml", "search.png", ".*lock")
 FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", SETUP_FILE, "config.yaml", "code", ".lock")
 
