@@ -47,7 +47,7 @@ def is_heard() -> bool:
 
 
 @contextmanager
-def hushed(when: bool = True) -> Iterator[None]:
+def silenced(when: bool = True) -> Iterator[None]:
     """Drop messages, for work whose findings the user has already seen."""
     level = log.level
     log.setLevel(logging.ERROR if when else level)

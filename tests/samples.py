@@ -63,9 +63,9 @@ def column(values):
 
 
 def fitted(kind, values, **options):
+    from dlcli.columns import TYPES
+    from dlcli.columns.base import Fitting
     from dlcli.config.schema import Column
-    from dlcli.data.columns import TYPES
-    from dlcli.data.columns.base import Fitting
 
     return TYPES[kind].fit(Fitting("c", Column(**options), lambda: [column(values)]))
 

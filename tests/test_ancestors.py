@@ -10,10 +10,10 @@ from samples import prepared, write
 
 import dlcli
 from dlcli.config.load import load_config
-from dlcli.data.load import read_table
-from dlcli.data.splits import load_splits
-from dlcli.data.survey import survey
+from dlcli.preparation.load import read_table
+from dlcli.preparation.survey import survey
 from dlcli.rundir.directory import RunDir
+from dlcli.splits.splitter import load_splits
 
 # A frame's index says which row is which, for the tests alone.
 FIRST = measurements()
@@ -116,7 +116,7 @@ def test_a_grandparents_rows_are_remembered_through_a_parent_that_lacks_them():
 
 
 def test_large_tables_hash_columns_together(monkeypatch):
-    monkeypatch.setattr("dlcli.data.ancestry.HASH_BYTES", 1)
+    monkeypatch.setattr("dlcli.splits.ancestry.HASH_BYTES", 1)
     parent = job(FIRST, keep="parent")
     assert len(parent.ancestry.generations[0].hashes) == 2
     assert_held_out_rows_are_unseen(FIRST, parent, mixed(FIRST), job(mixed(FIRST), parent="parent"))

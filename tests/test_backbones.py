@@ -44,10 +44,10 @@ def pictures_config(preset, size):
 
 def vectors(stated, rows):
     from dlcli.model.build import build
-    from dlcli.model.objects import Objects
+    from dlcli.model.factory import KerasFactory
 
     dataset = prepared(stated).dataset
-    built = build(Objects(load_config(stated)), dataset.encoding)
+    built = build(KerasFactory(load_config(stated)), dataset.encoding)
     return np.asarray(built.up_to(built.nodes[0])(dataset.inputs(np.arange(rows))))
 
 

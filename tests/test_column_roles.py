@@ -9,7 +9,7 @@ from samples import config, prepared
 import dlcli
 from dlcli import InputError
 from dlcli.config.load import load_config
-from dlcli.data.hints import signature
+from dlcli.preparation.hints import signature
 
 RNG = np.random.default_rng(0)
 SORTED = measurements().sort_values("y")

@@ -9,9 +9,9 @@ from PIL import Image
 from samples import prepared
 
 from dlcli.config.load import load_config
-from dlcli.data.load import read_table
-from dlcli.data.partition import by_stratum
-from dlcli.data.survey import survey
+from dlcli.preparation.load import read_table
+from dlcli.preparation.survey import survey
+from dlcli.splits.partition import by_stratum
 
 
 def with_copies(rows=400, copies=200):

@@ -10,10 +10,10 @@ from samples import column, config, fitted, people, prepared
 
 import dlcli
 from dlcli import InputError
+from dlcli.columns import TYPES
+from dlcli.columns.inputs import NUMPY
 from dlcli.config.schema import Column
-from dlcli.data.columns import TYPES
-from dlcli.data.inputs import NUMPY
-from dlcli.data.partition import by_stratum
+from dlcli.splits.partition import by_stratum
 
 
 def with_columns(stated=None, **columns):

@@ -9,13 +9,13 @@ from samples import config, loaded_modules, write
 import dlcli
 from dlcli import InputError
 from dlcli.config.load import load_config
-from dlcli.data.targets import Target
-from dlcli.evaluation import names
-from dlcli.evaluation.direction import mode_of
-from dlcli.evaluation.tally import Tally
+from dlcli.metrics import names
+from dlcli.metrics.direction import mode_of
+from dlcli.metrics.state import MetricState
 from dlcli.model import catalog
+from dlcli.model.factory import KerasFactory
 from dlcli.model.metrics import keras_metrics, metric_mode
-from dlcli.model.objects import Objects
+from dlcli.targets.base import Target
 from dlcli.training.monitor import make_monitor
 
 NUMBERS = Target(name="y", key="y", kind="regression", shape=[3], prior=[1, 2, 3])
@@ -71,7 +71,7 @@ def case(kind):
     named = catalog.parameters(catalog.entries("metric")[kind][1])[0] if kind in catalog.entries("metric") else {}
     spec = {"type": kind, "name": "misleading"} | {name: ARGUMENTS[name] for name in named if name in ARGUMENTS}
     spec |= {"dtype": "float32"} if "dtype" in named else {}  # with an argument, Keras computes it
-    objects = Objects(load_config({"metrics": [spec]}))
+    objects = KerasFactory(load_config({"metrics": [spec]}))
     by_class = any(word in kind for word in ("categorical", "cce", "kl", "onehot")) or kind in ("iou", "meaniou")
     is_number = kind in names.FOR_NUMBERS or "correlation" in kind or "cosine" in kind
     target = CLASSES if by_class else BINARY
@@ -80,7 +80,7 @@ def case(kind):
 
 
 def score(objects, target, metric, *arrays):
-    tally = Tally(target, [metric], keras_metrics(objects, target, [metric]))
+    tally = MetricState(target, [metric], keras_metrics(objects, target, [metric]))
     tally.add(*arrays)
     return tally.result()[metric.name]
 
@@ -113,7 +113,7 @@ def test_good_predictions_score_better_and_a_weight_counts_as_copies(kind):
 )
 def test_own_metrics_declare_or_inherit_a_direction(metric, mode):
     write("mine.py", CODE)
-    objects = Objects(load_config({"metrics": [{"type": metric, "name": "it"}]}))
+    objects = KerasFactory(load_config({"metrics": [{"type": metric, "name": "it"}]}))
     assert make_monitor(objects, [BINARY], True).modes["val_it"] == mode
 
 
@@ -121,8 +121,8 @@ def test_an_unknown_direction_needs_a_mode_whatever_the_name():
     write("mine.py", CODE)
     stated = {"metrics": ["mine.py:error"], "training": {"monitor": "val_error"}}
     with pytest.raises(InputError, match="which way 'val_error' is better"):
-        make_monitor(Objects(load_config(stated)), [BINARY], True)
-    modes = make_monitor(Objects(load_config(stated, ["training.mode=max"])), [BINARY], True).modes
+        make_monitor(KerasFactory(load_config(stated)), [BINARY], True)
+    modes = make_monitor(KerasFactory(load_config(stated, ["training.mode=max"])), [BINARY], True).modes
     assert modes["val_error"] == modes["error"] == "max"
 
 

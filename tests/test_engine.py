@@ -130,10 +130,10 @@ def test_the_faster_kernels_and_updates_equal_fit_too(mode, monkeypatch):
 
 
 def test_the_faster_dropout_is_fair_and_fresh():
-    from dlcli.training.kernels import faster
+    from dlcli.training.kernels import fast_kernels
 
     layer, ones = keras.layers.Dropout(0.3, seed=0), np.ones((400, 500), "float32")
-    with faster([layer], xla=True):
+    with fast_kernels([layer], xla=True):
         first, second = (layer(ones, training=True).numpy() for _ in range(2))
         assert (layer(ones).numpy() == 1).all()
     assert np.unique(first) == pytest.approx([0, 1 / 0.7]) and (first == 0).mean() == pytest.approx(0.3, abs=0.004)

@@ -8,9 +8,9 @@ import pytest
 from samples import config, write
 
 from dlcli.config.load import load_config
-from dlcli.data.targets import Target
 from dlcli.evaluation import findings
 from dlcli.evaluation.scorer import Scorer
+from dlcli.targets.base import Target
 
 SEEDS = range(200)
 CONFIG = load_config({"data": {"path": "d.csv", "target": "y"}})

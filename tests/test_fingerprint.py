@@ -11,10 +11,10 @@ from samples import people, prepared
 from dlcli import InputError
 from dlcli.config.load import load_config
 from dlcli.data import sources
-from dlcli.data.fingerprint import Fingerprint
-from dlcli.data.load import read_table, training_reading
 from dlcli.data.sources import delimited
+from dlcli.encoding.fingerprint import Fingerprint
 from dlcli.pipeline import data as pipeline
+from dlcli.preparation.load import read_table, training_reading
 
 WRITERS = {
     "d.csv": lambda frame, name: frame.to_csv(name, index=False),

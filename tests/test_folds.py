@@ -11,8 +11,8 @@ from faults import remains_of_kills, stop_at
 from samples import config, people, prepared, write
 
 import dlcli
+from dlcli.encoding.places import needed_places
 from dlcli.errors import Stopped
-from dlcli.inference.places import needed_places
 
 LAYER = "import keras\nclass Twice(keras.layers.Layer):\n    def call(self, x):\n        return 2 * x\n"
 

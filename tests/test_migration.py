@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from samples import ROOT
 
-from dlcli.data.encoding import Encoding
 from dlcli.data.sources import read
 from dlcli.data.sources.memory import from_memory
 from dlcli.data.table import Origin
+from dlcli.encoding.encoding import Encoding
 from dlcli.rundir.directory import RunDir
 
 CELLS = ROOT / "tests/format_1/cells"

@@ -13,7 +13,7 @@ import dlcli
 from dlcli import InputError, api
 from dlcli.config.load import load_config
 from dlcli.model import catalog
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 
 pytestmark = pytest.mark.usefixtures("bare")
 
@@ -39,7 +39,7 @@ def accuracy(run):
 
 @pytest.mark.parametrize("kind", catalog.KINDS)
 def test_every_public_keras_object_resolves_by_name(kind):
-    objects, (module, base) = Objects(load_config({})), catalog.KINDS[kind]
+    objects, (module, base) = KerasFactory(load_config({})), catalog.KINDS[kind]
     public = {
         name: value
         for name, value in vars(module).items()
@@ -62,7 +62,7 @@ def test_every_public_keras_object_resolves_by_name(kind):
 
 def test_arguments_reach_keras():
     stated = {"model": {"inputs": {"x": [4]}, "layers": ["Flatten"]}}
-    objects = Objects(load_config(stated))
+    objects = KerasFactory(load_config(stated))
     arguments = {
         "units": 2,
         "activation": "ReLU",

@@ -9,7 +9,7 @@ import dlcli
 from dlcli import InputError
 from dlcli.config.load import load_config
 from dlcli.model.build import build
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.data import describe_data
 from dlcli.training.update import Updater
 
@@ -75,7 +75,7 @@ def pipeline(*layers):
 
 def built(layers, path="images.npz", revision=2, **data):
     loaded = load_config({"data": {"path": path, **data}, "model": {"layers": [*layers, "Head"]}})
-    return build(Objects(loaded, revision), describe_data(loaded).encoding)
+    return build(KerasFactory(loaded, revision), describe_data(loaded).encoding)
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from samples import ROOT, config, finished, people, spawn, write
 from sklearn import metrics
 
 import dlcli
-from dlcli.data.targets import Target
-from dlcli.evaluation.names import Metric
-from dlcli.evaluation.tally import Tally
+from dlcli.metrics.names import Metric
+from dlcli.metrics.state import MetricState
+from dlcli.targets.base import Target
 
 SPEND = "Spend ($)"
 
@@ -73,7 +73,7 @@ def test_tallies_in_pieces_equal_scikit_learn(kind, seed, pieces):
         chances[:, 1:] if kind == "binary" else chances,
     )
     names = ["accuracy", "f1", "auc", "pr_auc", "precision", "recall"]
-    tally = Tally(target, [Metric(name, name) for name in names])
+    tally = MetricState(target, [Metric(name, name) for name in names])
     for rows in np.array_split(np.arange(60), pieces):
         tally.add(truth[rows], predicted[rows])
     said, scores = target.decide(predicted), np.squeeze(predicted)

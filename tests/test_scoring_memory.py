@@ -33,12 +33,12 @@ class Wide(keras.Layer):
 
 def cost_of(layers, shape=(STEPS, 4)):
     from dlcli.model.build import build
-    from dlcli.model.objects import Objects
+    from dlcli.model.factory import KerasFactory
     from dlcli.model.summary import cost
 
     write("own.py", OWN_ATTENTION)
     model = {"inputs": {"x": list(shape)}, "blocks": {"block": {"layers": [HEADS]}}, "layers": layers}
-    return cost(build(Objects(load_config({"model": model})), None).nodes)
+    return cost(build(KerasFactory(load_config({"model": model})), None).nodes)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from PIL import Image
 from samples import people
 
 import dlcli
-from dlcli.data.columns.image import Image as ImageColumn
+from dlcli.columns.image import Image as ImageColumn
 from dlcli.inference import answering, sizes
 from dlcli.inference.budget import Budget
 from dlcli.inference.server import create_app

@@ -7,8 +7,8 @@ from samples import fitted, prepared, write
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import dlcli
-from dlcli.data.inputs import NUMPY
-from dlcli.data.text_length import MOST_TOKENS, length_limit
+from dlcli.columns.inputs import NUMPY
+from dlcli.columns.text_length import MOST_TOKENS, length_limit
 
 EMBEDDING = {"type": "Embedding", "input_dim": "auto", "output_dim": 4}
 

@@ -8,8 +8,8 @@ from sklearn import metrics
 
 import dlcli
 from dlcli import InputError
-from dlcli.evaluation.tally import weighted_area
-from dlcli.model.objects import Objects
+from dlcli.metrics.state import weighted_area
+from dlcli.model.factory import KerasFactory
 
 pytestmark = pytest.mark.usefixtures("bare")
 
@@ -104,7 +104,7 @@ def test_weights_that_are_all_zero_are_refused(table, weight, training, words):
 def test_a_run_of_the_first_revision_resumes_with_its_weights_as_they_were(table, monkeypatch):
     stated = weighted(table, 5, optimizer="sgd", training={"class_weight": {"yes": 3}, "monitor": "val_log_loss"})
     with monkeypatch.context() as first_revision:
-        first_revision.setattr(Objects.__init__, "__defaults__", (1,))
+        first_revision.setattr(KerasFactory.__init__, "__defaults__", (1,))
         whole = dlcli.train(stated)
         half = dlcli.train(stated, ["training.epochs=1"])
     assert_same_weights(whole, dlcli.resume(half, 2))

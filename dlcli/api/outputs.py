@@ -10,10 +10,10 @@ from typing import Self
 from dlcli.config import document
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config, Read
-from dlcli.data.load import training_reading
 from dlcli.data.membership import Source, is_same
 from dlcli.data.sources.reading import Reading
 from dlcli.errors import InputError
+from dlcli.preparation.load import training_reading
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.lookup import is_config_file
 from dlcli.rundir.owners import callback_paths, owner_of

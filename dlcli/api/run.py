@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from dlcli.data.table import Array
     from dlcli.evaluation.scorer import Scorer
     from dlcli.inference.parts import Selection
-    from dlcli.inference.predictions import Predictions
     from dlcli.inference.predictor import Predictor
+    from dlcli.targets.predictions import Predictions
 
 Location = str | os.PathLike[str]
 ReadOptions = Mapping[str, Any] | Sequence[str] | None
@@ -65,12 +65,12 @@ class Run:
     @property
     def model(self) -> Any:
         """The Keras model: it takes what `encode` gives, and returns probabilities or values in their own units."""
-        return self.predictor.built.public_model
+        return self.predictor.graph.public_model
 
     @property
     def network(self) -> Any:
         """The Sequential or Functional model inside `model` that holds the config's layers."""
-        return self.predictor.built.network
+        return self.predictor.graph.network
 
     def summary(self) -> dict[str, Any]:
         run = self.directory

@@ -1,1 +1,1 @@
-"""Sources to columns to splits to typed arrays."""
+"""Files, folders and rows in memory to chunks of raw cells."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dlcli.data.columns.text import Text
-from dlcli.data.dataset import Dataset
+from dlcli.columns.text import Text
 from dlcli.data.table import Array
+from dlcli.encoding.dataset import Dataset
 from dlcli.events import log
 
 # The default length of short texts leaves out the longest 1% of the training rows, so about that many is no fault.

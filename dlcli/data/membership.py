@@ -17,7 +17,7 @@ from dlcli.data.sources.formats import IMAGE_SUFFIXES, PACKED_SUFFIXES
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.selection import is_table, is_visible
 from dlcli.errors import InputError
-from dlcli.events import hushed
+from dlcli.events import silenced
 
 ROW_SUFFIXES = (*IMAGE_SUFFIXES, ".txt")  # in a folder of classes, each such file is a row
 
@@ -112,7 +112,7 @@ def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
 
 
 def _is_named_by_table(path: Path, source: Source) -> bool:
-    with suppress(InputError), hushed():  # data that cannot be read names nothing
+    with suppress(InputError), silenced():  # data that cannot be read names nothing
         for folder, cells in _columns(source):
             paths = (folder / cell.replace("\\", "/") for cell in cells if cell.lower().endswith(ROW_SUFFIXES))
             if any(is_same(path, named) for named in paths) or _is_named_by_id(path.resolve(), cells):

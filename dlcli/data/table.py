@@ -307,7 +307,7 @@ def _joined(parts: list[Values]) -> Values:
     return pa.concat_arrays([as_strings(part) for part in parts])
 
 
-def thinned(mask: Array, limit: int) -> Array:
+def subsample(mask: Array, limit: int) -> Array:
     """At most about `limit` of the true rows, spread over the whole table."""
     count = int(mask.sum())
     if count <= limit:

@@ -9,9 +9,9 @@ import yaml
 
 from dlcli.config.document import scalar
 from dlcli.errors import InputError, suggest
-from dlcli.evaluation.names import column_name
 from dlcli.evaluation.ranking import result_mode
 from dlcli.events import log
+from dlcli.metrics.names import column_name
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes
 
@@ -99,7 +99,8 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
 
 def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> None:
     """The learning curves of the first runs, as many as there are colours."""
-    from dlcli.evaluation import canvas, plots
+    from dlcli.evaluation import plots
+    from dlcli.plots import canvas
 
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: a plot's name ends in .png.")

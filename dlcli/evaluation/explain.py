@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dlcli.data.columns.text import Text
-from dlcli.data.encoding import Encoding
-from dlcli.data.inputs import Input
+from dlcli.columns.inputs import Input
+from dlcli.columns.text import Text
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
+from dlcli.encoding.encoding import Encoding
 from dlcli.evaluation.scorer import row_errors
 from dlcli.events import progress
+from dlcli.targets.base import Target
 
 Arrays = Mapping[str, Array]
 Span = tuple[str, list[int]]  # some words, and the places of their tokens

@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dlcli.data.targets import Target
 from dlcli.errors import listing
-from dlcli.evaluation.noise import CLEAR, auc_error, jitter
 from dlcli.evaluation.scorer import Scorer, TargetScore
 from dlcli.evaluation.text import figure
+from dlcli.metrics.noise import CLEAR, auc_error, jitter
+from dlcli.targets.base import Target
 
 UPDATE_RATIO_LIMIT = 0.01
 VANISHING, FLOWING, EXPLODING = 1e-6, 1e-4, 1e3  # norms of a layer's gradient

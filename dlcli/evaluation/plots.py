@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from dlcli.data.table import Array
-from dlcli.evaluation.canvas import COLOURS, GREY, drawing, legend
 from dlcli.evaluation.findings import UPDATE_RATIO_LIMIT
 from dlcli.evaluation.scorer import TargetScore
-from dlcli.evaluation.tally import at_least, one_class
+from dlcli.metrics.state import at_least, one_class
+from dlcli.plots.canvas import COLOURS, GREY, drawing, legend
 
 History = Sequence[Mapping[str, float]]
 MATRIX_CLASSES, CURVES = 20, 6

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from dlcli.evaluation.direction import mode_of
-from dlcli.evaluation.names import column_name, default_name
+from dlcli.metrics.direction import mode_of
+from dlcli.metrics.names import column_name, default_name
 from dlcli.rundir.directory import RunDir
 
 

@@ -11,13 +11,13 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array
+from dlcli.encoding.encoding import Encoding
 from dlcli.evaluation import plots, text
-from dlcli.evaluation.canvas import Canvas
 from dlcli.evaluation.diagram import lay_out
 from dlcli.evaluation.findings import verdicts
 from dlcli.evaluation.scorer import Scorer, TargetScore
+from dlcli.plots.canvas import Canvas
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_text
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dlcli.config.schema import Config
-from dlcli.data.dataset import Dataset
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
-from dlcli.evaluation import names
-from dlcli.evaluation.cases import Case, cases
-from dlcli.evaluation.noise import RowSums
-from dlcli.evaluation.tally import Outside, Tally, surprise
+from dlcli.encoding.dataset import Dataset
+from dlcli.evaluation.samples import Case, cases
+from dlcli.metrics import names
+from dlcli.metrics.noise import RowSums
+from dlcli.metrics.state import MetricState, Outside, surprise
+from dlcli.targets.base import Target
 
 OutsideMetrics = Callable[[Target, Sequence[names.Metric]], Mapping[str, Outside]]
 CASES, POINTS, SERIES_STEPS = 12, 3000, 400
@@ -23,8 +23,8 @@ CASES, POINTS, SERIES_STEPS = 12, 3000, 400
 class TargetScore:
     """One target's scores beside the baseline's, and its examples."""
 
-    tally: Tally
-    baseline: Tally
+    tally: MetricState
+    baseline: MetricState
     errors: RowSums = field(default_factory=RowSums)  # of `row_errors`
     gains: RowSums = field(default_factory=RowSums)  # the baseline's `row_mistakes`, less the model's
     samples: list[Case] = field(default_factory=list)
@@ -76,8 +76,8 @@ class Scorer:
             plain = target.model_copy(update={"threshold": 0.5})  # the trivial predictor says the commonest class
             self.scores.append(
                 TargetScore(
-                    Tally(target, metrics, outside(target, metrics), True),
-                    Tally(plain, metrics, outside(plain, metrics)),
+                    MetricState(target, metrics, outside(target, metrics), True),
+                    MetricState(plain, metrics, outside(plain, metrics)),
                 )
             )
 

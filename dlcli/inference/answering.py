@@ -15,10 +15,11 @@ from dlcli.data.table import Chunk
 from dlcli.inference import requests
 from dlcli.inference.budget import Budget
 from dlcli.inference.parts import Selection
-from dlcli.inference.predictions import Options, Predictions, predictions
+from dlcli.inference.predictions import Options, predictions
 from dlcli.inference.predictor import Predictor
 from dlcli.inference.sizes import MAX_ANSWER_VALUES, PIECE_PIXELS, Work, measure, require_parsable
 from dlcli.rundir.files import to_json
+from dlcli.targets.predictions import Predictions
 
 Result = TypeVar("Result")
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from dlcli import backend
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
 from dlcli.errors import JobError
 from dlcli.inference.predictor import Arrays, onnx_forward
-from dlcli.inference.traced import Traced
-from dlcli.model.build import Built
-from dlcli.model.objects import reason
+from dlcli.inference.traced import TracedModel
+from dlcli.model.build import ModelGraph
+from dlcli.model.factory import reason
+from dlcli.targets.base import Target
 
 OPSET = 18
 TOLERANCE = 1e-4  # of the target's scale
@@ -28,9 +28,9 @@ def _erfc(graph: Any, node: Any, name: str, args: Any) -> None:
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
-def make_portable(built: Built, unroll: bool = False) -> None:
+def make_portable(graph: ModelGraph, unroll: bool = False) -> None:
     """Where a GPU is visible, recurrent layers would be traced for cuDNN. And LiteRT needs them unrolled."""
-    for layer in built.layers.values():
+    for layer in graph.layers.values():
         for part in (layer, *(getattr(layer, name, None) for name in ("layer", "forward_layer", "backward_layer"))):
             if hasattr(part, "unroll") and hasattr(part, "cell"):
                 vars(part).update(unroll=unroll or vars(part)["unroll"], use_cudnn=False)
@@ -61,7 +61,7 @@ def to_onnx(function: Any, signature: list[Any]) -> Any:
     return model
 
 
-def checked_onnx(traced: Traced, targets: list[Target], sample: Arrays) -> bytes:
+def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> bytes:
     content = to_onnx(traced.function, traced.signature).SerializeToString()
     try:
         forward = onnx_forward(content, traced.keys)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dlcli.data.columns.base import CUT, EMPTY, OUTSIDE, UNSEEN
-from dlcli.data.encoding import Encoding
+from dlcli.columns.base import CUT, EMPTY, OUTSIDE, UNSEEN
 from dlcli.data.table import Array, Chunk
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import listing
 from dlcli.events import log
 

@@ -10,20 +10,20 @@ import numpy as np
 
 from dlcli.config.schema import Read
 from dlcli.data import sources
-from dlcli.data.dataset import Dataset, encode_table
-from dlcli.data.fingerprint import Fingerprint
-from dlcli.data.load import training_reading
-from dlcli.data.placeholders import require_labels
 from dlcli.data.sources.memory import from_memory
 from dlcli.data.sources.nested import flat_chunks
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.split_names import SPLIT_WORDS
-from dlcli.data.splits import TEST, load_splits
 from dlcli.data.table import SPLITS, Array, Chunk, Table
+from dlcli.encoding.dataset import Dataset, encode_table
+from dlcli.encoding.fingerprint import Fingerprint
 from dlcli.errors import InputError, suggest
-from dlcli.events import hushed, is_heard, log, progress
+from dlcli.events import is_heard, log, progress, silenced
 from dlcli.inference.gaps import GapCounter
 from dlcli.inference.predictor import Predictor
+from dlcli.preparation.load import training_reading
+from dlcli.preparation.placeholders import require_labels
+from dlcli.splits.splitter import TEST, load_splits
 
 Part = tuple[Dataset, Array]
 
@@ -92,7 +92,7 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
         return predictor.encoding.with_files(sources.read_data(data, reading))
 
     try:
-        with hushed():
+        with silenced():
             for chunk in map(fingerprint.add, read()):
                 kept = (
                     [*kept, chunk]

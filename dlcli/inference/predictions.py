@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dlcli.data.columns.mask import Mask
-from dlcli.data.columns.tags import Tags
-from dlcli.data.dataset import Dataset
-from dlcli.data.encoding import Encoding
-from dlcli.data.table import Array, Chunk, Values
-from dlcli.data.targets import Target
+from dlcli.columns.mask import Mask
+from dlcli.columns.tags import Tags
+from dlcli.data.table import Array, Chunk
+from dlcli.encoding.dataset import Dataset
+from dlcli.encoding.encoding import Encoding
+from dlcli.encoding.places import place_columns
 from dlcli.errors import InputError, JobError, suggest
 from dlcli.evaluation.scorer import row_errors
 from dlcli.inference.parts import Selection, observed, parts, series
-from dlcli.inference.places import place_columns
 from dlcli.inference.predictor import Arrays, Predictor
+from dlcli.targets.base import Target
+from dlcli.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -28,45 +29,6 @@ class Options:
     threshold: float | None = None
     with_actual: bool = False  # add each target's own column, as NAME_actual
     places: Sequence[str] = ()  # add these of `row` and `file`, even beside an id
-
-
-@dataclass
-class Predictions:
-    """Some rows. Each column is an Arrow array or a NumPy array; the first is the id."""
-
-    columns: dict[str, Values] = field(default_factory=dict)
-    whole: dict[str, Array] = field(default_factory=dict)  # pictures and reconstructions, which no table should hold
-    truths: set[str] = field(default_factory=set)  # the columns whose words are true and false
-    rows: Array | range | None = None  # which of the data's rows these are, unless they are a forecast
-
-    def pictures(self) -> dict[str, Array]:
-        """Predicted masks and images. A reconstruction is told by its error, unless it was asked for."""
-        return {
-            name: values
-            for name, values in self.whole.items()
-            if name in self.columns or f"{name}_error" not in self.columns
-        }
-
-    def typed(self) -> dict[str, Values]:
-        """The columns, for the formats that have booleans."""
-        return {
-            name: values.cast(pa.bool_()) if name in self.truths else values for name, values in self.columns.items()
-        }
-
-    def records(self, with_pictures: bool = False) -> list[dict[str, Any]]:
-        lists = {
-            name: _python(values)
-            for name, values in (self.typed() | (self.pictures() if with_pictures else {})).items()
-        }
-        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-
-
-def _python(values: Values) -> list[Any]:
-    if not isinstance(values, np.ndarray):
-        return values.to_pylist()
-    return (
-        values.astype(str).astype(float) if values.dtype == np.float32 else values
-    ).tolist()  # 0.1, not 0.10000000149
 
 
 def class_values(target: Target) -> Any:

@@ -13,18 +13,18 @@ from dlcli import machine
 from dlcli.config.code import outside_references
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
-from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError, listing, suggest
-from dlcli.evaluation.names import Metric
-from dlcli.events import hushed, log
+from dlcli.events import log, silenced
+from dlcli.metrics.names import Metric
 from dlcli.rundir import trust
 from dlcli.rundir.directory import RunDir
+from dlcli.targets.base import Target
 
 if TYPE_CHECKING:
-    from dlcli.model.build import Built
-    from dlcli.model.objects import Objects
+    from dlcli.model.build import ModelGraph
+    from dlcli.model.factory import KerasFactory
 
 Arrays = Mapping[str, Array]
 Forward = Callable[[Arrays], dict[str, Array]]
@@ -102,36 +102,37 @@ class Predictor:
             log.warning(f"{run} is {run.status()}; using the best weights that it saved")
 
     @cached_property
-    def objects(self) -> "Objects":
-        from dlcli.model.objects import Objects
+    def factory(self) -> "KerasFactory":
+        from dlcli.model.factory import KerasFactory
 
-        return Objects.of_run(self.config, self.record)
+        return KerasFactory.of_run(self.config, self.record)
 
-    def rebuild(self) -> "Built":
+    def rebuild(self) -> "ModelGraph":
         """The float32 model, from the config and the weights alone."""
         from dlcli.model.build import build
         from dlcli.rundir.tensors import read_weights
 
         weights = read_weights(self.run)
-        with hushed():
+        with silenced():
             presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
-            built = build(self.objects, self.encoding, presets=presets)
+            graph = build(self.factory, self.encoding, presets=presets)
         with self.run.reading(self.run.weights):
-            if differing := weights.keys() ^ built.variables.keys():
+            if differing := weights.keys() ^ graph.variables.keys():
                 raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
-            built.assign(weights)
-        return built
+            graph.assign(weights)
+        return graph
 
     @cached_property
-    def built(self) -> "Built":
+    def graph(self) -> "ModelGraph":
         return self.rebuild()
 
     @cached_property
     def keras_forward(self) -> Forward:
-        from dlcli.inference.traced import Traced
+        from dlcli.inference.traced import TracedModel
 
         return in_batches(
-            Traced(self.built.model, [target.key for target in self.encoding.targets], self.config), self.batch_rows
+            TracedModel(self.graph.model, [target.key for target in self.encoding.targets], self.config),
+            self.batch_rows,
         )
 
     @cached_property
@@ -151,16 +152,16 @@ class Predictor:
         return self.keras_forward
 
     def layer_forward(self, name: str) -> Forward:
-        from dlcli.inference.traced import Traced
+        from dlcli.inference.traced import TracedModel
 
-        nodes = {node.name: node for node in (*self.built.inputs, *self.built.nodes)}
+        nodes = {node.name: node for node in (*self.graph.inputs, *self.graph.nodes)}
         if name not in nodes:
             raise InputError(f"--layer: there is no layer called '{name}'. {suggest(name, nodes)}")
-        return in_batches(Traced(self.built.up_to(nodes[name]), [name], self.config), self.batch_rows)
+        return in_batches(TracedModel(self.graph.up_to(nodes[name]), [name], self.config), self.batch_rows)
 
     def outside_metrics(self, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
         if all(metric.formula for metric in metrics):
             return {}
         from dlcli.model.metrics import keras_metrics
 
-        return keras_metrics(self.objects, target, metrics)
+        return keras_metrics(self.factory, target, metrics)

@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from dlcli.data.columns import AnyEncoder
-from dlcli.data.columns.category import Category
-from dlcli.data.columns.number import Number
-from dlcli.data.encoding import Encoding
+from dlcli.columns import AnyEncoder
+from dlcli.columns.category import Category
+from dlcli.columns.number import Number
 from dlcli.data.sources.typed import flat_records, from_objects, from_records
 from dlcli.data.table import CellError, Chunk
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError
 
 MAX_ROWS = 100_000

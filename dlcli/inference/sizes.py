@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dlcli.cells.images import opened
-from dlcli.data.encoding import Encoding
 from dlcli.data.table import Chunk
-from dlcli.data.targets import Target
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError
 from dlcli.inference.requests import image_columns
+from dlcli.targets.base import Target
 
 MAX_ANSWER_VALUES = 1_200_000  # the most rows of a request, with ten classes: some 35 MB of JSON
 MAX_CONTAINERS = 2_500_000  # JSON lists and objects, at 70 bytes each; the largest body of RGB pixels has fewer

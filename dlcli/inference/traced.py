@@ -14,7 +14,7 @@ import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 
-class Traced:
+class TracedModel:
     def __init__(self, model: Any, keys: Sequence[str], config: Config) -> None:
         has_own_code = bool(outside_references(config))
         seed_generator = keras.random.SeedGenerator(config.seed) if has_own_code else None

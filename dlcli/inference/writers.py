@@ -17,9 +17,9 @@ from dlcli import cache
 from dlcli.cells.words import as_text
 from dlcli.data.table import Array, Values, as_strings
 from dlcli.errors import InputError, listing
-from dlcli.inference.predictions import Predictions
 from dlcli.rundir.directory import occupied, slug
 from dlcli.rundir.files import atomic, to_json
+from dlcli.targets.predictions import Predictions
 
 Pieces = Iterable[Predictions]
 _FORMULA = r"^[\s]*[=+\-@＝＋－＠]|^[\t\r]"

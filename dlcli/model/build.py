@@ -11,24 +11,24 @@ import keras
 import numpy as np
 from keras import ops
 
+from dlcli.columns.inputs import EMBEDDING_WIDTH, Input
 from dlcli.config.code import is_code, outside_references
 from dlcli.config.layers import leaves, top_layers
-from dlcli.data.encoding import Encoding, Names
-from dlcli.data.inputs import EMBEDDING_WIDTH, Input
 from dlcli.data.table import Array
+from dlcli.encoding.encoding import Encoding, UniqueNames
 from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.global_state import isolated
 from dlcli.model import nested
-from dlcli.model.graph import Node, Wirer
+from dlcli.model.factory import KerasFactory
+from dlcli.model.graph import GraphBuilder, Node
 from dlcli.model.objective import decode, is_ensemble
-from dlcli.model.objects import Objects
 from dlcli.model.pixels import to_byte_scale
 from dlcli.model.pretrained import Presets
 
 
 @dataclass
-class Built:
+class ModelGraph:
     encoding: Encoding | None
     inputs: list[Node]
     nodes: list[Node]
@@ -149,7 +149,7 @@ def _packed_inputs(item: Input, float_pixels: bool) -> tuple[dict[str, Any], dic
 
 
 def ready_key(node: Node) -> str:
-    return f"ready-{Names()(node.name)}-{node.key[-1]}"
+    return f"ready-{UniqueNames()(node.name)}-{node.key[-1]}"
 
 
 def embedding_path(item: Input) -> str:
@@ -182,42 +182,42 @@ def _policy(precision: str) -> Iterator[None]:
 
 
 @isolated()
-def build(objects: Objects, encoding: Encoding | None, presets: Presets | None = None) -> Built:
+def build(factory: KerasFactory, encoding: Encoding | None, presets: Presets | None = None) -> ModelGraph:
     """A float32 model to look at, or to put weights in. The caller's random generators stay as they were.
 
     With `presets`, backbones are rebuilt from them and nothing is downloaded.
     """
-    if outside_references(objects.config):  # the user's layers may draw constants that are not saved as weights
-        for spec, key in leaves(objects.config):
+    if outside_references(factory.config):  # the user's layers may draw constants that are not saved as weights
+        for spec, key in leaves(factory.config):
             if is_code(spec.type):  # imported before seeding, as in training, since a module may seed too
-                objects.find("layer", spec.type, (*key, "type"))
-        keras.utils.set_random_seed(objects.config.seed)
-    return _build(objects, encoding, "float32", 1, presets)
+                factory.find("layer", spec.type, (*key, "type"))
+        keras.utils.set_random_seed(factory.config.seed)
+    return _build(factory, encoding, "float32", 1, presets)
 
 
 def build_for_training(
-    objects: Objects, encoding: Encoding, precision: str, replicas: int, presets: Presets | None
-) -> Built:
+    factory: KerasFactory, encoding: Encoding, precision: str, replicas: int, presets: Presets | None
+) -> ModelGraph:
     """Seeds the global random generators, for the first weights and for the training that follows."""
-    keras.utils.set_random_seed(objects.config.seed)
-    return _build(objects, encoding, precision, replicas, presets)
+    keras.utils.set_random_seed(factory.config.seed)
+    return _build(factory, encoding, precision, replicas, presets)
 
 
 def _build(
-    objects: Objects, encoding: Encoding | None, precision: str, replicas: int, presets: Presets | None
-) -> Built:
-    config = objects.config
-    wirer = Wirer(objects, encoding.targets if encoding else [], presets or {}, presets is None, replicas > 1)
-    inputs = _input_nodes(objects, encoding)
-    with _policy(precision), wirer.budget.watching():
+    factory: KerasFactory, encoding: Encoding | None, precision: str, replicas: int, presets: Presets | None
+) -> ModelGraph:
+    config = factory.config
+    builder = GraphBuilder(factory, encoding.targets if encoding else [], presets or {}, presets is None, replicas > 1)
+    inputs = _input_nodes(factory, encoding)
+    with _policy(precision), builder.budget.watching():
         for item in (item for item in (encoding.inputs if encoding else []) if item.embedded()):
             table = keras.layers.Embedding(
                 sum(item.embedded().values()), EMBEDDING_WIDTH, dtype="float32", name=f"{item.key}_categories"
             )
             table.build()
-            wirer.layers[embedding_path(item)] = table
-        nodes = wirer.wire(top_layers(config), inputs)
-        outputs = _outputs(wirer, nodes) if encoding else {node.name: node for node in nodes if not node.consumed}
+            builder.layers[embedding_path(item)] = table
+        nodes = builder.wire(top_layers(config), inputs)
+        outputs = _outputs(builder, nodes) if encoding else {node.name: node for node in nodes if not node.consumed}
         if unused := [node.name for node in inputs if not node.consumed]:
             log.warning(f"No layer reads these inputs: {listing(unused)}")
         if len(inputs) == len(outputs) == 1 and all(map(_just_follows, nodes)):
@@ -225,9 +225,9 @@ def _build(
             network = keras.Sequential([source, *(node.layer for node in nodes)], name="the-network")
         else:
             network = keras.Model(_tensors(inputs), _tensors(list(outputs.values())), name="the-network")
-    if objects.revision > 1:
-        nested.check_and_configure(wirer, inputs, nodes, network)
-    return Built(encoding, inputs, nodes, outputs, network, wirer.layers, wirer.presets)
+    if factory.revision > 1:
+        nested.check_and_configure(builder, inputs, nodes, network)
+    return ModelGraph(encoding, inputs, nodes, outputs, network, builder.layers, builder.presets)
 
 
 def _just_follows(node: Node) -> bool:
@@ -237,13 +237,13 @@ def _just_follows(node: Node) -> bool:
     return bool(node.layer) and not wired and len(node.outputs) == 1
 
 
-def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
-    config = objects.config
+def _input_nodes(factory: KerasFactory, encoding: Encoding | None) -> list[Node]:
+    config = factory.config
     declared = (config.model and config.model.inputs) or {}
     if not encoding:
         if not declared:
             raise config.error(("model",), "with no 'data', give the shapes in model.inputs, such as {x: [64]}.")
-        names = Names()
+        names = UniqueNames()
         return [Node(name, "input", [keras.Input(tuple(shape), name=names(name))]) for name, shape in declared.items()]
     shapes = {item.name: item.shape for item in encoding.inputs}
     for name, shape in declared.items():
@@ -267,16 +267,16 @@ def _input_nodes(objects: Objects, encoding: Encoding | None) -> list[Node]:
     ]
 
 
-def _outputs(wirer: Wirer, nodes: list[Node]) -> dict[str, Node]:
-    config, found = wirer.objects.config, dict[str, Node]()
+def _outputs(builder: GraphBuilder, nodes: list[Node]) -> dict[str, Node]:
+    config, found = builder.factory.config, dict[str, Node]()
     ends = [node for node in nodes if not node.consumed]
-    claimed = {wirer.target_of(node).name for node in ends}
+    claimed = {builder.target_of(node).name for node in ends}
     # A layer that others read is an output too, if it is the last to name a target that nothing else predicts.
     marked = {
         node.spec.target: node for node in nodes if node.spec and node.spec.target and node.spec.target not in claimed
     }
     for node in (*ends, *marked.values()):
-        target = wirer.target_of(node)
+        target = builder.target_of(node)
         if target.key in found:
             first = found[target.key]
             raise config.error(
@@ -285,9 +285,9 @@ def _outputs(wirer: Wirer, nodes: list[Node]) -> dict[str, Node]:
                 " 'from' keys.",
             )
         found[target.key] = node
-    if absent := [target.name for target in wirer.targets if target.key not in found]:
+    if absent := [target.name for target in builder.targets if target.key not in found]:
         raise config.error(
             ("model", "layers"),
             f"no layer predicts '{absent[0]}'. Add {{type: Head, from: LAYER, target: {absent[0]}}}.",
         )
-    return {target.key: found[target.key] for target in wirer.targets}
+    return {target.key: found[target.key] for target in builder.targets}

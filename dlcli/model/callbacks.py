@@ -9,8 +9,8 @@ from dlcli.config.code import PATH_ARGUMENTS
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.global_state import isolated
 from dlcli.model import catalog
+from dlcli.model.factory import KerasFactory
 from dlcli.model.guards import is_from_keras
-from dlcli.model.objects import Objects
 from dlcli.model.optimizer import has_schedule
 from dlcli.rundir.directory import RunDir
 
@@ -24,7 +24,7 @@ _ALL_HOOKS = [name for name in vars(keras.callbacks.Callback) if name.startswith
 
 
 def make_callbacks(
-    objects: Objects,
+    factory: KerasFactory,
     folder: Path | None,
     monitors: dict[str, str] | None = None,
     default_monitor: str = "val_loss",
@@ -34,14 +34,14 @@ def make_callbacks(
 
     `monitors` has each figure that can be watched, and whether 'min' or 'max' is better.
     """
-    config, made = objects.config, []
+    config, made = factory.config, []
     for index, spec in enumerate(config.training.callbacks):
         key, arguments = ("training", "callbacks", index), spec.arguments
-        maker = objects.find("callback", spec.type, key)
+        maker = factory.find("callback", spec.type, key)
         kind, named = maker.__name__, catalog.parameters(maker)[0]
         if kind in _REPLACED:
             raise config.error(key, f"remove {kind}: {_REPLACED[kind]}.")
-        if kind in ("ReduceLROnPlateau", "LearningRateScheduler") and has_schedule(objects):
+        if kind in ("ReduceLROnPlateau", "LearningRateScheduler") and has_schedule(factory):
             raise config.error(
                 key, f"{kind} sets the learning rate, but so does the optimizer's schedule. Keep one of the two."
             )
@@ -69,7 +69,7 @@ def make_callbacks(
             if folder and "{" not in str(Path(path).parent):
                 Path(path).parent.mkdir(parents=True, exist_ok=True)
         if kind == "ModelCheckpoint" and monitors is not None:
-            with objects.blaming(
+            with factory.errors_at(
                 (*key, "filepath"),
                 "this names a figure that training does not report",
                 f"It reports: {listing(monitors)}.",
@@ -77,10 +77,10 @@ def make_callbacks(
                 str(arguments.get("filepath")).format(
                     epoch=1, batch=1, learning_rate=0.0, **dict.fromkeys(monitors, 0.0)
                 )
-        callback = objects.make("callback", spec.type, arguments | paths, key)
+        callback = factory.make("callback", spec.type, arguments | paths, key)
         if not isinstance(callback, keras.callbacks.Callback):
             raise config.error(key, f"{spec.type} is no callback: it must derive from keras.callbacks.Callback.")
-        if objects.revision > 1 and (hooks := _own_hooks(callback)) and all("predict" in hook for hook in hooks):
+        if factory.revision > 1 and (hooks := _own_hooks(callback)) and all("predict" in hook for hook in hooks):
             raise config.error(
                 key, f"{kind} has only {listing(hooks)}, and training calls no predict hook. Use on_test_end instead."
             )
@@ -105,10 +105,10 @@ def runs_own_code(callback: Any) -> bool:
 
 
 @isolated()
-def watches_batches(objects: Objects) -> bool:
+def watches_batches(factory: KerasFactory) -> bool:
     """Whether some callback must be called between steps."""
-    for index, spec in enumerate(objects.config.training.callbacks):
-        maker, arguments = objects.find("callback", spec.type, ("training", "callbacks", index)), spec.arguments
+    for index, spec in enumerate(factory.config.training.callbacks):
+        maker, arguments = factory.find("callback", spec.type, ("training", "callbacks", index)), spec.arguments
         if maker in (keras.callbacks.TensorBoard, keras.callbacks.ModelCheckpoint):
             by_step = arguments.get("update_freq", arguments.get("save_freq", "epoch")) != "epoch"
             if by_step or arguments.get("profile_batch") or arguments.get("write_steps_per_second"):
@@ -117,5 +117,5 @@ def watches_batches(objects: Objects) -> bool:
             getattr(maker, hook) is not getattr(keras.callbacks.Callback, hook) or hook in arguments for hook in _HOOKS
         ):
             return True
-    own = filter(runs_own_code, make_callbacks(objects, None))  # these may set their hooks as attributes
+    own = filter(runs_own_code, make_callbacks(factory, None))  # these may set their hooks as attributes
     return any(hook in _HOOKS for callback in own for hook in _own_hooks(callback))

@@ -7,49 +7,49 @@ from dlcli.config.layers import leaves, wrapped_block
 from dlcli.config.merge import fold
 from dlcli.config.schema import KerasObject, Layer
 from dlcli.errors import Problems
-from dlcli.evaluation.names import FOR_CLASSES, FOR_NUMBERS
 from dlcli.global_state import isolated
+from dlcli.metrics.names import FOR_CLASSES, FOR_NUMBERS
 from dlcli.model.callbacks import make_callbacks
+from dlcli.model.factory import VALUE_RANGE, KerasFactory
 from dlcli.model.head import head_arguments
-from dlcli.model.layers import make_piece
+from dlcli.model.layers import make_layer_call
 from dlcli.model.losses import make_loss
-from dlcli.model.objects import VALUE_RANGE, Objects
 from dlcli.model.optimizer import make_optimizer
 from dlcli.model.pretrained import preset_arguments
 
 
 @isolated()
-def check_objects(objects: Objects) -> None:
-    config, problems = objects.config, Problems()
+def check_objects(factory: KerasFactory) -> None:
+    config, problems = factory.config, Problems()
     for spec, key in leaves(config):
         with problems.collect():
-            _check_layer(objects, spec, key)
+            _check_layer(factory, spec, key)
     with problems.collect():
-        make_optimizer(objects, total_steps=1)
+        make_optimizer(factory, total_steps=1)
     with problems.collect():
-        make_callbacks(objects, None)
+        make_callbacks(factory, None)
     for target in config.loss if isinstance(config.loss, dict) else [""]:
         loss, key = config.loss_for(target)
         with problems.collect():
             if loss:
-                make_loss(objects, loss, key)
+                make_loss(factory, loss, key)
     for target in config.metrics if isinstance(config.metrics, dict) else [""]:
         for metric, key in config.metrics_for(target):
             with problems.collect():
-                _check_metric(objects, metric, key)
+                _check_metric(factory, metric, key)
     problems.raise_any()
 
 
-def _check_layer(objects: Objects, spec: Layer, key: Key) -> None:
+def _check_layer(factory: KerasFactory, spec: Layer, key: Key) -> None:
     if fold(spec.type) == "head":
-        head_arguments(objects, spec.arguments, key)
+        head_arguments(factory, spec.arguments, key)
     elif fold(spec.type) == "pretrained":
-        preset_arguments(objects.config, spec.arguments, key)
+        preset_arguments(factory.config, spec.arguments, key)
     elif fold(spec.type) != "positionembedding":
-        if wrapped_block(objects.config, spec):
+        if wrapped_block(factory.config, spec):
             spec = spec.model_copy(update={"layer": keras.layers.Dense(1)})
-        make_piece(
-            objects,
+        make_layer_call(
+            factory,
             spec,
             key,
             "layer",
@@ -58,9 +58,9 @@ def _check_layer(objects: Objects, spec: Layer, key: Key) -> None:
         )
 
 
-def _check_metric(objects: Objects, spec: KerasObject, key: Key) -> None:
+def _check_metric(factory: KerasFactory, spec: KerasObject, key: Key) -> None:
     arguments = {name: value for name, value in spec.arguments.items() if name != "name"}
     if arguments or fold(spec.type) not in FOR_CLASSES | FOR_NUMBERS:
-        maker = objects.find("metric", spec.type, key)
+        maker = factory.find("metric", spec.type, key)
         known = {"num_classes": 2} if "IoU" in maker.__name__ and "Binary" not in maker.__name__ else {}
-        objects.arguments(maker, known | arguments, key)
+        factory.arguments(maker, known | arguments, key)

@@ -8,23 +8,23 @@ from typing import Any
 
 import keras
 
+from dlcli.columns.inputs import Input
+from dlcli.columns.text import Text
 from dlcli.config.document import Key
 from dlcli.config.layers import Placed, block_layers, block_named, wrapped_block
 from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
-from dlcli.data.columns.text import Text
-from dlcli.data.encoding import Names
-from dlcli.data.inputs import Input
-from dlcli.data.targets import Target
+from dlcli.encoding.encoding import UniqueNames
 from dlcli.errors import listing, suggest
-from dlcli.evaluation.names import snake_case
+from dlcli.metrics.names import snake_case
 from dlcli.model import guards, ranges
+from dlcli.model.factory import VALUE_RANGE, KerasFactory
 from dlcli.model.head import make_head
-from dlcli.model.layers import Piece, make_piece, position_embedding
+from dlcli.model.layers import LayerCall, make_layer_call, position_embedding
 from dlcli.model.losses import ideal_output, loss_of
 from dlcli.model.memory import Budget
-from dlcli.model.objects import VALUE_RANGE, Objects
 from dlcli.model.pretrained import Presets, make_pretrained, preset_arguments
+from dlcli.targets.base import Target
 
 _BEFORE_WEIGHTS = ("rescaling", "normalization", "reshape", "flatten", "permute", "concatenate", "masking")
 
@@ -38,7 +38,7 @@ class Node:
     outputs: list[Any]
     spec: Layer | None = None
     key: Key = ()
-    piece: Piece | None = None
+    piece: LayerCall | None = None
     sources: list["Node"] = field(default_factory=list)
     fed: Any = None  # the tensors that it was called on
     origin: Input | None = None  # the input that reaches it with no weights between
@@ -63,8 +63,8 @@ def walk(nodes: list[Node]) -> Iterator[Node]:
 
 
 @dataclass
-class Wirer:
-    objects: Objects
+class GraphBuilder:
+    factory: KerasFactory
     targets: list[Target]
     presets: Presets
     download: bool
@@ -74,14 +74,14 @@ class Wirer:
 
     def wire(self, placed: Placed, inputs: list[Node], prefix: str = "", is_last: bool = True) -> list[Node]:
         """The nodes of these layers. `is_last` says that the unconsumed ones are the model's outputs."""
-        known, nodes, keras_name = {node.name: node for node in inputs}, list[Node](), Names()
+        known, nodes, keras_name = {node.name: node for node in inputs}, list[Node](), UniqueNames()
         for node in inputs:
             keras_name(node.tensor.name)
         stated, endings = {spec.name for spec, _ in placed}, _endings(placed) if is_last else set()
         counts: dict[str, int] = {}
         for index, (spec, key) in enumerate(placed):
             if spec.name in known:
-                raise self.objects.config.error(
+                raise self.factory.config.error(
                     (*key, "name"), f"'{spec.name}' is the name of an input. Call the layer something else."
                 )
             stem = spec.name or spec.reuse or snake_case(re.split("[:.]", spec.type)[-1])
@@ -99,7 +99,7 @@ class Wirer:
                 )
                 known[name] = node
                 nodes.append(node)
-                with self.objects.blaming(key, "too big"):
+                with self.factory.errors_at(key, "too big"):
                     self.budget.check((self.budget.parameters - before) * (int(spec.repeat) - 2) if copy == 1 else 0)
                 before = self.budget.parameters
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 3 * len(nodes)))  # Keras walks a graph recursively
@@ -112,11 +112,11 @@ class Wirer:
             match = None if reference in known else re.fullmatch(r"(.*)\[(\d{1,4})\]", reference)
             name, index = (match[1], int(match[2])) if match else (reference, 0)
             if name not in known:
-                raise self.objects.config.error(
+                raise self.factory.config.error(
                     (*key, "from"), f"no input or earlier layer is called '{name}'. {suggest(name, known)}"
                 )
             if index >= len(known[name].outputs):
-                raise self.objects.config.error(
+                raise self.factory.config.error(
                     (*key, "from"), f"'{name}' has {len(known[name].outputs)} output(s), counted from 0."
                 )
             known[name].consumed = True
@@ -124,7 +124,7 @@ class Wirer:
             return known[name].outputs[index]
 
         if spec.source is None and len(previous) > 1:
-            raise self.objects.config.error(
+            raise self.factory.config.error(
                 key, f"there are several inputs, so say which this layer reads with 'from': {listing(known)}."
             )
         if spec.source is None and previous[0].kind == "input" and len(previous[0].outputs) > 1:
@@ -144,14 +144,14 @@ class Wirer:
                 ", having been built for"
                 f" {' and '.join(str(tuple(t.shape[1:])) for t in keras.tree.flatten(reused.fed))}"
             )
-        with self.objects.blaming(node.key, f"{node.kind} '{node.name}' cannot take the shape {shapes}"):
+        with self.factory.errors_at(node.key, f"{node.kind} '{node.name}' cannot take the shape {shapes}"):
             if not reused:
                 self._make(node, origin, path, name, is_output)
             assert node.piece
-            if problem := node.layer and guards.objection(node.layer, type(node.layer), origin, self.targets):
-                raise self.objects.config.error(node.key, problem)
+            if problem := node.layer and guards.find_problem(node.layer, type(node.layer), origin, self.targets):
+                raise self.factory.config.error(node.key, problem)
             if isinstance(node.layer, keras.layers.RandomCrop):  # outside training, Keras leaves the image whole
-                node.piece = Piece(
+                node.piece = LayerCall(
                     keras.Sequential(
                         [node.layer, keras.layers.CenterCrop(node.layer.height, node.layer.width)], name=name
                     )
@@ -171,19 +171,19 @@ class Wirer:
 
     def _make(self, node: Node, origin: Input | None, path: str, name: str, is_output: bool) -> None:
         """Give the node its piece, and its activation where the piece does not show it."""
-        spec, key, config = node.spec, node.key, self.objects.config
+        spec, key, config = node.spec, node.key, self.factory.config
         assert spec
         column = origin.columns[0] if origin else None
         node.activation = ""
         if block := block_named(config, spec.type):
-            node.piece = Piece(self._block(node, block, spec.arguments, node.fed, path, name, is_output))
+            node.piece = LayerCall(self._block(node, block, spec.arguments, node.fed, path, name, is_output))
             return
         if fold(spec.type) == "head":
-            layer, node.activation = make_head(self.objects, self.target_of(node), node.fed, name, spec.arguments, key)
-            node.kind, node.piece = "Head", Piece(layer)
+            layer, node.activation = make_head(self.factory, self.target_of(node), node.fed, name, spec.arguments, key)
+            node.kind, node.piece = "Head", LayerCall(layer)
         elif fold(spec.type) == "pretrained":
             preset, trainable = preset_arguments(config, spec.arguments, key)
-            with self.objects.blaming(key, f"cannot use {preset}"):
+            with self.factory.errors_at(key, f"cannot use {preset}"):
                 layer = make_pretrained(
                     preset,
                     trainable,
@@ -193,7 +193,7 @@ class Wirer:
                     column if isinstance(column, Text) else None,
                     name,
                 )
-            node.kind, node.piece, node.activation = "Pretrained", Piece(layer), "linear"
+            node.kind, node.piece, node.activation = "Pretrained", LayerCall(layer), "linear"
         elif fold(spec.type) == "positionembedding":
             node.kind, node.piece, node.activation = "PositionEmbedding", self._positions(node, path, name), "linear"
             return
@@ -219,7 +219,7 @@ class Wirer:
                 fold(spec.type) in _BEFORE_WEIGHTS and all(t.dtype == "float32" for t in keras.tree.flatten(node.fed))
             ):
                 defaults["dtype"] = "float32"
-            node.piece = make_piece(self.objects, spec, key, name, auto, defaults)
+            node.piece = make_layer_call(self.factory, spec, key, name, auto, defaults)
             node.kind = type(node.layer).__name__ if node.layer else spec.type
         if node.layer:
             self.layers[path] = node.layer
@@ -243,7 +243,7 @@ class Wirer:
             )
             for index, ((part, outputs), source) in enumerate(zip(groups.items(), node.sources, strict=False))
         ]
-        placed = block_layers(self.objects.config, block, arguments, node.key)
+        placed = block_layers(self.factory.config, block, arguments, node.key)
         target = node.spec and node.spec.target
         node.inner = self.wire(
             [(spec.model_copy(update={"target": target}), key) for spec, key in placed], inputs, f"{path}/", is_output
@@ -258,14 +258,14 @@ class Wirer:
             model.trainable = False
         return model
 
-    def _positions(self, node: Node, path: str, name: str) -> Piece:
+    def _positions(self, node: Node, path: str, name: str) -> LayerCall:
         assert node.spec
         if node.fed.ndim != 3 or node.fed.shape[1] is None:
             raise ValueError("expected (steps, width)")
         source = node.sources[0]
         if source.kind == "input" and getattr(source.fed, "_keras_mask", None) is not None:
             raise ValueError("inside this block it would drop the padding mask. Put it right after the Embedding")
-        values = self.objects.arguments(
+        values = self.factory.arguments(
             keras.layers.Embedding, node.spec.arguments | {"input_dim": 1, "output_dim": 1}, node.key
         )
         options = {part: values[part] for part in node.spec.arguments}
@@ -275,21 +275,21 @@ class Wirer:
                 self.layers[path] = keras.layers.Embedding(steps, width, mask_zero=mask_zero, name=name, **options)
             return self.layers[path]
 
-        return Piece(lambda x: position_embedding(x, getattr(x, "_keras_mask", None), table))
+        return LayerCall(lambda x: position_embedding(x, getattr(x, "_keras_mask", None), table))
 
     def target_of(self, node: Node) -> Target:
         by_name = {target.name: target for target in self.targets}
         wanted = node.spec.target if node.spec else None
         if not by_name:
-            raise self.objects.config.error(
+            raise self.factory.config.error(
                 node.key, "this layer takes its size from the target, so the config needs a 'data' section."
             )
         if wanted and wanted not in by_name:
-            raise self.objects.config.error(
+            raise self.factory.config.error(
                 (*node.key, "target"), f"'{wanted}' is no target. {suggest(wanted, by_name)}"
             )
         if not wanted and len(by_name) > 1 and node.name not in by_name:
-            raise self.objects.config.error(
+            raise self.factory.config.error(
                 node.key,
                 f"there are several targets, so say which '{node.name}' predicts with 'target': {listing(by_name)}.",
             )
@@ -299,13 +299,13 @@ class Wirer:
         target = self.target_of(node)
         is_softmax = node.spec and fold(node.spec.arguments.get("activation")) == "softmax"
         return max(
-            ideal_output(target, loss_of(self.objects, target))[0], 2 if is_softmax and target.has_classes else 1
+            ideal_output(target, loss_of(self.factory, target))[0], 2 if is_softmax and target.has_classes else 1
         )
 
     def _id_count(self, node: Node, origin: Input | None) -> int:
         if origin:
             return origin.id_count or 1  # if these are no ids, the guard says so
-        raise self.objects.config.error(
+        raise self.factory.config.error(
             node.key, "input_dim: auto needs this layer to read an input of ids or text. Give a number."
         )
 

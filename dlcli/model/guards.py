@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 
-from dlcli.data.inputs import Input
-from dlcli.data.targets import Target
+from dlcli.columns.inputs import Input
+from dlcli.targets.base import Target
 
 _MIXING = ("MixUp", "CutMix")
 _MOVING = ("Flip", "Rotation", "Translation", "Zoom", "Crop", "Shear", "Perspective", "ElasticTransform")
@@ -13,7 +13,7 @@ _MOVING = ("Flip", "Rotation", "Translation", "Zoom", "Crop", "Shear", "Perspect
 _FIT_METHODS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 
 
-def objection(layer: Any, layer_class: type, origin: Input | None, targets: list[Target]) -> str | None:
+def find_problem(layer: Any, layer_class: type, origin: Input | None, targets: list[Target]) -> str | None:
     """The layer is judged as a `layer_class`. `origin` is the input whose values reach it with no weights between."""
     kind = layer_class.__name__
     ids = origin.id_count if origin else None

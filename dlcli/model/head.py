@@ -6,33 +6,33 @@ from typing import Any
 import keras
 
 from dlcli.config.document import Key
-from dlcli.data.targets import Target
+from dlcli.model.factory import KerasFactory
 from dlcli.model.losses import ideal_output, loss_of
-from dlcli.model.objects import Objects
+from dlcli.targets.base import Target
 
 FROM_THE_TARGET = ("units", "activation", "dtype")
 
 
-def head_arguments(objects: Objects, arguments: dict[str, Any], key: Key) -> tuple[bool, dict[str, Any]]:
+def head_arguments(factory: KerasFactory, arguments: dict[str, Any], key: Key) -> tuple[bool, dict[str, Any]]:
     """Whether it is an ensemble's head, and the arguments of its Dense layer."""
     for name in FROM_THE_TARGET:
         if name in arguments:
-            raise objects.config.error(
+            raise factory.config.error(
                 (*key, name), f"Head takes its {name} from the target. To set it yourself, use Dense."
             )
     ensemble = arguments.pop("ensemble", False)
     if not isinstance(ensemble, bool):
-        raise objects.config.error((*key, "ensemble"), f"expected true or false, found {ensemble!r}.")
-    values = objects.arguments(keras.layers.Dense, arguments | {"units": 1}, key)
+        raise factory.config.error((*key, "ensemble"), f"expected true or false, found {ensemble!r}.")
+    values = factory.arguments(keras.layers.Dense, arguments | {"units": 1}, key)
     return ensemble, {name: value for name, value in values.items() if name != "units"}
 
 
 def make_head(
-    objects: Objects, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key
+    factory: KerasFactory, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key
 ) -> tuple[Any, str]:
     """The layer, and its activation."""
-    ensemble, values = head_arguments(objects, arguments, key)
-    units, activation = ideal_output(target, loss_of(objects, target))
+    ensemble, values = head_arguments(factory, arguments, key)
+    units, activation = ideal_output(target, loss_of(factory, target))
     outer, found = tuple(target.shape[:-1]), tuple(x.shape[1:])
     values["dtype"] = "float32"
     if activation == "exponential":  # start at the mean, not at 1
@@ -40,7 +40,7 @@ def make_head(
         values.setdefault("kernel_initializer", "zeros")
     if ensemble:
         if len(found) != 2 or outer:
-            raise objects.config.error(
+            raise factory.config.error(
                 key,
                 f"an ensemble Head reads (members, width) and predicts a flat target, but found {found} and"
                 f" {tuple(target.shape)}.",
@@ -56,7 +56,7 @@ def make_head(
     if found and found[:-1] == outer:
         return keras.layers.Dense(units, activation, name=name, **values), activation
     if outer and len(found) == len(outer) + 1:
-        raise objects.config.error(
+        raise factory.config.error(
             key,
             f"Head gets the shape {found}, but '{target.name}' needs {(*outer, '*')}. Check the padding, pooling and"
             " upsampling.",

@@ -12,13 +12,13 @@ from dlcli.config.document import Key
 from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
 from dlcli.model import catalog
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 
 _SET_AFTERWARDS = ("trainable", "dtype")
 
 
 @dataclass
-class Piece:
+class LayerCall:
     """A Keras layer or a `keras.ops` function, with the arguments of its call."""
 
     callee: Any
@@ -46,30 +46,30 @@ class Piece:
         return self.callee(tensors, **self.options)
 
 
-def make_piece(
-    objects: Objects, spec: Layer, key: Key, name: str, auto: Mapping[str, Any], defaults: Mapping[str, Any]
-) -> Piece:
+def make_layer_call(
+    factory: KerasFactory, spec: Layer, key: Key, name: str, auto: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> LayerCall:
     """`defaults` apply where the layer has such an argument and the config does not state it."""
-    maker = objects.find("layer", spec.type, (*key, "type"))
+    maker = factory.find("layer", spec.type, (*key, "type"))
     if not inspect.isclass(maker):
-        values = objects.arguments(maker, spec.arguments, key)
+        values = factory.arguments(maker, spec.arguments, key)
         if fold(spec.type).startswith("ops."):
-            return Piece(maker, values)
+            return LayerCall(maker, values)
         spread = sum(p.default is p.empty and n not in values for n, p in catalog.parameters(maker)[0].items()) > 1
         function = (lambda tensors, **options: maker(*tensors, **options)) if spread else maker
-        return Piece(keras.layers.Lambda(function, arguments=values, name=name, dtype=defaults.get("dtype")))
+        return LayerCall(keras.layers.Lambda(function, arguments=values, name=name, dtype=defaults.get("dtype")))
     if not issubclass(maker, keras.Layer):
-        raise objects.config.error(key, f"{spec.type} is no layer: it must derive from keras.layers.Layer.")
+        raise factory.config.error(key, f"{spec.type} is no layer: it must derive from keras.layers.Layer.")
     named, is_open = catalog.parameters(maker)
     in_call = dict(list(catalog.call_parameters(maker).items())[1:])
     common = {
         name: parameter for name, parameter in catalog.parameters(keras.Layer)[0].items() if name in _SET_AFTERWARDS
     }
     given = {name: value for name, value in defaults.items() if name in named or name in common} | spec.arguments
-    values = objects.arguments(maker, given, key, auto, also=in_call | common)
+    values = factory.arguments(maker, given, key, auto, also=in_call | common)
     options = {name: values.pop(name) for name in list(values) if name in in_call and name not in named}
     late = {name: values.pop(name) for name in _SET_AFTERWARDS if name in values and name not in named}
-    with objects.blaming(key, f"{maker.__name__} refuses these arguments"):
+    with factory.errors_at(key, f"{maker.__name__} refuses these arguments"):
         layer: Any = maker(**values)
         layer.name = name
         layer.trainable = late.get("trainable", layer.trainable)
@@ -77,7 +77,7 @@ def make_piece(
             layer.dtype_policy = late["dtype"]
     if "trainable" not in named and not is_open and not maker.__module__.startswith("keras."):
         layer.get_config = lambda: dict(values)  # it takes no **kwargs, so it could not load Keras's usual ones
-    return Piece(layer, options)
+    return LayerCall(layer, options)
 
 
 def position_embedding(x: Any, mask: Any, make_table: Callable[..., Any]) -> Any:

@@ -8,8 +8,8 @@ import keras
 
 from dlcli.config.document import Key
 from dlcli.config.schema import KerasObject
-from dlcli.data.targets import Target
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
+from dlcli.targets.base import Target
 
 _FAMILIES = (
     ("sparse", ("SparseCategoricalCrossentropy", "CategoricalGeneralizedCrossEntropy")),
@@ -56,10 +56,10 @@ class LossChoice:
         return self.spec.arguments.get("from_logits")
 
 
-def make_loss(objects: Objects, spec: KerasObject, key: Key) -> LossChoice:
-    made = objects.make("loss", spec.type, spec.arguments, key)
+def make_loss(factory: KerasFactory, spec: KerasObject, key: Key) -> LossChoice:
+    made = factory.make("loss", spec.type, spec.arguments, key)
     if getattr(made, "reduction", "mean") in (None, "none"):
-        raise objects.config.error((*key, "reduction"), "training needs one loss for a batch. Remove 'reduction'.")
+        raise factory.config.error((*key, "reduction"), "training needs one loss for a batch. Remove 'reduction'.")
     return LossChoice(spec, key, made if isinstance(made, keras.losses.Loss) else _FunctionLoss(made))
 
 
@@ -70,9 +70,9 @@ def usual_loss(target: Target, units: int | None) -> KerasObject:
     return KerasObject(type="binary_crossentropy" if one_each else "sparse_categorical_crossentropy")
 
 
-def loss_of(objects: Objects, target: Target, units: int | None = None) -> LossChoice:
-    spec, key = objects.config.loss_for(target.name)
-    return make_loss(objects, spec or usual_loss(target, units), key)
+def loss_of(factory: KerasFactory, target: Target, units: int | None = None) -> LossChoice:
+    spec, key = factory.config.loss_for(target.name)
+    return make_loss(factory, spec or usual_loss(target, units), key)
 
 
 def ideal_output(target: Target, choice: LossChoice) -> tuple[int, str]:

@@ -8,14 +8,14 @@ import keras
 import numpy as np
 
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
-from dlcli.evaluation.direction import Mode, mode_of
-from dlcli.evaluation.names import Metric
 from dlcli.global_state import isolated
+from dlcli.metrics.direction import Mode, mode_of
+from dlcli.metrics.names import Metric
 from dlcli.model import catalog
+from dlcli.model.factory import KerasFactory
 from dlcli.model.guards import is_from_keras, nearest_keras_class
 from dlcli.model.losses import OWN_LABELS
-from dlcli.model.objects import Objects
+from dlcli.targets.base import Target
 
 _NEEDS_CLASSES = (
     "Accuracy",
@@ -39,17 +39,17 @@ _DECLARED: dict[Any, Mode] = {"down": "min", "up": "max"}  # Keras's `_direction
 class KerasMetric:
     """A metric that Keras or the user's code computes."""
 
-    def __init__(self, objects: Objects, target: Target, metric: Metric) -> None:
+    def __init__(self, factory: KerasFactory, target: Target, metric: Metric) -> None:
         assert metric.spec
         self.target = target
-        maker = objects.find("metric", metric.spec.type, metric.key)
+        maker = factory.find("metric", metric.spec.type, metric.key)
         self.kind = kind = maker.__name__.title().replace("_", "") if not isinstance(maker, type) else maker.__name__
         own = is_from_keras(maker)
         wrong = not target.has_classes if any(word in kind for word in _NEEDS_CLASSES) else False
         wrong |= kind.startswith("Binary") and target.kind not in ("binary", "multilabel", "regression")
         wrong |= "Categorical" in kind and target.kind == "multilabel"
         if own and wrong:
-            raise objects.config.error(
+            raise factory.config.error(
                 metric.key, f"{kind} does not suit '{target.name}', which is {target.describe()}."
             )
         named, arguments = catalog.parameters(maker)[0], metric.spec.arguments
@@ -62,10 +62,10 @@ class KerasMetric:
         if "from_logits" in named:  # it is always given probabilities
             arguments["from_logits"] = False
         arguments = {name: value for name, value in defaults.items() if name in named and own} | arguments
-        made = objects.make("metric", metric.spec.type, arguments, metric.key)
+        made = factory.make("metric", metric.spec.type, arguments, metric.key)
         self.mode = _mode(made)
         self.metric = made if isinstance(made, keras.Metric) else keras.metrics.MeanMetricWrapper(made, name="metric")
-        with objects.blaming(metric.key, f"{kind} cannot score '{target.name}'", "" if own else OWN_LABELS):
+        with factory.errors_at(metric.key, f"{kind} cannot score '{target.name}'", "" if own else OWN_LABELS):
             self._try_out(weights=None)
 
     def _try_out(self, weights: Array | None) -> None:
@@ -149,16 +149,16 @@ def _mode(metric: Any) -> Mode | None:
 
 
 @isolated()
-def metric_mode(objects: Objects, target: Target, metric: Metric) -> Mode | None:
+def metric_mode(factory: KerasFactory, target: Target, metric: Metric) -> Mode | None:
     """Which way a metric is better, if that can be known."""
     if metric.formula:
         return mode_of(metric.formula)
     assert metric.spec
-    loss = objects.config.loss_for(target.name)[0]
+    loss = factory.config.loss_for(target.name)[0]
     is_the_loss = loss is not None and loss.type == metric.spec.type
-    return KerasMetric(objects, target, metric).mode or ("min" if is_the_loss else None)
+    return KerasMetric(factory, target, metric).mode or ("min" if is_the_loss else None)
 
 
 @isolated()
-def keras_metrics(objects: Objects, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
-    return {metric.name: KerasMetric(objects, target, metric) for metric in metrics if not metric.formula}
+def keras_metrics(factory: KerasFactory, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
+    return {metric.name: KerasMetric(factory, target, metric) for metric in metrics if not metric.formula}

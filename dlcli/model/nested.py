@@ -10,14 +10,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from dlcli.data.inputs import Input
+from dlcli.columns.inputs import Input
 from dlcli.data.table import Array
 from dlcli.errors import InputError
 from dlcli.global_state import isolated
 from dlcli.model import guards
-from dlcli.model.graph import Node, Wirer, walk
-from dlcli.model.objects import VALUE_RANGE
-from dlcli.model.patching import standing_in
+from dlcli.model.factory import VALUE_RANGE
+from dlcli.model.graph import GraphBuilder, Node, walk
+from dlcli.model.patching import patch_method
 
 KERAS_VALUE_RANGE = (0, 255)
 PROBE_ROWS = 2
@@ -30,39 +30,39 @@ def sublayers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers())
 
 
-def check_and_configure(wirer: Wirer, inputs: list[Node], nodes: list[Node], network: Any) -> None:
+def check_and_configure(builder: GraphBuilder, inputs: list[Node], nodes: list[Node], network: Any) -> None:
     probe = _Probe(network, inputs)
     for node in walk(nodes):
         if not node.layer or node.kind == "Pretrained":
             continue
         origin = node.sources[0].origin if len(node.sources) == 1 else None
         for layer in _named_by_functions(node):
-            if problem := _objection(layer, node, None, wirer, probe):
-                raise _refusal(wirer, node, layer, problem)
+            if problem := _find_problem(layer, node, None, builder, probe):
+                raise _refusal(builder, node, layer, problem)
         for layer in sublayers(node.layer):
-            if problem := _objection(layer, node, origin, wirer, probe):
-                raise _refusal(wirer, node, layer, problem)
-            if wirer.synchronized and layer is not node.layer and isinstance(layer, keras.layers.BatchNormalization):
+            if problem := _find_problem(layer, node, origin, builder, probe):
+                raise _refusal(builder, node, layer, problem)
+            if builder.synchronized and layer is not node.layer and isinstance(layer, keras.layers.BatchNormalization):
                 layer.synchronized = True
         for layer in _made_by_own_code(node):
             if np.array_equal(getattr(layer, "value_range", ()), KERAS_VALUE_RANGE) and probe.reaches(origin, layer):
                 layer.value_range = VALUE_RANGE
 
 
-def _refusal(wirer: Wirer, node: Node, layer: Any, problem: str) -> InputError:
+def _refusal(builder: GraphBuilder, node: Node, layer: Any, problem: str) -> InputError:
     place = "" if layer is node.layer else f"in the {type(layer).__name__} inside '{node.name}': "
-    return wirer.objects.config.error(node.key, place + problem)
+    return builder.factory.config.error(node.key, place + problem)
 
 
-def _objection(layer: Any, node: Node, origin: Input | None, wirer: Wirer, probe: "_Probe") -> str | None:
+def _find_problem(layer: Any, node: Node, origin: Input | None, builder: GraphBuilder, probe: "_Probe") -> str | None:
     keras_class = guards.nearest_keras_class(layer)
-    if problem := guards.ignored_method(layer) or guards.objection(layer, keras_class, None, wirer.targets):
+    if problem := guards.ignored_method(layer) or guards.find_problem(layer, keras_class, None, builder.targets):
         return problem
     if layer is node.layer and keras_class is type(layer):
         return None  # wiring has judged it against its input
     if type(layer) is keras.layers.Normalization and layer.input_mean is None and _is_from_the_config(layer, node):
         return "Normalization needs its mean and variance here. Or make it a layer of its own, and it learns them."
-    problem = guards.objection(layer, keras_class, origin, wirer.targets)
+    problem = guards.find_problem(layer, keras_class, origin, builder.targets)
     return problem if problem and probe.reaches(origin, layer) else None
 
 
@@ -124,7 +124,7 @@ class _Probe:
             stack.enter_context(keras.StatelessScope())
             stack.enter_context(suppress(Exception))  # a model that cannot be called fails later, with its cause
             for layer in sublayers(self.network):
-                stack.enter_context(standing_in(layer, "call", partial(record, layer)))
+                stack.enter_context(patch_method(layer, "call", partial(record, layer)))
             self.network(rows if len(rows) > 1 else rows[0], training=True)
         return received
 

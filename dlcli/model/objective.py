@@ -9,13 +9,13 @@ from keras import ops
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 from dlcli.data.table import Array
-from dlcli.data.targets import Target
 from dlcli.errors import suggest
 from dlcli.events import log
 from dlcli.model import ranges
+from dlcli.model.factory import KerasFactory
 from dlcli.model.graph import Node
 from dlcli.model.losses import ENTROPIES, LossChoice, ideal_output, loss_of, make_loss
-from dlcli.model.objects import Objects
+from dlcli.targets.base import Target
 
 
 def is_ensemble(node: Node) -> bool:
@@ -92,11 +92,11 @@ def _widen(weights: Any, rank: int) -> Any:
     return weights[(..., *[None] * (rank - weights.ndim))]
 
 
-def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
+def make_objective(factory: KerasFactory, target: Target, node: Node) -> Objective:
     """Also records in `target` what the output means."""
-    config, ensemble = objects.config, is_ensemble(node)
+    config, ensemble = factory.config, is_ensemble(node)
     shape = tuple(node.tensor.shape[1 + ensemble :]) or (1,)
-    choice = loss_of(objects, target, shape[-1])
+    choice = loss_of(factory, target, shape[-1])
     units, ideal = ideal_output(target, choice)
     fix = f"End with Head, or with {units} unit{'s' * (units != 1)} and activation: {ideal}."
     two_ways = len(target.classes) == 2 and target.kind != "multilabel"
@@ -108,7 +108,7 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
             f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}."
             f" {pooling}{fix}",
         )
-    activation = _activation(objects, node)
+    activation = _activation(factory, node)
     if activation == "softmax" and shape[-1] == 1:
         raise config.error(node.key, f"softmax over one unit is always 1, so the model could learn nothing. {fix}")
     if problem := _loss_mismatch(target, choice, shape[-1]):
@@ -122,7 +122,7 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
         takes_logits = hasattr(choice.loss, "from_logits") and (target.has_classes or wanted == "sigmoid")
         if activation == "linear" and choice.from_logits is None and takes_logits:
             log.info(f"The output '{node.name}' has no activation, so the loss takes it as logits")
-            choice = make_loss(objects, choice.spec.model_copy(update={"from_logits": True}), choice.key)
+            choice = make_loss(factory, choice.spec.model_copy(update={"from_logits": True}), choice.key)
         if choice.from_logits and (
             activation in ("sigmoid", "softmax") or (activation == "relu" and shape[-1] == 1) or not takes_logits
         ):
@@ -158,16 +158,16 @@ def make_objective(objects: Objects, target: Target, node: Node) -> Objective:
     if not target.has_classes:
         _scale(config, target, choice, activation, node)
     weight = config.training.loss_weights.get(target.name, 1.0)
-    return Objective(target, choice, ensemble, weight, _class_weights(config, target), objects.revision > 1)
+    return Objective(target, choice, ensemble, weight, _class_weights(config, target), factory.revision > 1)
 
 
-def _activation(objects: Objects, node: Node) -> str:
+def _activation(factory: KerasFactory, node: Node) -> str:
     if node.activation != "custom":
         return node.activation
     while not node.inner and node.piece and ranges.activation_after(node.piece, ["passed"]) == "passed":
         node = node.sources[0]
     assert node.piece
-    with objects.blaming(node.key, f"'{node.name}' fails when it is called"):
+    with factory.errors_at(node.key, f"'{node.name}' fails when it is called"):
         return ranges.probed(node.piece, node.fed)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 
 from dlcli.config.merge import fold
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 
 
-def make_optimizer(objects: Objects, total_steps: int, precision: str = "float32") -> Any:
-    spec = objects.config.optimizer
+def make_optimizer(factory: KerasFactory, total_steps: int, precision: str = "float32") -> Any:
+    spec = factory.config.optimizer
     arguments = spec.arguments
     rate = arguments.get("learning_rate")
     schedule = {"type": rate} if isinstance(rate, str) else rate if isinstance(rate, dict) else {}
@@ -17,14 +17,14 @@ def make_optimizer(objects: Objects, total_steps: int, precision: str = "float32
         arguments["learning_rate"] = {"initial_learning_rate": 1e-3, "decay_steps": "auto"} | schedule
     warmup = schedule.get("warmup_steps") if schedule.get("warmup_target") is not None else 0
     steps = max(total_steps - (warmup if isinstance(warmup, int) else 0), 1)
-    optimizer = objects.make(
+    optimizer = factory.make(
         "optimizer", spec.type, arguments, ("optimizer",), {"decay_steps": steps, "first_decay_steps": steps}
     )
     if not isinstance(optimizer, keras.Optimizer):
-        raise objects.config.error(
+        raise factory.config.error(
             ("optimizer",), f"{spec.type} is no optimizer: it must derive from keras.optimizers.Optimizer."
         )
-    with objects.blaming(("optimizer", "learning_rate"), "this learning rate fails"):
+    with factory.errors_at(("optimizer", "learning_rate"), "this learning rate fails"):
         learning_rate(optimizer)
     if precision == "mixed_float16" and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         return keras.optimizers.LossScaleOptimizer(optimizer)
@@ -39,5 +39,5 @@ def inner(optimizer: Any) -> Any:
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 
-def has_schedule(objects: Objects) -> bool:
-    return isinstance(objects.config.optimizer.arguments.get("learning_rate"), str | dict)
+def has_schedule(factory: KerasFactory) -> bool:
+    return isinstance(factory.config.optimizer.arguments.get("learning_rate"), str | dict)

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @contextmanager
-def standing_in(layer: Any, method: str, replacement: Callable[..., Any]) -> Iterator[None]:
+def patch_method(layer: Any, method: str, replacement: Callable[..., Any]) -> Iterator[None]:
     """`replacement` gets the original method, then its arguments."""
     own = vars(layer).get(method)
     vars(layer)[method] = partial(replacement, getattr(layer, method))

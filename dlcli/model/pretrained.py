@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from dlcli import backend
+from dlcli.columns.text import Text
 from dlcli.config.document import Key
 from dlcli.config.schema import Config
-from dlcli.data.columns.text import Text
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.events import log
 from dlcli.model import hub, image_size

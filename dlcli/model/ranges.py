@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 from dlcli.config.merge import fold
-from dlcli.model.layers import Piece
+from dlcli.model.layers import LayerCall
 
 BOUNDS: dict[str, tuple[float, float]] = {
     "sigmoid": (0, 1),
@@ -33,7 +33,7 @@ _PASSING = (
 )
 
 
-def activation_after(piece: Piece, before: list[str]) -> str:
+def activation_after(piece: LayerCall, before: list[str]) -> str:
     """'linear', the name of an activation, 'other' for some unknown bound, or 'custom' for the user's own layer."""
     layer = getattr(piece.layer, "forward_layer", None) or getattr(piece.layer, "layer", None) or piece.layer
     kind = type(layer).__name__ if layer else piece.callee.__name__
@@ -51,7 +51,7 @@ def activation_after(piece: Piece, before: list[str]) -> str:
     return "linear" if unbounded and not getattr(layer, "normalize", False) else "other"
 
 
-def probed(piece: Piece, tensors: Any) -> str:
+def probed(piece: LayerCall, tensors: Any) -> str:
     """Try the user's own layer on large random values, to see what it can give."""
     rng = np.random.default_rng(0)
     inputs = keras.tree.map_structure(

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dlcli.model.build import Built
+from dlcli.model.build import ModelGraph
 from dlcli.model.footprint import largest_inner_tensor
 from dlcli.model.graph import Node, walk
 from dlcli.model.objective import is_ensemble
@@ -13,33 +13,33 @@ def _count(weights: Any) -> int:
     return sum(math.prod(weight.shape) for weight in weights)
 
 
-def describe(built: Built) -> dict[str, Any]:
-    ends = {id(node): key for key, node in built.outputs.items()}
-    targets = {target.key: target.name for target in built.encoding.targets} if built.encoding else {}
+def describe(graph: ModelGraph) -> dict[str, Any]:
+    ends = {id(node): key for key, node in graph.outputs.items()}
+    targets = {target.key: target.name for target in graph.encoding.targets} if graph.encoding else {}
     rows = [
         {
             "name": node.name,
             "type": node.kind,
             "from": [source.name for source in node.sources],
             "shape": list(node.tensor.shape[1:]),
-            "parameters": 0 if node.shared or node.kind == "input" else _count(_weights(built, node.name, node)),
+            "parameters": 0 if node.shared or node.kind == "input" else _count(_weights(graph, node.name, node)),
             "shared": node.shared,
             "output": targets.get(ends[id(node)], True) if id(node) in ends else False,
         }
-        for node in (*built.inputs, *built.nodes)
+        for node in (*graph.inputs, *graph.nodes)
     ]
-    parameters = _count(built.network.weights)
+    parameters = _count(graph.network.weights)
     return {
-        "kind": type(built.network).__name__,
+        "kind": type(graph.network).__name__,
         "layers": rows,
         "parameters": parameters,
-        "trainable_parameters": _count(built.network.trainable_weights),
-        "encoding_parameters": _count(built.variables.values()) - parameters,
+        "trainable_parameters": _count(graph.network.trainable_weights),
+        "encoding_parameters": _count(graph.variables.values()) - parameters,
     }
 
 
-def _weights(built: Built, path: str, node: Node) -> list[Any]:
-    layer = node.layer or built.layers.get(path)
+def _weights(graph: ModelGraph, path: str, node: Node) -> list[Any]:
+    layer = node.layer or graph.layers.get(path)
     return list(layer.weights) if layer else []
 
 

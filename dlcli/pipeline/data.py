@@ -6,22 +6,22 @@ from typing import Any
 from dlcli.config.column_names import match_column_names
 from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
-from dlcli.data.ancestry import Ancestry
-from dlcli.data.audit import audit
 from dlcli.data.cut_texts import cut_texts
-from dlcli.data.dataset import Dataset, encode_table, fit_priors
-from dlcli.data.encoding import Encoding
-from dlcli.data.fingerprint import Fingerprint
-from dlcli.data.fit import fit_encoding
-from dlcli.data.load import read_table
-from dlcli.data.splits import TRAIN, VALIDATION, load_splits
-from dlcli.data.survey import Survey, survey
 from dlcli.data.table import SPLITS, Array, Table
+from dlcli.encoding.dataset import Dataset, encode_table, fit_priors
+from dlcli.encoding.encoding import Encoding
+from dlcli.encoding.fingerprint import Fingerprint
 from dlcli.errors import Problems, listing, suggest
 from dlcli.events import log
+from dlcli.preparation.audit import audit
+from dlcli.preparation.encoders import fit_encoding
+from dlcli.preparation.load import read_table
+from dlcli.preparation.survey import Survey, survey
 from dlcli.recipes.choose import choose
 from dlcli.recipes.columns import column_defaults
 from dlcli.rundir.directory import RunDir
+from dlcli.splits.ancestry import Ancestry
+from dlcli.splits.splitter import TRAIN, VALIDATION, load_splits
 
 
 @dataclass

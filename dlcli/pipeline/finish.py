@@ -11,15 +11,15 @@ from dlcli.data.table import Array
 from dlcli.errors import JobError
 from dlcli.evaluation import findings, text
 from dlcli.evaluation.scorer import Scorer
-from dlcli.evaluation.tally import best_f1_cutoff
-from dlcli.events import hushed, log
+from dlcli.events import log, silenced
 from dlcli.inference.conversion import checked_onnx, make_portable
 from dlcli.inference.predictor import Forward, digest, in_batches
-from dlcli.inference.traced import Traced
+from dlcli.inference.traced import TracedModel
+from dlcli.metrics.state import best_f1_cutoff
 from dlcli.model import summary
-from dlcli.model.build import Built, build
+from dlcli.model.build import ModelGraph, build
+from dlcli.model.factory import reason
 from dlcli.model.metrics import keras_metrics
-from dlcli.model.objects import reason
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
@@ -45,11 +45,11 @@ def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
 
 def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
     trained, position, encoding = time.perf_counter(), job.outcome.state.position, job.data.dataset.encoding
-    weights = job.built.weights()
+    weights = job.graph.weights()
     write_tensors(run.weights, weights)
-    built = _in_float32(job, weights)
-    traced = Traced(built.model, [target.key for target in encoding.targets], job.config)
-    cost = summary.cost(built.nodes)
+    graph = _in_float32(job, weights)
+    traced = TracedModel(graph.model, [target.key for target in encoding.targets], job.config)
+    cost = summary.cost(graph.nodes)
     rows = scoring_rows(job.start.devices.kind, cost)
     predict = _predictor(job, traced, rows)
     _choose_thresholds(job, predict)
@@ -57,7 +57,7 @@ def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
     scorers = _score(job, predict, extras)
     metrics, last = {split: scorer.result() for split, scorer in scorers.items()}, list(scorers.values())[-1]
     write_json(run.metrics_file, metrics)
-    _save_keras(built, run)
+    _save_keras(graph, run)
     if position.diagnostics:
         write_rows(run.diagnostics, position.diagnostics)
     kept = job.outcome.kept_epoch
@@ -66,7 +66,7 @@ def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
         *findings.about_history(position.history, kept, scorers.get("validation"), job.monitor.name),
         *findings.about_diagnostics(position.diagnostics),
     ]
-    described = summary.describe(built)
+    described = summary.describe(graph)
     write_text(
         run.summary,
         "\n\n".join(
@@ -81,7 +81,7 @@ def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
     )
     run.update(kept_epoch=kept, findings=found, prediction_rows=rows, metric_labels=last.labels())
     onnx = (
-        _convert(job, run, built, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
+        _convert(job, run, graph, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
     )
     converted = time.perf_counter()
     if extras:
@@ -96,19 +96,19 @@ def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
     return in_batches(traced, rows)
 
 
-def _in_float32(job: Job, weights: dict[str, Array]) -> Built:
+def _in_float32(job: Job, weights: dict[str, Array]) -> ModelGraph:
     """The model as everyone who loads the run will have it: float32, on one device."""
     if job.plan.precision == "float32" and job.start.devices.name == "single":
-        return job.built
-    with hushed():
-        built = build(job.objects, job.data.dataset.encoding, presets=job.built.presets)
-    built.assign(weights)
-    return built
+        return job.graph
+    with silenced():
+        graph = build(job.factory, job.data.dataset.encoding, presets=job.graph.presets)
+    graph.assign(weights)
+    return graph
 
 
-def _predictor(job: Job, traced: Traced, rows: int) -> Predict:
+def _predictor(job: Job, traced: TracedModel, rows: int) -> Predict:
     loop, forward = job.outcome, in_batches(traced, rows)
-    if job.ready and traced.model is vars(job.built).get("model"):  # the backbone's results are already there
+    if job.ready and traced.model is vars(job.graph).get("model"):  # the backbone's results are already there
         score = in_batches(
             lambda part: loop.engine.score(loop.feed.batch(part["rows"])).predicted, job.plan.scoring_rows
         )
@@ -133,7 +133,7 @@ def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]
         scorers[name] = Scorer(
             job.config,
             dataset.encoding.targets,
-            partial(keras_metrics, job.objects),
+            partial(keras_metrics, job.factory),
             with_examples and name == names[-1],
         )
         for piece in dataset.pieces(dataset.splits[name]):
@@ -141,10 +141,10 @@ def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]
     return scorers
 
 
-def _save_keras(built: Built, run: RunDir) -> None:
+def _save_keras(graph: ModelGraph, run: RunDir) -> None:
     try:
         with atomic(run.model) as draft:
-            built.public_model.save(draft)
+            graph.public_model.save(draft)
     except (TypeError, ValueError, NotImplementedError) as error:
         log.warning(
             "Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it:"
@@ -152,13 +152,15 @@ def _save_keras(built: Built, run: RunDir) -> None:
         )
 
 
-def _convert(job: Job, run: RunDir, built: Built, traced: Traced, rows: int, cost: dict[str, int]) -> dict[str, object]:
+def _convert(
+    job: Job, run: RunDir, graph: ModelGraph, traced: TracedModel, rows: int, cost: dict[str, int]
+) -> dict[str, object]:
     dataset = job.data.dataset
     if job.start.devices.kind == "gpu" and cost["multiplies"] > GPU_MULTIPLIES:
         return {"used": False, "reason": "this model predicts faster on a GPU"}
     if job.start.devices.kind == "gpu":
-        make_portable(built)
-        traced = Traced(built.model, traced.keys, job.config)
+        make_portable(graph)
+        traced = TracedModel(graph.model, traced.keys, job.config)
     held = list(dataset.splits.values())[-1]
     sample = dataset.inputs(held[np.linspace(0, len(held) - 1, min(CHECKED_ROWS, rows, len(held))).astype(int)])
     try:

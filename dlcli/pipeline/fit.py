@@ -9,13 +9,13 @@ import numpy as np
 
 from dlcli import cache
 from dlcli.config.code import outside_references
-from dlcli.data.dataset import Allocator
 from dlcli.data.table import Array
+from dlcli.encoding.dataset import Allocator
 from dlcli.errors import JobError
 from dlcli.evaluation.text import figure
 from dlcli.events import log, progress
 from dlcli.inference.predictor import in_batches
-from dlcli.inference.traced import Traced
+from dlcli.inference.traced import TracedModel
 from dlcli.model import summary
 from dlcli.model.build import ready_key
 from dlcli.model.callbacks import make_callbacks, watches_batches
@@ -25,12 +25,12 @@ from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.tensors import write_tensors
+from dlcli.training.batches import BatchLoader
 from dlcli.training.engine import Engine
-from dlcli.training.feed import Feed
 from dlcli.training.loop import Loop
 from dlcli.training.plan import scoring_rows
 from dlcli.training.signals import uninterrupted
-from dlcli.training.state import State
+from dlcli.training.state import TrainingState
 
 OnEpoch = Callable[[dict[str, float]], None]
 
@@ -38,26 +38,28 @@ OnEpoch = Callable[[dict[str, float]], None]
 def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
     """`run` is where it writes; None writes nothing."""
     dataset, devices, config = job.data.dataset, job.start.devices, job.config
-    feed = Feed(dataset, list(job.model.input), {ready_key(node): _backbone_results(job, node) for node in job.ready})
+    feed = BatchLoader(
+        dataset, list(job.model.input), {ready_key(node): _backbone_results(job, node) for node in job.ready}
+    )
     engine = Engine(
         job.model,
         job.objectives,
         job.updater,
-        list(job.built.layers.values()),
+        list(job.graph.layers.values()),
         job.plan,
         devices,
         feed.batch(dataset.splits["train"][:1]),
         bool(outside_references(config)),
     )
     advice = "If your own code needs eager tensors, set runtime.compile: eager."
-    with uninterrupted(), job.objects.blaming(("model",), "the training step cannot be compiled", advice):
+    with uninterrupted(), job.factory.errors_at(("model",), "the training step cannot be compiled", advice):
         engine.trace()
     devices.separate_seeds(job.model)
-    state = State(
+    state = TrainingState(
         engine,
         job.tallies,
         make_callbacks(
-            job.objects, run.path if run else None, job.monitor.modes, job.monitor.name, bool(job.start.resumed)
+            job.factory, run.path if run else None, job.monitor.modes, job.monitor.name, bool(job.start.resumed)
         ),
     )
     written = [0.0]
@@ -88,11 +90,11 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
         state,
         feed,
         job.monitor,
-        job.built.layers,
-        watches_batches(job.objects),
+        job.graph.layers,
+        watches_batches(job.factory),
         checkpoint,
         after_epoch,
-        job.objects.revision,
+        job.factory.revision,
     )
     return loop
 
@@ -142,8 +144,8 @@ def _extend(job: Job, loop: Loop, planned_epochs: int) -> None:
     position.stopped_early, position.improved_epoch = False, position.epoch
     for callback in (callback for callback in loop.state.callbacks if hasattr(callback, "stopped_epoch")):
         callback.wait = 0
-    if has_schedule(job.objects):
-        before = make_optimizer(job.objects, planned_epochs * loop.steps)
+    if has_schedule(job.factory):
+        before = make_optimizer(job.factory, planned_epochs * loop.steps)
         before.variables[0].assign(position.epoch * loop.steps + position.step)
         old, new = learning_rate(before), learning_rate(job.updater.optimizer)
         effect = (
@@ -162,7 +164,7 @@ def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     with loop.averaged():
         weights = {
             name: best[id(weight)] if id(weight) in best else np.asarray(weight.numpy())
-            for name, weight in job.built.variables.items()
+            for name, weight in job.graph.variables.items()
         }
     for outdated in (run.metrics_file, run.model, run.report):
         outdated.unlink(missing_ok=True)
@@ -180,7 +182,7 @@ def _backbone_results(job: Job, node: Node) -> Array:
 
     def compute() -> Array:
         forward = in_batches(
-            Traced(job.built.up_to(node), ["vector"], job.config),
+            TracedModel(job.graph.up_to(node), ["vector"], job.config),
             scoring_rows(job.start.devices.kind, summary.cost([node])),
         )
         with progress(f"Running {node.name} once", len(rows)) as advance:
@@ -191,7 +193,7 @@ def _backbone_results(job: Job, node: Node) -> Array:
 
     if node.sources[0].kind != "input" or not node.sources[0].origin:
         return compute()
-    digest = hashlib.sha256(repr((job.plan.precision, job.built.presets)).encode())
+    digest = hashlib.sha256(repr((job.plan.precision, job.graph.presets)).encode())
     for array in (rows, dataset.arrays[node.sources[0].origin.key], *(weight.numpy() for weight in node.layer.weights)):
         digest.update(np.ascontiguousarray(array).data)
     return np.load(cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, compute())), mmap_mode="r").view(

@@ -8,7 +8,7 @@ from dlcli.global_state import isolated
 from dlcli.model import summary
 from dlcli.model.build import build
 from dlcli.model.check import check_objects
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.data import describe_data, load_data
 from dlcli.pipeline.fit import make_loop
 from dlcli.pipeline.records import resolved_config
@@ -27,10 +27,10 @@ def check(config: Config) -> dict[str, Any]:
 
 @isolated()
 def summarise(config: Config) -> dict[str, Any]:
-    objects = Objects(config)
-    check_objects(objects)
+    factory = KerasFactory(config)
+    check_objects(factory)
     if config.data is None:
-        return summary.describe(build(objects, None))
+        return summary.describe(build(factory, None))
     described = describe_data(config)
     complete = with_defaults(described.survey.config, described.defaults)
-    return summary.describe(build(objects.with_config(complete), described.encoding))
+    return summary.describe(build(factory.with_config(complete), described.encoding))

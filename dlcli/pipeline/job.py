@@ -18,7 +18,7 @@ from dlcli.rundir.directory import RunDir
 @isolated()
 def train(config: Config, folder: Path | None = None) -> RunDir | None:
     """The run, or None on a worker that is not the chief."""
-    with records.Journal() as journal:
+    with records.RunLog() as run_log:
         start = begin(config)  # devices, and every Keras object checked
         data = load_data(config, earlier=start.earlier)  # read, typed, split, encoded and audited
         job = set_up(start, data)  # the model, its losses and metrics, and the plan
@@ -26,7 +26,7 @@ def train(config: Config, folder: Path | None = None) -> RunDir | None:
             fit(job, None)
             return None
         run = RunDir.create(config.name, folder)
-        with run.locked(), journal.keeping(run):
+        with run.locked(), run_log.keeping(run):
             records.write_setup(run, job)
             fit(job, run)
             finish(job, run)  # scores, model files, ONNX and the report
@@ -37,7 +37,7 @@ def train(config: Config, folder: Path | None = None) -> RunDir | None:
 def resume(run: RunDir, epochs: int | None = None, trust_code: bool = False, extras: bool = True) -> RunDir | None:
     """Continue a stopped run, or extend a finished one."""
     run.refuse_links()
-    with records.Journal() as journal, records.exclusively(run):
+    with records.RunLog() as run_log, records.exclusively(run):
         config = open_config(run, trust_code, training=True)
         resumption = plan_resumption(run, config.training.epochs, epochs)
         if resumption is None:
@@ -48,7 +48,7 @@ def resume(run: RunDir, epochs: int | None = None, trust_code: bool = False, ext
         if not start.devices.is_chief:
             fit(job, None, resumption.source, resumption.planned_epochs)
             return None
-        with run.locked(), journal.keeping(run):
+        with run.locked(), run_log.keeping(run):
             records.write_resumption(run, job, resumption.source)
             fit(job, run, resumption.source, resumption.planned_epochs)
             finish(job, run, extras=extras)

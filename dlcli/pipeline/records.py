@@ -16,25 +16,25 @@ from dlcli.config import document
 from dlcli.config.code import outside_references, relocated
 from dlcli.config.load import with_defaults, written_out
 from dlcli.config.schema import Config
-from dlcli.data.splits import save_splits
+from dlcli.encoding.places import needed_places
 from dlcli.errors import DlcliError, InputError, Stopped
 from dlcli.evaluation import text
 from dlcli.events import listening, log
-from dlcli.inference.places import needed_places
 from dlcli.machine import shell_word
 from dlcli.model import summary
-from dlcli.model.objects import Objects
+from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts, trust
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_json, write_text
+from dlcli.splits.splitter import save_splits
 from dlcli.training.devices import VERSIONS, LostWorker
 from dlcli.version import __version__
 
 MAX_LISTED_COLUMNS = 5000  # more would pass a config's limits; they are inferred the same way again
 
 
-class Journal(logging.Handler):
+class RunLog(logging.Handler):
     """Holds the job's messages until it has a run directory, and then writes them to its log."""
 
     def __init__(self) -> None:
@@ -115,7 +115,7 @@ def resolved_config(job: Job) -> dict[str, Any]:
     full["loss"] = losses if several else next(iter(losses.values()))
     full["data"]["drop"] = list(dict.fromkeys(full["data"]["drop"] + job.data.dropped))
     if len(full["data"]["columns"]) > MAX_LISTED_COLUMNS:
-        full["data"]["columns"] = job.start.objects.config.root.plain()["data"].get("columns", {})
+        full["data"]["columns"] = job.start.factory.config.root.plain()["data"].get("columns", {})
     if job.start.parent:
         full["training"]["init_from"] = str(job.start.parent.run.path)
     return {key: full[key] for key in type(job.config).model_fields if key in full and key != "tune"}
@@ -129,8 +129,8 @@ def write_config(run: RunDir, config: Config, values: dict[str, Any]) -> None:
     write_text(drafts.workspace(run).config, text)
 
 
-def copy_code(run: RunDir, objects: Objects) -> None:
-    for source, copy in objects.code.files.items():
+def copy_code(run: RunDir, factory: KerasFactory) -> None:
+    for source, copy in factory.code.files.items():
         if (run.code / copy).exists() and (run.code / copy).read_bytes() != source.read_bytes():
             raise InputError(f"Two of the config's code files are called {copy}. Rename one.")
         write_bytes(run.code / copy, source.read_bytes())
@@ -138,20 +138,20 @@ def copy_code(run: RunDir, objects: Objects) -> None:
 
 def write_setup(run: RunDir, job: Job) -> None:
     dataset, devices = job.data.dataset, job.start.devices
-    copy_code(run, job.objects)
+    copy_code(run, job.factory)
     write_config(run, job.config, resolved_config(job))
     dataset.encoding.save(run)
     save_splits(run, job.data.assignment)
     job.data.ancestry.save(run)
-    described = summary.describe(job.built)
+    described = summary.describe(job.graph)
     write_json(run.layers, described)
     write_text(run.summary, f"{text.aligned(text.layers(described))}\n{text.totals(described)}\n")
-    if job.built.presets:
-        write_json(run.presets, job.built.presets)
+    if job.graph.presets:
+        write_json(run.presets, job.graph.presets)
     run.update(
         status="running",
         name=job.config.name,
-        revision=job.objects.revision,
+        revision=job.factory.revision,
         modes=job.monitor.known_modes,
         created=datetime.datetime.now(datetime.UTC).isoformat(),
         versions={"dlcli": __version__, "python": platform.python_version(), **VERSIONS},
@@ -177,8 +177,8 @@ def write_resumption(run: RunDir, job: Job, source: RunDir) -> None:
     run.remove_partials()
     if run.record()["status"] != "finished":
         run.update(status="running", error=None)
-        if job.built.presets:  # a run that had saved no weights has just loaded its backbones again
-            write_json(run.presets, job.built.presets)
+        if job.graph.presets:  # a run that had saved no weights has just loaded its backbones again
+            write_json(run.presets, job.graph.presets)
     elif source.path == run.path:
         drafts.start_draft(run)
     write_config(run, job.config, resolved_config(job))

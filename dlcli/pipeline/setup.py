@@ -7,23 +7,23 @@ from typing import Any
 
 from dlcli.config.code import outside_references
 from dlcli.config.schema import Config
-from dlcli.data.dataset import Dataset
-from dlcli.data.encoding import Encoding
+from dlcli.encoding.dataset import Dataset
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import Problems, listing
-from dlcli.evaluation.names import reported, require_suitable
-from dlcli.evaluation.tally import Tally
-from dlcli.events import hushed, log
+from dlcli.events import log, silenced
 from dlcli.global_state import use_keras_defaults
 from dlcli.inference.predictor import Predictor
+from dlcli.metrics.names import reported, require_suitable
+from dlcli.metrics.state import MetricState
 from dlcli.model import memory, summary, transfer
-from dlcli.model.build import Built, build, build_for_training
+from dlcli.model.build import ModelGraph, build, build_for_training
 from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.check import check_objects
+from dlcli.model.factory import KerasFactory
 from dlcli.model.graph import Node, walk
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.metrics import keras_metrics
 from dlcli.model.objective import Objective, make_objective
-from dlcli.model.objects import Objects
 from dlcli.model.optimizer import make_optimizer
 from dlcli.pipeline.data import Data
 from dlcli.rundir.directory import RunDir
@@ -39,7 +39,7 @@ from dlcli.training.update import Updater
 
 @dataclass
 class Start:
-    objects: Objects
+    factory: KerasFactory
     devices: hardware.Devices
     resumed: RunDir | None
     parent: Predictor | None  # the run of training.init_from
@@ -54,15 +54,15 @@ class Start:
 class Job:
     start: Start
     config: Config  # with everything that the data decided
-    objects: Objects
+    factory: KerasFactory
     data: Data
-    built: Built
+    graph: ModelGraph
     ready: list[Node]  # frozen backbones, which run once
     model: Any  # what trains
     objectives: list[Objective]
     updater: Updater
     monitor: Monitor
-    tallies: list[Tally]
+    tallies: list[MetricState]
     plan: Plan
     outcome: Any = None  # the loop, once it has run
 
@@ -71,67 +71,67 @@ def begin(config: Config, resumed: RunDir | None = None) -> Start:
     started, parent = time.perf_counter(), None
     devices = hardware.start(config, resumed.record()["plan"]["threads"] if resumed else None)
     use_keras_defaults()
-    objects = Objects.of_run(config, resumed.record()) if resumed else Objects(config)
-    check_objects(objects)
+    factory = KerasFactory.of_run(config, resumed.record()) if resumed else KerasFactory(config)
+    check_objects(factory)
     if config.training.init_from and not (resumed and resumed.checkpoint.exists()):
         parent = Predictor(
             find_run(config.training.init_from), trust_code=True
         )  # only its encoders and weights are read
-    return Start(objects, devices, resumed, parent, started)
+    return Start(factory, devices, resumed, parent, started)
 
 
 def set_up(start: Start, data: Data) -> Job:
     config, dataset, devices, run = (
-        data.complete(start.objects.config),
+        data.complete(start.factory.config),
         data.dataset,
         start.devices,
         start.resumed,
     )
-    objects, encoding, rows = start.objects.with_config(config), dataset.encoding, len(dataset.splits["train"])
+    factory, encoding, rows = start.factory.with_config(config), dataset.encoding, len(dataset.splits["train"])
     saved = Plan(**run.record()["plan"]) if run else None
-    precision = saved.precision if saved else _precision(objects, encoding, devices)
+    precision = saved.precision if saved else _precision(factory, encoding, devices)
     presets = run.read_json(run.presets) if run and run.presets.exists() and run.weights.exists() else None
     with devices.scope():
-        built = build_for_training(objects, encoding, precision, devices.replicas, presets)
-        ready = [] if encoding.window else built.frozen_backbones()
-        model = built.trainable(ready)
+        graph = build_for_training(factory, encoding, precision, devices.replicas, presets)
+        ready = [] if encoding.window else graph.frozen_backbones()
+        model = graph.trainable(ready)
         optimizer = make_optimizer(
-            objects, config.training.epochs * math.ceil(rows / config.training.batch_size), precision
+            factory, config.training.epochs * math.ceil(rows / config.training.batch_size), precision
         )
         if not model.trainable_weights:
             raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
-        tables = large_tables(optimizer, list(built.layers.values()))
+        tables = large_tables(optimizer, list(graph.layers.values()))
         if tables and saved and (saved.replicas > 1) != (devices.replicas > 1):
             raise config.error(
                 ("runtime",),
                 f"this model's optimizer state only fits the {saved.replicas} device(s) that it was trained on.",
             )
         updater = Updater(
-            optimizer, model.trainable_weights, tables if devices.replicas == 1 else [], _may_bundle(objects, model)
+            optimizer, model.trainable_weights, tables if devices.replicas == 1 else [], _may_bundle(factory, model)
         )
     problems, objectives = Problems(), []
     for target in encoding.targets:
         with problems.collect():
-            objectives.append(make_objective(objects, target, built.outputs[target.key]))
+            objectives.append(make_objective(factory, target, graph.outputs[target.key]))
             if not run:  # a run keeps the metrics that it began with
                 require_suitable(config, target)
-            keras_metrics(objects, target, reported(config, target))
+            keras_metrics(factory, target, reported(config, target))
             if (
                 getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1"
                 and "validation" not in dataset.splits
             ):
                 raise config.error(("data", "columns", target.name, "threshold"), "best_f1 needs a validation split.")
     problems.raise_any()
-    if objects.revision > 1:
+    if factory.revision > 1:
         dataset = weighting.scale_sample_weights(config, dataset)
         data = replace(data, dataset=dataset)
         objectives = weighting.scale_objectives(config, dataset, objectives)
-    monitor = make_monitor(objects, encoding.targets, "validation" in dataset.splits)
-    make_callbacks(objects, None, monitor.modes, monitor.name)
-    tallies = _tallies(objects, dataset, objectives, monitor)
+    monitor = make_monitor(factory, encoding.targets, "validation" in dataset.splits)
+    make_callbacks(factory, None, monitor.modes, monitor.name)
+    tallies = _tallies(factory, dataset, objectives, monitor)
     plan = make_plan(
         config,
-        _workload(objects, data, built, ready, model, objectives, devices),
+        _workload(factory, data, graph, ready, model, objectives, devices),
         precision,
         devices.name,
         devices.threads,
@@ -145,47 +145,49 @@ def set_up(start: Start, data: Data) -> Job:
         )
         plan = replace(plan, block_steps=saved.block_steps)
     if presets is not None and run:
-        built.assign(read_weights(run))
-    transfer.adapt(objects, built, dataset)
+        graph.assign(read_weights(run))
+    transfer.adapt(factory, graph, dataset)
     if start.parent:
-        transfer.carry_over(built, read_weights(start.parent.run), start.parent.encoding, str(start.parent.run))
-    job = Job(start, config, objects, data, built, ready, model, objectives, updater, monitor, tallies, plan)
+        transfer.carry_over(graph, read_weights(start.parent.run), start.parent.encoding, str(start.parent.run))
+    job = Job(start, config, factory, data, graph, ready, model, objectives, updater, monitor, tallies, plan)
     if outside_references(config) and not ready:
         _try_custom_code(job)
     log.info(
-        f"Model: {summary.describe(built)['parameters']:,} parameters. Training on {devices.describe()}:"
+        f"Model: {summary.describe(graph)['parameters']:,} parameters. Training on {devices.describe()}:"
         f" {plan.describe()}"
     )
     return job
 
 
-def _may_bundle(objects: Objects, model: Any) -> bool:
+def _may_bundle(factory: KerasFactory, model: Any) -> bool:
     """One update cannot serve weights that their gradient replaces, or that get a gradient in only some steps."""
-    if objects.revision == 1:  # its checkpoint holds the bundle's state
+    if factory.revision == 1:  # its checkpoint holds the bundle's state
         return True
-    gradients_vary = objects.config.runtime.compile == "eager" and outside_references(objects.config)
+    gradients_vary = factory.config.runtime.compile == "eager" and outside_references(factory.config)
     return not gradients_vary and not any(weight.overwrite_with_gradient for weight in model.trainable_weights)
 
 
-def _tallies(objects: Objects, dataset: Dataset, objectives: list[Objective], monitor: Monitor) -> list[Tally]:
+def _tallies(
+    factory: KerasFactory, dataset: Dataset, objectives: list[Objective], monitor: Monitor
+) -> list[MetricState]:
     """A tally for each target, then those whose weighted figures take the place of plain ones."""
     plain, weighted = [], []
     for objective in objectives:
         metrics = monitor.metrics[objective.target.name]
-        plain.append(Tally(objective.target, metrics, keras_metrics(objects, objective.target, metrics)))
-        if objects.revision > 1:
-            weighted += weighting.weighted_tallies(objects, dataset, objective, monitor)
+        plain.append(MetricState(objective.target, metrics, keras_metrics(factory, objective.target, metrics)))
+        if factory.revision > 1:
+            weighted += weighting.weighted_tallies(factory, dataset, objective, monitor)
     if columns := [monitor.column(tally.target.name, tally.metrics[0].name) for tally in weighted]:
         log.info(f"In training, {listing(columns)} counts each row by its weight. The final scores do not")
     return plain + weighted
 
 
-def _precision(objects: Objects, encoding: Encoding, devices: hardware.Devices) -> str:
-    config = objects.config
+def _precision(factory: KerasFactory, encoding: Encoding, devices: hardware.Devices) -> str:
+    config = factory.config
     if config.runtime.precision != "auto":
         return config.runtime.precision
-    with hushed():
-        draft = build(objects, encoding)
+    with silenced():
+        draft = build(factory, encoding)
     frozen = set(map(id, draft.frozen_backbones()))
     cost = summary.cost([node for node in draft.nodes if id(node) not in frozen])
     return automatic_precision(
@@ -194,16 +196,16 @@ def _precision(objects: Objects, encoding: Encoding, devices: hardware.Devices) 
 
 
 def _workload(
-    objects: Objects,
+    factory: KerasFactory,
     data: Data,
-    built: Built,
+    graph: ModelGraph,
     ready: list[Node],
     model: Any,
     objectives: list[Objective],
     devices: hardware.Devices,
 ) -> Workload:
-    config, rows = objects.config, len(data.dataset.splits["train"])
-    cost = summary.cost([node for node in built.nodes if id(node) not in set(map(id, ready))])
+    config, rows = factory.config, len(data.dataset.splits["train"])
+    cost = summary.cost([node for node in graph.nodes if id(node) not in set(map(id, ready))])
     cells = sum(math.prod(tensor.shape[1:]) * (1 if tensor.dtype == "uint8" else 4) for tensor in model.input.values())
     batch = min(config.training.batch_size, rows)
     if (needed := 8 * batch * (cost["activations"] + cost["largest_inner"])) > memory.machine_bytes():
@@ -216,8 +218,8 @@ def _workload(
         rows=rows,
         row_bytes=cells + sum(8 * math.prod(objective.target.shape) for objective in objectives),
         parameters=sum(math.prod(weight.shape) for weight in model.trainable_weights),
-        supports_jit=all(getattr(node.layer, "supports_jit", True) for node in walk(built.nodes)),
-        batch_hooks=watches_batches(objects),
+        supports_jit=all(getattr(node.layer, "supports_jit", True) for node in walk(graph.nodes)),
+        batch_hooks=watches_batches(factory),
         batch_bound_loss=any(objective.choice.is_batch_bound for objective in objectives),
         **cost,
     )
@@ -227,8 +229,8 @@ def _try_custom_code(job: Job) -> None:
     """The user's layers and losses fail here, with their place in the config, and not inside a trace."""
     dataset = job.data.dataset
     rows = dataset.splits["train"][:2]
-    with job.objects.blaming(("model",), "the model fails on the first rows"):
+    with job.factory.errors_at(("model",), "the model fails on the first rows"):
         raw = job.model(dataset.inputs(rows, list(job.model.input)), training=False)
     for objective in job.objectives:
-        with job.objects.blaming(objective.choice.key, "the loss fails on the first rows", OWN_LABELS):
+        with job.factory.errors_at(objective.choice.key, "the loss fails on the first rows", OWN_LABELS):
             objective.loss(dataset.truth(objective.target, rows), raw[objective.target.key], None, False)

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from dlcli.columns.inputs import Input
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config
-from dlcli.data.encoding import Encoding
-from dlcli.data.inputs import Input
-from dlcli.data.targets import Target
+from dlcli.encoding.encoding import Encoding
 from dlcli.recipes import networks
 from dlcli.recipes.networks import Layers, layer
+from dlcli.targets.base import Target
 
 
 @dataclass

@@ -3,11 +3,11 @@
 import importlib.util
 from typing import Any
 
-from dlcli.data.columns.image import DEFAULT_SIZE, Image, holds_pixels
-from dlcli.data.fit import PRETRAINED_SIZE
-from dlcli.data.splits import TRAIN
-from dlcli.data.survey import Survey
+from dlcli.columns.image import DEFAULT_SIZE, Image, holds_pixels
 from dlcli.events import log
+from dlcli.preparation.encoders import PRETRAINED_SIZE
+from dlcli.preparation.survey import Survey
+from dlcli.splits.splitter import TRAIN
 
 PRESET = "hf://timm/resnet18.a1_in1k"
 MAX_BINNED_FEATURES = 600

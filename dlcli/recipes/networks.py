@@ -4,12 +4,12 @@ import importlib.util
 import math
 from typing import Any
 
-from dlcli.data.columns.text import Text
-from dlcli.data.encoding import Encoding
-from dlcli.data.fit import PRETRAINED_SIZE
-from dlcli.data.inputs import Input
-from dlcli.data.targets import Target
+from dlcli.columns.inputs import Input
+from dlcli.columns.text import Text
+from dlcli.encoding.encoding import Encoding
+from dlcli.preparation.encoders import PRETRAINED_SIZE
 from dlcli.recipes.columns import PRESET
+from dlcli.targets.base import Target
 
 Layers = list[dict[str, Any]]
 

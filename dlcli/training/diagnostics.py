@@ -9,9 +9,9 @@ import keras
 import numpy as np
 
 from dlcli.model.optimizer import inner
-from dlcli.model.patching import standing_in
-from dlcli.training.feed import Feed
-from dlcli.training.state import State
+from dlcli.model.patching import patch_method
+from dlcli.training.batches import BatchLoader
+from dlcli.training.state import TrainingState
 
 PROBE_ROWS = 512
 
@@ -29,11 +29,13 @@ def _watching(layers: dict[str, Any]) -> Iterator[dict[str, float]]:
 
     with ExitStack() as stack:
         for path, layer in layers.items():
-            stack.enter_context(standing_in(layer, "call", partial(watched, path)))
+            stack.enter_context(patch_method(layer, "call", partial(watched, path)))
         yield dead
 
 
-def measure(state: State, feed: Feed, layers: dict[str, Any], seed: int, batch_size: int) -> list[dict[str, Any]]:
+def measure(
+    state: TrainingState, feed: BatchLoader, layers: dict[str, Any], seed: int, batch_size: int
+) -> list[dict[str, Any]]:
     engine, saved, order = state.engine, state.snapshot(), feed.order(seed, 0)
     layers = {
         path: layer

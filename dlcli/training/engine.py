@@ -11,7 +11,7 @@ from dlcli.data.table import Array
 from dlcli.events import log
 from dlcli.model.objective import Objective, decode
 from dlcli.training.devices import Devices
-from dlcli.training.kernels import faster
+from dlcli.training.kernels import fast_kernels
 from dlcli.training.plan import Plan
 from dlcli.training.update import Updater
 
@@ -82,7 +82,7 @@ class Engine:
         return outcome, tape.gradient(scaled, self.weights)
 
     def _train_on(self, batch: Batch) -> Outcome:
-        with faster(self._faster, self.plan.compile == "xla"):
+        with fast_kernels(self._faster, self.plan.compile == "xla"):
             outcome, gradients = self._everywhere(self._gradients, batch)
         # Outside the replicas, Keras sees one summed gradient, and accumulates and clips it as on one device.
         self.updater.apply(gradients)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dlcli.data.encoding import Encoding
 from dlcli.data.table import Array
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import JobError
 from dlcli.model.optimizer import inner, learning_rate
 
@@ -15,7 +15,7 @@ MIN_LOSS_SCALE = 2**-6
 
 
 @dataclass
-class Health:
+class DivergenceCheck:
     optimizer: Any
     encoding: Encoding
     is_float16: bool

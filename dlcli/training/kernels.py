@@ -8,16 +8,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dlcli.model.patching import standing_in
+from dlcli.model.patching import patch_method
 
 
 @contextmanager
-def faster(layers: Iterable[Any], xla: bool) -> Iterator[None]:
+def fast_kernels(layers: Iterable[Any], xla: bool) -> Iterator[None]:
     with ExitStack() as stack:
         for layer in layers:
             kind = type(layer)
             if kind is keras.layers.Dropout and xla and layer.noise_shape is None and 0 < layer.rate < 1:
-                stack.enter_context(standing_in(layer, "call", partial(_dropout, layer)))
+                stack.enter_context(patch_method(layer, "call", partial(_dropout, layer)))
             elif (
                 kind is keras.layers.BatchNormalization
                 and not xla
@@ -26,9 +26,9 @@ def faster(layers: Iterable[Any], xla: bool) -> Iterator[None]:
                 and layer.scale
                 and layer.center
             ):
-                stack.enter_context(standing_in(layer, "call", partial(_batch_normalization, layer)))
+                stack.enter_context(patch_method(layer, "call", partial(_batch_normalization, layer)))
             elif kind is keras.layers.LSTM and _is_plain(layer):
-                stack.enter_context(standing_in(layer, "inner_loop", partial(_lstm, layer)))
+                stack.enter_context(patch_method(layer, "inner_loop", partial(_lstm, layer)))
         yield
 
 

@@ -16,16 +16,16 @@ from dlcli.errors import JobError, Stopped, listing
 from dlcli.evaluation.text import figure
 from dlcli.events import Advance, log, progress
 from dlcli.model.callbacks import runs_own_code
-from dlcli.model.objects import REVISION
+from dlcli.model.factory import REVISION
 from dlcli.model.optimizer import inner, learning_rate
 from dlcli.training import diagnostics
-from dlcli.training.feed import Block, Feed, prefetched
-from dlcli.training.health import Health
+from dlcli.training.batches import BatchLoader, Block, prefetched
+from dlcli.training.health import DivergenceCheck
 from dlcli.training.monitor import Monitor
 from dlcli.training.settings import FixedSettings
 from dlcli.training.signals import deferred_signals
-from dlcli.training.state import State
-from dlcli.training.weighting import WeightedTally
+from dlcli.training.state import TrainingState
+from dlcli.training.weighting import WeightedMetricState
 
 SOONEST_CHECKPOINT_SECONDS = 2
 
@@ -35,8 +35,8 @@ class Loop:
     """Trains epoch after epoch, from wherever its state has got to."""
 
     config: Config
-    state: State
-    feed: Feed
+    state: TrainingState
+    feed: BatchLoader
     monitor: Monitor
     layers: dict[str, Any]
     batch_hooks: bool
@@ -58,7 +58,7 @@ class Loop:
         )
         self.hooks.on_train_begin()  # callbacks reset themselves here, so a checkpoint is restored afterwards
         self._require_same_settings()
-        self.health = Health(
+        self.health = DivergenceCheck(
             self.engine.optimizer, self.feed.dataset.encoding, self.engine.plan.precision == "mixed_float16"
         )
 
@@ -129,7 +129,7 @@ class Loop:
                 callback.best_weights = weights if callback.restore_best_weights else None
 
     def _require_same_settings(self) -> None:
-        if not (problem := self.settings and self.settings.objection()):
+        if not (problem := self.settings and self.settings.find_problem()):
             return
         if self.state.position.epoch or self.state.position.step:
             self.checkpoint()
@@ -190,7 +190,7 @@ class Loop:
     def _tally(self, truth: dict[str, Array], predicted: dict[str, Array], weights: Array | None) -> None:
         for tally in self.state.tallies:
             key = tally.target.key
-            tally.add(truth[key], predicted[key], weights if isinstance(tally, WeightedTally) else None)
+            tally.add(truth[key], predicted[key], weights if isinstance(tally, WeightedMetricState) else None)
 
     def _score(self, rows: Array, size: int, training: bool = False, with_hooks: bool = False) -> float:
         """The mean loss of these rows. Their predictions go into the tallies."""

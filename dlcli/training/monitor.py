@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from dlcli.config.schema import Config
-from dlcli.data.targets import Target
 from dlcli.errors import suggest
-from dlcli.evaluation import names
-from dlcli.evaluation.names import Metric
+from dlcli.metrics import names
+from dlcli.metrics.names import Metric
+from dlcli.model.factory import KerasFactory
 from dlcli.model.metrics import metric_mode
-from dlcli.model.objects import Objects
+from dlcli.targets.base import Target
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def _tracked(config: Config, target: Target, targets: int, watched: set[str]) ->
     return list(metrics.values())
 
 
-def make_monitor(objects: Objects, targets: list[Target], has_validation: bool) -> Monitor:
-    config = objects.config
+def make_monitor(factory: KerasFactory, targets: list[Target], has_validation: bool) -> Monitor:
+    config = factory.config
     training = config.training
     key = ("training", "monitor")
     name = training.monitor or ("val_loss" if has_validation else "loss")
@@ -70,10 +70,10 @@ def make_monitor(objects: Objects, targets: list[Target], has_validation: bool) 
     for target in targets:
         for metric in metrics[target.name]:
             column = names.column_name(len(targets), target.name, metric.name)
-            mode: str | None = metric_mode(objects, target, metric)
+            mode: str | None = metric_mode(factory, target, metric)
             if name in _twins(column):
                 mode = mode or training.mode
-            if objects.revision == 1:  # there, a metric that is watched with no mode is one to minimise
+            if factory.revision == 1:  # there, a metric that is watched with no mode is one to minimise
                 mode = mode or "min"
             modes[column] = mode or "auto"
     if has_validation:

@@ -69,7 +69,7 @@ class FixedSettings:
     def __init__(self, model: Any, is_compiled: bool) -> None:
         self._settings = list(_settings(model, is_compiled))
 
-    def objection(self) -> str | None:
+    def find_problem(self) -> str | None:
         """What has been changed since, and what to do instead."""
         for setting in self._settings:
             if setting.is_changed:

@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from dlcli.data.table import Array
-from dlcli.evaluation.tally import Tally
+from dlcli.metrics.state import MetricState
 from dlcli.model import catalog
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.tensors import write_tensors
@@ -17,7 +17,7 @@ from dlcli.training.engine import Engine
 
 
 @dataclass
-class Position:
+class Progress:
     epoch: int = 0  # how many are complete
     step: int = 0  # in the next one
     loss_sum: float = 0.0
@@ -34,11 +34,11 @@ class Position:
 
 
 @dataclass
-class State:
+class TrainingState:
     engine: Engine
-    tallies: list[Tally]
+    tallies: list[MetricState]
     callbacks: list[Any]
-    position: Position = field(default_factory=Position)
+    position: Progress = field(default_factory=Progress)
     best_weights: list[Array] = field(default_factory=list)  # in the order of the model's weights
 
     @property
@@ -82,7 +82,7 @@ class State:
                 arrays = under(prefix)
                 return [arrays[str(index)] for index in range(len(arrays))]
 
-            self.position, self.best_weights = Position(**saved["position"]), listed("best/")
+            self.position, self.best_weights = Progress(**saved["position"]), listed("best/")
             self.rewind(listed("variables/"))
             for index, tally in enumerate(self.tallies if self.position.step else []):  # between epochs they are empty
                 tally.restore(under(f"tally/{index}/"))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from dlcli.config.schema import Config
-from dlcli.data.dataset import Dataset
 from dlcli.data.table import Array
-from dlcli.evaluation.names import Metric
-from dlcli.evaluation.tally import Tally
+from dlcli.encoding.dataset import Dataset
+from dlcli.metrics.names import Metric
+from dlcli.metrics.state import MetricState
+from dlcli.model.factory import KerasFactory
 from dlcli.model.metrics import keras_metrics
 from dlcli.model.objective import Objective
-from dlcli.model.objects import Objects
 from dlcli.training.monitor import Monitor
 
 # The other formulas for classes score each class on its own, so class weights would only distort them.
@@ -21,7 +21,7 @@ MEANS_OVER_ROWS = ("log_loss", "accuracy")
 USUAL_SCALE = 100
 
 
-class WeightedTally(Tally):
+class WeightedMetricState(MetricState):
     """Metrics in which each row counts by its sample weight and its class's weight."""
 
     def __init__(
@@ -42,26 +42,28 @@ def _label_weights(kind: str, truth: Array, sample_weights: Array | None, class_
     return weights if class_weights is None else weights * class_weights[truth]
 
 
-def weighted_tallies(objects: Objects, dataset: Dataset, objective: Objective, monitor: Monitor) -> list[Tally]:
+def weighted_tallies(
+    factory: KerasFactory, dataset: Dataset, objective: Objective, monitor: Monitor
+) -> list[MetricState]:
     """For this target's metrics that pick an epoch. Chosen without the weights, the epoch would undo them."""
     target = objective.target
-    tallies: list[Tally] = []
+    tallies: list[MetricState] = []
     for metric in monitor.metrics[target.name]:
         if not monitor.watches(target.name, metric.name):
             continue
-        outside = keras_metrics(objects, target, [metric])
+        outside = keras_metrics(factory, target, [metric])
         is_mean = outside[metric.name].is_mean if outside else metric.formula in MEANS_OVER_ROWS
         class_weights = objective.class_weights if is_mean else None
         if dataset.weights is None and class_weights is None:
             continue
         if outside and not outside[metric.name].takes_weights:
-            raise objects.config.error(
+            raise factory.config.error(
                 metric.key,
                 f"'{metric.name}' picks the epoch, so it must count the rows' weights, but it cannot. Let a function"
                 " return a value for each row, or a class's update_state take sample_weight; or monitor another"
                 " figure.",
             )
-        tallies.append(WeightedTally(objective, [metric], outside, class_weights))
+        tallies.append(WeightedMetricState(objective, [metric], outside, class_weights))
     return tallies
 
 

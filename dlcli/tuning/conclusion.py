@@ -10,7 +10,7 @@ from dlcli.config.load import overridden
 from dlcli.config.schema import Range
 from dlcli.errors import JobError
 from dlcli.evaluation import plots
-from dlcli.events import hushed
+from dlcli.events import silenced
 from dlcli.pipeline import job
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.files import replace, write_bytes, write_text, writing
@@ -73,7 +73,7 @@ def _promote(study: Study, number: int) -> RunDir:
     """The best trial stopped at its last checkpoint. Resuming it scores the test split, for the first time."""
     trained, best = study.trials_folder / str(number), study.folder / "best"
     if trained.exists():
-        with hushed():
+        with silenced():
             job.resume(RunDir(trained), trust_code=True)
         shutil.rmtree(best, ignore_errors=True)
         with writing(best):

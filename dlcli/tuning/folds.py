@@ -11,15 +11,13 @@ import numpy as np
 
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
-from dlcli.data.load import read_table
-from dlcli.data.survey import survey
+from dlcli.encoding.places import FILE, ROW
 from dlcli.errors import InputError, Stopped
 from dlcli.evaluation.text import figure, heading
-from dlcli.events import hushed, log
+from dlcli.events import log, silenced
 from dlcli.global_state import isolated
 from dlcli.inference.parts import Selection
-from dlcli.inference.places import FILE, ROW
-from dlcli.inference.predictions import Options, Predictions, predictions
+from dlcli.inference.predictions import Options, predictions
 from dlcli.inference.predictor import Predictor, digest, require_trust
 from dlcli.inference.writers import write
 from dlcli.pipeline import records
@@ -28,9 +26,12 @@ from dlcli.pipeline.finish import finish
 from dlcli.pipeline.fit import fit
 from dlcli.pipeline.job import resume as resume_run
 from dlcli.pipeline.setup import Job, begin, set_up
+from dlcli.preparation.load import read_table
+from dlcli.preparation.survey import survey
 from dlcli.rundir.directory import RunDir, claim_folder
 from dlcli.rundir.files import write_json
 from dlcli.rundir.folds import FoldsDir
+from dlcli.targets.predictions import Predictions
 from dlcli.training import devices
 
 
@@ -67,18 +68,18 @@ class CrossValidation:
         self.assignments = list(survey(config, self.table).splitter.folds(folds))
 
     def start(self, wanted: Path | None) -> dict[str, Any]:
-        with records.Journal() as journal:
+        with records.RunLog() as run_log:
             job = self._job(1)  # mistakes come out before there is a folder
         folder = FoldsDir(claim_folder(f"{self.config.name}-folds", wanted, ".lock"))
         with folder.locked(), _advising(folder):
             self._write_setup(folder, job)
-            first = _train(folder.fold(1), job, journal)
+            first = _train(folder.fold(1), job, run_log)
             del job  # its encoded data may fill half of runtime.memory
             self._announce(folder, 1)
             return self._complete(folder, [first])
 
     def resume(self, folder: FoldsDir) -> dict[str, Any]:
-        with hushed():
+        with silenced():
             ingredients = self._ingredients(self._data(1))
         if changed := [name for name, was in folder.record()["ingredients"].items() if ingredients.get(name) != was]:
             raise InputError(
@@ -104,7 +105,7 @@ class CrossValidation:
         stated = self.config.root.plain()
         if self.setting.parent:
             stated["training"]["init_from"] = str(self.setting.parent.run.path)
-        records.copy_code(folder, job.objects)
+        records.copy_code(folder, job.factory)
         records.write_config(folder, self.config, stated)
         folder.update(
             status="running",
@@ -118,7 +119,7 @@ class CrossValidation:
     def _complete(self, folder: FoldsDir, predictors: list[Predictor]) -> dict[str, Any]:
         """`predictors` are those of the first folds."""
         for number in range(len(predictors) + 1, self.folds + 1):
-            with hushed():
+            with silenced():
                 predictors.append(self._fold(folder.fold(number), number))
             self._announce(folder, number)
         files = {chunk.origin.label for chunk in self.table.chunks}
@@ -132,9 +133,9 @@ class CrossValidation:
             predictor.forward = predictor.keras_forward  # as in a fold that was never stopped
             return predictor
         shutil.rmtree(run.path, ignore_errors=True)  # it may have been stopped before it had a record
-        with records.Journal() as journal:
+        with records.RunLog() as run_log:
             job = self._job(number)
-        return _train(run, job, journal)
+        return _train(run, job, run_log)
 
     def _announce(self, folder: FoldsDir, number: int) -> None:
         targets = folder.fold(number).metrics()["test"].values()
@@ -151,9 +152,9 @@ def _advising(folder: FoldsDir) -> Iterator[None]:
         raise Stopped(f"Stopped. {records.resume_advice(folder)}", getattr(stop, "status", 130) - 128) from None
 
 
-def _train(run: RunDir, job: Job, journal: records.Journal) -> Predictor:
+def _train(run: RunDir, job: Job, run_log: records.RunLog) -> Predictor:
     RunDir.create(job.config.name, run.path)
-    with journal, run.locked(), journal.keeping(run), hushed():
+    with run_log, run.locked(), run_log.keeping(run), silenced():
         records.write_setup(run, job)
         fit(job, run)
         forward = finish(job, run, extras=False)

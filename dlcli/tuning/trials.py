@@ -12,18 +12,18 @@ from dlcli.config.column_names import match_column_names
 from dlcli.config.layers import leaves
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
-from dlcli.data import hints
-from dlcli.data.encoding import Encoding
-from dlcli.data.load import read_table
 from dlcli.data.table import Table
+from dlcli.encoding.encoding import Encoding
 from dlcli.errors import DlcliError, InputError, suggest
 from dlcli.evaluation.text import figure
-from dlcli.events import hushed, log
+from dlcli.events import log, silenced
 from dlcli.inference.predictor import digest
 from dlcli.pipeline import records
 from dlcli.pipeline.data import Data, load_data
 from dlcli.pipeline.fit import fit
 from dlcli.pipeline.setup import Job, Start, begin, set_up
+from dlcli.preparation import hints
+from dlcli.preparation.load import read_table
 from dlcli.rundir.directory import RunDir
 from dlcli.tuning import space
 from dlcli.tuning.study import Study
@@ -31,7 +31,7 @@ from dlcli.tuning.study import Study
 CODE_PREFIX = "code file "  # of the names under which a study keeps their digests
 
 
-class Fatal(InputError):
+class SearchError(InputError):
     """A mistake that every trial would meet."""
 
 
@@ -45,11 +45,11 @@ class Trials:
         settings = space.overrides(self.study.tune, trial.params)
         state, value = TrialState.COMPLETE, None
         try:
-            with hushed():
+            with silenced():
                 value, outcome = self._train(trial, settings)
         except TrialPruned as pruned:
             state, outcome = TrialState.PRUNED, f"pruned after epoch {pruned}"
-        except Fatal:
+        except SearchError:
             raise
         except Exception as error:  # whatever one trial's settings cause, the search goes on
             if isinstance(error, InputError) and not self.study.ranking() and self._is_the_configs_own(error):
@@ -67,7 +67,7 @@ class Trials:
 
     def _is_the_configs_own(self, error: InputError) -> bool:
         try:
-            with hushed():
+            with silenced():
                 self._job(self.config)
         except InputError as own:
             return str(own) == str(error)
@@ -89,7 +89,7 @@ class Trials:
         start = begin(config)
         data = self._data(config, start.earlier)
         if "validation" not in data.dataset.splits or start.devices.name == "multi_worker":
-            raise Fatal(
+            raise SearchError(
                 str(
                     config.error(
                         ("data", "split", "validation"),
@@ -98,7 +98,7 @@ class Trials:
                 )
             )
         self._require_same_ingredients(start, data)
-        start.objects = start.objects.with_config(
+        start.factory = start.factory.with_config(
             overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
         )
         return set_up(start, data)
@@ -112,21 +112,21 @@ class Trials:
             if name.startswith(CODE_PREFIX):
                 file = name.removeprefix(CODE_PREFIX)
                 self._require_same(name, f"The code in {file}", digest(Path(file)))
-        with hushed():
+        with silenced():
             start = begin(overridden(self.config, space.overrides(self.study.tune, scored[0].params)))
-            self._require_same_ingredients(start, self._data(start.objects.config, start.earlier))
+            self._require_same_ingredients(start, self._data(start.factory.config, start.earlier))
 
     def _require_same_ingredients(self, start: Start, data: Data) -> None:
         self._require_same("fingerprint", "The data", data.fingerprint)
-        for file in start.objects.code.files:
+        for file in start.factory.code.files:
             self._require_same(f"{CODE_PREFIX}{file}", f"The code in {file}", digest(file))
         if start.parent:
-            parent = start.objects.config.training.init_from
+            parent = start.factory.config.training.init_from
             self._require_same(f"parent {parent}", f"The model of {parent}", digest(start.parent.run.weights))
 
     def _require_same(self, name: str, what: str, now: str | None) -> None:
         if not self.study.is_unchanged(name, now):
-            raise Fatal(
+            raise SearchError(
                 f"{what} has changed since the search in {self.study.folder} began, so its trials no longer compare."
                 " Restore it, or start a new search with another --run-dir."
             )
@@ -145,11 +145,11 @@ class Trials:
         return "val_" + f"{targets[0].name}_" * (len(targets) > 1) + ("auc" if targets[0].has_classes else "rmse")
 
     def _train(self, trial: Trial, settings: dict[str, object]) -> tuple[float, str]:
-        with records.Journal() as journal:
+        with records.RunLog() as run_log:
             job = self._job(overridden(self.config, settings))
             metric, seen = self.study.agreed("metric", None), list[float]()
             if metric not in job.monitor.modes:
-                raise Fatal(
+                raise SearchError(
                     str(
                         self.config.error(
                             ("tune", "metric"), f"training reports no '{metric}'. {suggest(metric, job.monitor.modes)}"
@@ -159,10 +159,10 @@ class Trials:
             if metric not in job.monitor.known_modes:
                 fix = "Make it training.monitor, and set training.mode to min or max."
                 problem = f"dlcli cannot tell which way '{metric}' is better. {fix}"
-                raise Fatal(str(self.config.error(("tune", "metric"), problem)))
+                raise SearchError(str(self.config.error(("tune", "metric"), problem)))
             sign = self.study.agreed("sign", 1 if job.monitor.modes[metric] == "min" else -1)
             if (sign == 1) != (job.monitor.modes[metric] == "min"):
-                raise Fatal(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
+                raise SearchError(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
 
             def on_epoch(row: dict[str, float]) -> None:
                 seen.append(sign * row[metric])
@@ -171,7 +171,7 @@ class Trials:
                     raise TrialPruned(len(seen))
 
             run = RunDir.create(job.config.name, self.study.trials_folder / str(trial.number))
-            with run.locked(), journal.keeping(run):
+            with run.locked(), run_log.keeping(run):
                 records.write_setup(run, job)
                 fit(job, run, on_epoch=on_epoch)
         value = sign * job.outcome.kept_figures[metric]

@@ -6,7 +6,7 @@ from typing import Any
 
 from dlcli.cells.rows import other_spellings
 from dlcli.data.table import Chunk, Clues
-from dlcli.events import hushed
+from dlcli.events import silenced
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class FileClues:
 
     def __call__(self, name: str, look: Clues) -> set[Any]:
         if (name, look) not in self._answers:
-            with hushed():
+            with silenced():
                 self._answers[name, look] = self._search(name, look)
         return set(self._answers[name, look])
 

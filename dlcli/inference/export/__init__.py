@@ -27,31 +27,34 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
         require_extra("litert", "LiteRT export", "ai_edge_litert")
     backend.load()
     from dlcli.inference.export import verify
-    from dlcli.inference.export.core import Core
-    from dlcli.model.objects import reason
+    from dlcli.inference.export.core import ExportModel
+    from dlcli.model.factory import reason
 
-    writer, core = importlib.import_module(f"{__name__}.{format}"), Core(predictor, unroll=format == "litert")
+    writer, exported = (
+        importlib.import_module(f"{__name__}.{format}"),
+        ExportModel(predictor, unroll=format == "litert"),
+    )
     with atomic(folder) as draft:
         draft.mkdir()
-        write_json(draft / "model.json", core.description())
+        write_json(draft / "model.json", exported.description())
         for text, path in predictor.encoding.tokenizers(draft):
             write_text(path, text.definition)
         _write_code(format, draft)
-        verify.write_sample(core, draft)
+        verify.write_sample(exported, draft)
         try:
-            writer.write(core, draft)
+            writer.write(exported, draft)
             result = {
                 "format": format,
                 "folder": str(folder),
-                "checked_rows": verify.require_same(core, draft),
+                "checked_rows": verify.require_same(exported, draft),
                 "bytes": _size(draft, format),
             }
             if quantize:
-                writer.write(core, draft, quantize)
+                writer.write(exported, draft, quantize)
                 result |= {
                     "float32_bytes": result["bytes"],
                     "bytes": _size(draft, format),
-                    **verify.metric_changes(core, draft),
+                    **verify.metric_changes(exported, draft),
                 }
         except Exception as error:  # each converter and runtime has errors of its own
             if isinstance(error, DlcliError) and not isinstance(error, JobError):

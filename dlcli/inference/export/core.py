@@ -14,22 +14,22 @@ from keras import ops
 
 from dlcli.cells.categories import UNSEEN, CategoryReader
 from dlcli.cells.words import MISSING
-from dlcli.data.columns import AnyEncoder
-from dlcli.data.columns.category import Category
-from dlcli.data.columns.mask import Mask
-from dlcli.data.columns.number import Number
-from dlcli.data.encoding import Names
-from dlcli.data.inputs import Input
-from dlcli.data.targets import Target
+from dlcli.columns import AnyEncoder
+from dlcli.columns.category import Category
+from dlcli.columns.inputs import Input
+from dlcli.columns.mask import Mask
+from dlcli.columns.number import Number
+from dlcli.encoding.encoding import UniqueNames
 from dlcli.inference.conversion import make_portable
 from dlcli.inference.predictor import Predictor
-from dlcli.inference.traced import Traced
+from dlcli.inference.traced import TracedModel
+from dlcli.targets.base import Target
 
 UNSEEN_WORD = "<a value that training never saw>"
 
 
 @dataclass(frozen=True)
-class Port:
+class ExportInput:
     """One input of the exported model."""
 
     name: str
@@ -48,20 +48,20 @@ class Port:
         return tf.TensorSpec((None, *filter(None, [self.item.steps]), *shape), dtype)
 
 
-class Core:
+class ExportModel:
     """Categories go in as ids, and classes come out as their numbers: formats that have strings wrap it in lookups."""
 
     def __init__(self, predictor: Predictor, unroll: bool) -> None:
         self.predictor, self.encoding = predictor, predictor.encoding
-        built = predictor.rebuild()
-        make_portable(built, unroll)
-        self.traced = Traced(built.model, [target.key for target in self.encoding.targets], predictor.config)
+        graph = predictor.rebuild()
+        make_portable(graph, unroll)
+        self.traced = TracedModel(graph.model, [target.key for target in self.encoding.targets], predictor.config)
         self.origin = self.encoding.reading().spelling(label="sample")  # of rows that come from no file
-        self.ports: dict[str, Port] = {}
+        self.ports: dict[str, ExportInput] = {}
         for item in self.encoding.inputs:
             for column in item.columns:
-                self.ports.setdefault(name := _port_name(item, column), Port(name, column, item))
-        names = Names()
+                self.ports.setdefault(name := _port_name(item, column), ExportInput(name, column, item))
+        names = UniqueNames()
         self.safe_names = {
             name: names(
                 f"x_{name}"

@@ -12,7 +12,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from dlcli import backend
 from dlcli.errors import JobError
-from dlcli.inference.export.core import Core
+from dlcli.inference.export.core import ExportModel
 from dlcli.inference.export.savedmodel import save
 
 _OPS = schema.BuiltinOperator
@@ -26,9 +26,9 @@ _WITH_WEIGHTS = (
 )
 
 
-def write(core: Core, folder: Path, quantize: str | None = None) -> None:
+def write(exported: ExportModel, folder: Path, quantize: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as saved, backend.quiet():
-        save(core, core.function, Path(saved))
+        save(exported, exported.function, Path(saved))
         _replace_integer_bias_adds(Path(saved) / "saved_model.pb")
         converter = tf.lite.TFLiteConverter.from_saved_model(saved)
         converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize == "int8" else []

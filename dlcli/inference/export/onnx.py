@@ -6,17 +6,17 @@ import onnx
 from onnx import TensorProto, helper
 
 from dlcli.inference.conversion import to_onnx
-from dlcli.inference.export.core import Core
+from dlcli.inference.export.core import ExportModel
 
 ML = "ai.onnx.ml"
 
 
-def write(core: Core, folder: Path) -> None:
-    model = onnx.compose.add_prefix(to_onnx(core.function, core.signature), "core/")  # frees the user's names
+def write(exported: ExportModel, folder: Path) -> None:
+    model = onnx.compose.add_prefix(to_onnx(exported.function, exported.signature), "core/")  # frees the user's names
     graph, before, after = model.graph, [], []
-    for value, name in zip(graph.input, core.ports, strict=True):
-        if name in core.lookups:
-            ids = core.lookups[name]
+    for value, name in zip(graph.input, exported.ports, strict=True):
+        if name in exported.lookups:
+            ids = exported.lookups[name]
             before.append(
                 helper.make_node(
                     "LabelEncoder",
@@ -33,8 +33,10 @@ def write(core: Core, folder: Path) -> None:
         else:
             before.append(helper.make_node("Identity", [name], [value.name]))
         value.name = name
-    for value, name in zip(graph.output, sorted(core.function.get_concrete_function().structured_outputs), strict=True):
-        if classes := core.labels.get(name):
+    for value, name in zip(
+        graph.output, sorted(exported.function.get_concrete_function().structured_outputs), strict=True
+    ):
+        if classes := exported.labels.get(name):
             after.append(helper.make_node("Cast", [value.name], [f"numbers/{name}"], to=TensorProto.INT64))
             after.append(
                 helper.make_node(

@@ -1,0 +1,98 @@
+"""Finds the columns that only tell rows apart: ids, and the index that a data frame was saved with."""
+
+import re
+
+import numpy as np
+
+from dlcli.columns.infer import filled_words, finite_numbers
+from dlcli.data.numbers import parse_numbers
+from dlcli.data.table import Column
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid|idx|index|key|no\.?|nr\.?)|#|row ?(num(ber)?|id)?|unnamed: ?\d+|id["
+    r" _.-].*)|.*[a-z]I[Dd]"
+)
+# What pandas, R and Spark call an index that had no name.
+_NAMELESS_INDEX = re.compile(r"(?i:unnamed: ?0(\.\d+)*|__index_level_\d+__|\.\.\.1|row[._ ]?names?)")
+_RESET_INDEX = re.compile(r"index(\.\d+|_[xy])?|level_\d+")
+_QUANTITY_NAME = re.compile(  # of a name in snake case
+    r"(.*_)?(n|num|count|total|sum|mean|avg|min|max|per|of|age|year|yr|month|week|day|hour|minute|second|time|duration"
+    r"|tenure|price|cost|fare|fee|amount|income|salary|sale|gain|loss|balance|quantity|qty|rating|score|star|rank"
+    r"|size|area|length|width|height|weight|distance|speed|temp|temperature|humidity|pixel|px)s?(_.*|\d+)?"
+)
+_ORDINAL_NAME = re.compile("(.*_)?(n|num|rank)")
+MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
+MAX_ROW_NAME_WORDS = 5
+
+
+def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str | None) -> bool:
+    """Whether the column only tells rows apart. The sample's rows are in the file's order.
+
+    `sorted_by` is the target's type, if the file is sorted by it.
+    """
+    name = pieces[0].name
+    is_index = bool(_NAMELESS_INDEX.fullmatch(name)) or name in _unnamed_lead(header)
+    if kind == "category" or (kind == "text" and is_index):
+        cells = filled_words(pieces)
+        is_short = kind == "category" or np.mean([len(cell.split()) for cell in cells or [""]]) <= MAX_ROW_NAME_WORDS
+        enough = len(cells) >= MIN_UNIQUE_ROWS or is_index
+        is_unique = len(set(cells)) > 0.95 * len(cells)
+        return bool(is_short and enough and is_unique)
+    if kind != "number":
+        return False
+    if is_index:
+        return True
+    values = finite_numbers(pieces)
+    if len(values) < 3 or (values % 1).any():
+        return False
+    distinct_share = len(np.unique(values)) / len(values)
+    rising_share = np.mean(np.diff(values) > 0)
+    if _RESET_INDEX.fullmatch(name) and (distinct_share > 0.25 or rising_share > 0.7):  # it repeats after concat
+        return True
+    if distinct_share < 0.99:
+        return False
+    if _ID_NAME.fullmatch(name):
+        return True
+    is_first = name == header[0]
+    step = _step_per_row(pieces[0])
+    if is_first and _counts_rows(pieces[0]):
+        return True
+    if len(values) < MIN_UNIQUE_ROWS:
+        return False
+    if name == "column_1" and values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]:  # there is no header
+        return True
+    if is_named_as_quantity(name) and not _ORDINAL_NAME.fullmatch(snake_case(name)):
+        return False  # such as an age or a year that the file is sorted by
+    if sorted_by == "category" and rising_share in (0, 1):
+        return is_first or step is not None
+    return sorted_by is not None and step == 1  # any cause of a sorted number rises with it, but not row for row
+
+
+def _unnamed_lead(header: list[str]) -> list[str]:
+    """The first columns, where they have no name but most others do."""
+    for position, name in enumerate(header):
+        if name != f"column_{position + 1}":
+            return header[:position] if position <= len(header) / 2 else []
+    return []
+
+
+def _counts_rows(column: Column) -> bool:
+    """From 0 or 1. A counter falls behind the file's row numbers at each empty row that it skips."""
+    values = parse_numbers(column)[0]
+    ahead = values - np.asarray(column.rows)
+    return bool(values[0] >= 0 and ahead[0] <= 1 and (np.diff(values) > 0).all() and (np.diff(ahead) <= 0).all())
+
+
+def _step_per_row(column: Column) -> float | None:
+    """How much the column grows with each row of the file, if that is constant."""
+    steps = np.diff(parse_numbers(column)[0]) / np.diff(column.rows)
+    return float(steps[0]) if len(steps) and (steps == steps[0]).all() else None
+
+
+def is_named_as_quantity(name: str) -> bool:
+    return bool(_QUANTITY_NAME.fullmatch(snake_case(name)))
+
+
+def snake_case(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()

@@ -1,0 +1,1 @@
+"""What was fitted on the data, and the arrays that it makes of rows."""

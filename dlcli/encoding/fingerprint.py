@@ -1,0 +1,112 @@
+"""A digest of the data, by content, so that a run can tell when it has changed."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlcli.columns.image import holds_pixels
+from dlcli.data import image_files
+from dlcli.data.sources.files import Stamp, changed_error, stamp
+from dlcli.data.sources.reading import shown
+from dlcli.data.table import Chunk, Origin
+from dlcli.encoding.encoding import Encoding
+from dlcli.errors import InputError
+from dlcli.rundir.directory import RunDir
+
+IMAGE_BYTES = 1 << 20  # of each image file, beside its size
+
+
+class Fingerprint:
+    """Tables bring the digests of the bytes that were read. Images are only read when they are encoded, so take the
+    fingerprint before that, and call `require_same_images` after it.
+    """
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.pictures = sorted(set(encoding.pictures))
+        self.loaded = sorted(encoding.files.keys() - self.pictures)  # texts and arrays in files of their own
+        self.digest = hashlib.sha256()
+        self.files: tuple[Path, ...] | None = None
+        self.rows = 0
+        self.sources: set[int] = set()  # a hash of each origin's files and digests
+        self.images: dict[Path, Stamp] = {}
+
+    def add(self, chunk: Chunk) -> Chunk:
+        origin = chunk.origin
+        self.rows += len(chunk)
+        if origin.files != self.files or not origin.files:
+            self.files = origin.files
+            self.sources.add(hash((origin.files, origin.digests)))
+            self._add_files(origin)
+        contents = [chunk[name].values for name in self.loaded if name in chunk.columns]
+        for values in contents if origin.files else chunk.columns.values():
+            self.digest.update(
+                values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode()
+            )
+        for name in () if origin.is_folder else self.pictures:
+            if name in chunk.columns and not holds_pixels(chunk[name]):
+                self._add_pictures(chunk, name)
+        return chunk
+
+    def _add_files(self, origin: Origin) -> None:
+        self.digest.update(repr(origin.split).encode())
+        for path, digest in zip(origin.files, origin.digests or map(self._image_digest, origin.files), strict=True):
+            if origin.is_folder:
+                self.digest.update((path.parent.name + path.name).encode(errors="replace"))
+            self.digest.update(digest)
+
+    def _image_digest(self, path: Path) -> bytes:
+        with self._open_image(path) as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    def _add_pictures(self, chunk: Chunk, name: str) -> None:
+        filled = np.array([cell not in (None, "", b"") for cell in chunk.columns[name].to_pylist()], bool)
+        for source in image_files.sources(chunk.where(filled)[name]):
+            if isinstance(source, Path) and source.is_file():
+                with self._open_image(source) as file:
+                    self.digest.update(b"%d" % source.stat().st_size + file.read(IMAGE_BYTES))
+
+    @contextmanager
+    def _open_image(self, path: Path) -> Iterator[Any]:
+        try:
+            self.images.setdefault(path, stamp(path.stat()))
+            with path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise InputError(f"{shown(path)}: cannot read it: {error.strerror}.") from error
+
+    def require_same_images(self) -> None:
+        for path, before in self.images.items():
+            try:
+                is_same = stamp(path.stat()) == before
+            except OSError:
+                is_same = False
+            if not is_same:
+                raise changed_error(shown(path))
+
+    def unchanged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """A second pass over the data, held to the bytes of the first."""
+        for chunk in chunks:
+            if hash((chunk.origin.files, chunk.origin.digests)) not in self.sources:
+                raise changed_error(chunk.origin.label)
+            yield chunk
+        self.require_same_images()
+
+    def require(self, run: RunDir, location: str, advice: str) -> None:
+        if self.digest.hexdigest() != run.record()["data"]["fingerprint"]:
+            raise InputError(
+                f"The data at {location} has changed since {run} was trained, so its splits no longer hold. {advice}"
+            )
+        if self.rows != (trained := run.record()["data"]["rows"]):
+            raise InputError(
+                f"The data at {location} now reads as {self.rows:,} rows, but {run} was trained on {trained:,}, so its"
+                f" splits no longer hold. {advice}"
+            )
+
+    def of(self, chunks: Iterable[Chunk]) -> str:
+        for chunk in chunks:
+            self.add(chunk)
+        return self.digest.hexdigest()

@@ -1,0 +1,171 @@
+"""Finds the columns of a training table that name files of data."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dlcli.columns.identifiers import is_row_id
+from dlcli.columns.infer import infer_type
+from dlcli.config import schema
+from dlcli.config.schema import Config
+from dlcli.data.sources.reading import shown
+from dlcli.data.table import Chunk, is_binary
+from dlcli.errors import listing
+from dlcli.events import log
+from dlcli.files.folders import (
+    NEARLY_ALL,
+    SUFFIXES,
+    Folder,
+    best_folders,
+    folders_beside,
+    kinds_under,
+    open_folder,
+    words_in,
+)
+from dlcli.files.loading import sampled_cells
+from dlcli.files.locations import Files
+
+_KIND_OF_TYPE = {"image": "image", "mask": "image", "array": "array", "text": "text"}
+_TELLING_WORDS = {"image", "img", "photo", "picture", "train", "text", "doc", "document", "array", "data", "file"}
+
+
+def find_files(config: Config, first: Chunk) -> dict[str, Files]:
+    """By the name of the column that they fill. The files that `data.id` names make a column of their own."""
+    data, origin = config.require_data(), first.origin
+    files = {name: _stated(config, first, name) for name, options in data.columns.items() if options.folder}
+    if origin.is_folder or not origin.files or origin.folder is None:
+        return files
+    beside = folders_beside(origin.folder.absolute())
+    apart = {*data.drop, *files, data.id, data.weight, data.split.column, data.split.group, *data.split.order_columns}
+    candidates = [name for name in first.columns if name not in apart]
+    for column in candidates:
+        if _could_name_files(first.columns[column], beside):
+            files |= _named_by(config, first, column, beside)
+    if data.id and data.id in first.columns and not files and not set(picture_columns(first)) - {data.id}:
+        for each in _named_by(config, first, data.id, beside).values():
+            if each.kind not in (*first.columns, *data.drop):
+                files[each.kind] = each
+    others = [name for name in candidates if name not in (*files, *data.target)]
+    used = {}
+    for name, each in files.items():
+        which = f"the files in {shown(Path(each.folder))} that '{each.column}' names"
+        if name in (*data.columns, *data.target):
+            log.info(f"{name} is read from {which}")
+        elif _has_room_for(config, name, first, others):
+            log.info(f"{name} is read from {which}. To train without them, add {name} to data.drop")
+        else:
+            log.info(f"The model has no input for {which}. To read them, set data.columns.{name}.folder")
+            continue
+        used[name] = each
+    return used
+
+
+def _has_room_for(config: Config, name: str, first: Chunk, others: list[str]) -> bool:
+    """Whether the model can read these files. One that was written for the `others` alone cannot."""
+    if inputs := config.require_data().inputs:
+        return any(name in columns for columns in inputs.values())
+    if not config.model or any(name in layer.sources for layer in config.model.layers):
+        return True
+    return not any(_is_feature(first, other) for other in others)
+
+
+def _is_feature(first: Chunk, name: str) -> bool:
+    column = first[name]
+    if column.is_nested or is_binary(column.values):
+        return True
+    is_constant = len(column.distinct()[0]) == 1
+    return not is_constant and not is_row_id([column], infer_type([column]), list(first.columns), sorted_by=None)
+
+
+def _named_by(config: Config, first: Chunk, column: str, beside: list[Folder]) -> dict[str, Files]:
+    data, base = config.require_data(), first.origin.folder or Path()
+    stated_type = (data.columns.get(column) or schema.Column()).type
+    if stated_type and stated_type not in _KIND_OF_TYPE:
+        return {}
+    cells = sampled_cells(first.columns[column])
+    kind = _kind_by_suffix(cells)
+    if kind and sum((base / cell).is_file() for cell in cells) >= NEARLY_ALL * len(cells):
+        is_plain = kind == "image" and column != data.id  # an image column reads whole paths by itself
+        return {} if is_plain else {column: _files(kind, column, base, first)}
+    if column in data.target and not (kind or stated_type):
+        return {}
+    folder = _folder_of(config, first, column, cells, beside)
+    return {column: _files(folder.kind, column, folder.path, first)} if folder else {}
+
+
+def picture_columns(first: Chunk) -> list[str]:
+    """Those that hold image files, or their paths."""
+    return [name for name, values in first.columns.items() if is_binary(values) or _kind(values) == "image"]
+
+
+def _kind(values: Any) -> str | None:
+    return _kind_by_suffix(sampled_cells(values)) if _is_string(values) else None
+
+
+def _is_string(values: Any) -> bool:
+    return isinstance(values, pa.Array) and pa.types.is_string(values.type)
+
+
+def _could_name_files(values: Any, beside: list[Folder]) -> bool:
+    """A quick look, since a table may have thousands of columns."""
+    if beside:
+        return isinstance(values, pa.Array) and not pa.types.is_floating(values.type)
+    first_cells = values[:5].drop_null().to_pylist() if _is_string(values) else []
+    return any(cell.lower().endswith((".txt", ".npy")) for cell in first_cells)
+
+
+def _kind_by_suffix(cells: list[str]) -> str | None:
+    for kind, suffixes in SUFFIXES.items():
+        named = sum(cell.lower().endswith(suffixes) and "://" not in cell for cell in cells)
+        if named > NEARLY_ALL * len(cells):
+            return kind
+    return None
+
+
+def _folder_of(config: Config, first: Chunk, column: str, cells: list[str], beside: list[Folder]) -> Folder | None:
+    if len(set(cells)) < max(2, len(cells) / 2) and not _kind_by_suffix(cells):
+        return None  # classes with an icon each are still classes
+    stated = config.require_data().columns.get(column)
+    kinds = [_KIND_OF_TYPE[stated.type]] if stated and stated.type else list(SUFFIXES)
+    table, base = first.origin.files[0].stem, first.origin.files[0].absolute().parent
+    likely = [folder for folder in beside if folder.kind in kinds and _is_no_accident(folder, cells, table, len(first))]
+    best = best_folders(likely, cells, [column, table, "train", "image img photo picture"], base)
+    if len(best) > 1:
+        raise config.error(
+            ("data",),
+            f"'{column}' could name the files in any of {listing(shown(folder.path) for folder in best)}. Set"
+            f" data.columns.{column}.folder, or add it to data.drop.",
+        )
+    return best[0] if best else None
+
+
+def _is_no_accident(folder: Folder, cells: list[str], table: str, rows: int) -> bool:
+    """Any column of small numbers fits any folder of numbered files."""
+    if not all(cell.isdecimal() and len(cell) < 7 for cell in cells):
+        return True
+    is_named_for_it = not words_in(*folder.path.parts[-1:]).isdisjoint(_TELLING_WORDS | words_in(table))
+    are_ids = len(set(cells)) >= NEARLY_ALL * len(cells)
+    return are_ids and (is_named_for_it or rows >= NEARLY_ALL * len(folder.files))
+
+
+def _stated(config: Config, first: Chunk, name: str) -> Files:
+    data = config.require_data()
+    options, key = data.columns[name], ("data", "columns", name, "folder")
+    folder = Path(options.folder or "")
+    if not folder.is_dir() and first.origin.folder and (first.origin.folder / folder.name).is_dir():
+        folder = first.origin.folder / folder.name  # it was meant from the table, not from the config
+    kinds = [_KIND_OF_TYPE.get(options.type, "")] if options.type else kinds_under(folder)
+    if not folder.is_dir() or len(kinds) != 1 or kinds[0] not in SUFFIXES:
+        raise config.error(key, f"expected a folder of images, .npy files or .txt files, found {shown(folder)}.")
+    column = name if name in first.columns or not data.id else data.id
+    cells = sampled_cells(first.columns[column]) if column in first.columns else []
+    if cells and not _kind_by_suffix(cells) and not open_folder(folder, kinds[0]).share(cells):
+        raise config.error(key, f"{shown(folder)} has none of the files that '{column}' names, such as {cells[0]}.")
+    return _files(kinds[0], column, folder, first)
+
+
+def _files(kind: Any, column: str, folder: Path, first: Chunk) -> Files:
+    table = first.origin.files[0].absolute() if first.origin.files else folder
+    are_all_used = len(first) >= len(open_folder(folder, kind).files)
+    return Files(kind=kind, column=column, folder=str(folder.absolute()), table=str(table), are_all_used=are_all_used)

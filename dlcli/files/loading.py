@@ -1,0 +1,134 @@
+"""Puts the files that a column names in the place of its cells, and leaves out the rows whose files are damaged."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlcli import charset
+from dlcli.data import image_files
+from dlcli.data.sources.reading import shown
+from dlcli.data.sources.typed import from_objects
+from dlcli.data.table import CellError, Chunk, Column, Origin, is_binary
+from dlcli.errors import InputError, listing
+from dlcli.events import log
+from dlcli.files.folders import Folder
+from dlcli.files.locations import Files, folder_for, written_path
+
+SAMPLED_CELLS = 200
+LISTED_FILES = 20
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Turns names into the paths of images, or into the texts or arrays themselves."""
+
+    files: Files
+    folder: Folder
+
+    def __call__(self, column: Column) -> Column:
+        contents = self.attempts(column)
+        image_files.raise_unreadable(column, [content for content in contents if isinstance(content, CellError)])
+        return replace(column, values=from_objects(contents))
+
+    def attempts(self, column: Column) -> list[Any]:
+        """Each cell's content, or the CellError that says why it has none."""
+        contents: list[Any] = []
+        for index, cell in enumerate(column.texts().to_pylist()):
+            try:
+                contents.append(cell and self._content(self._path(cell, column.origin)))
+            except (OSError, ValueError, EOFError) as error:
+                cause = getattr(error, "strerror", None) or error
+                contents.append(column.error(index, f"cannot read {cell}: {cause}."))
+        return contents
+
+    def _path(self, cell: str, origin: Origin) -> Path:
+        if path := written_path(cell, self.files.kind, origin):
+            return path
+        paths = self.folder.find(cell)
+        if len(paths) > 1:
+            raise ValueError(f"it could be any of {listing(map(shown, paths), 3)}")
+        if not paths:
+            raise ValueError(f"{shown(self.folder.path)} has no such file")
+        return paths[0]
+
+    def _content(self, path: Path) -> Any:
+        if self.files.kind == "array":
+            return np.load(path)
+        if self.files.kind == "image":
+            return str(path.absolute())
+        raw = path.read_bytes()
+        if not (encoding := charset.detect(raw)):
+            raise ValueError("it is not text in UTF-8, UTF-16 or cp1252")
+        return raw.decode(encoding)
+
+
+def sampled_cells(values: Any) -> list[str]:
+    """Some of the cells, if they could be names or ids."""
+    if isinstance(values, np.ndarray) or is_binary(values):
+        return []
+    some = values.take(np.arange(0, len(values), len(values) // SAMPLED_CELLS + 1))
+    column = Column("", some, range(len(some)), Origin(""))
+    cells = [] if column.is_nested else column.texts().drop_null().to_pylist()
+    return [cell for cell in cells if len(cell) < 250 and cell[0] != "[" and "\0" not in cell]
+
+
+def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[Chunk]:
+    """The chunks, with each of those columns giving its files. A request holds the files themselves."""
+    loaders: dict[tuple[Path, ...], dict[str, Loader]] = {}
+    for chunk in chunks:
+        origin = chunk.origin
+        if not files or origin.folder is None or origin.is_folder:
+            yield chunk
+            continue
+        named = {name: each for name, each in files.items() if name in chunk.columns or each.column in chunk.columns}
+        columns = chunk.columns | {name: chunk.columns[named[name].column] for name in named.keys() - chunk.columns}
+        if origin.files not in loaders:
+            samples = {name: cells for name in named if (cells := sampled_cells(columns[name]))}
+            loaders[origin.files] = {
+                name: Loader(named[name], folder_for(named[name], origin, cells)) for name, cells in samples.items()
+            }
+        yield replace(chunk, columns=columns, origin=replace(origin, loaders=loaders[origin.files]))
+
+
+def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator[Chunk]:
+    """Leave out, and list, the rows in which one of these columns has a file that cannot be read."""
+    names, errors = list(columns), list[CellError]()
+    is_empty = True
+    for chunk in chunks:
+        damaged = [error for name in names if name in chunk.columns for error in _damage(chunk, name)]
+        errors += damaged
+        kept = chunk.where(~np.isin(chunk.rows, [error.row for error in damaged]))
+        if len(kept):
+            is_empty = False
+            yield kept
+    if is_empty:
+        raise InputError("None of the files can be read.", *map(str, errors[:LISTED_FILES]))
+    if errors:
+        lines = [str(error) for error in errors[:LISTED_FILES]]
+        more = [f"... and {len(errors) - LISTED_FILES:,} more"] if len(errors) > LISTED_FILES else []
+        log.warning("\n".join([f"Left out {len(errors):,} file(s) that cannot be read:", *lines, *more]))
+
+
+def _damage(chunk: Chunk, name: str) -> list[CellError]:
+    column = Column(name, chunk.columns[name], chunk.rows, chunk.origin)
+    loader = chunk.origin.loaders.get(name)
+    if column.is_nested:
+        return []
+    results = loader.attempts(column) if isinstance(loader, Loader) else []
+    errors = [result for result in results if isinstance(result, CellError)]
+    if isinstance(loader, Loader) and loader.files.kind != "image":
+        return errors
+    images = chunk.only(name).where(~np.isin(chunk.rows, [error.row for error in errors]))[name]
+    return errors + [result for result in image_files.attempts(images, _decode) if isinstance(result, CellError)]
+
+
+def _decode(image: Any) -> None:
+    image.draft(None, (1, 1))
+    image.load()
+
+
+def named_files(origin: Origin) -> dict[str, Files]:
+    return {name: loader.files for name, loader in origin.loaders.items() if isinstance(loader, Loader)}

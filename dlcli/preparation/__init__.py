@@ -1,0 +1,1 @@
+"""A config's data to a fitted encoding: read, typed, split and audited."""

@@ -1,0 +1,172 @@
+"""The columns that could put a table's rows in time order, and each row's time by them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dlcli.cells.dates import MONTHS
+from dlcli.cells.words import BLANKS, MISSING
+from dlcli.columns.identifiers import snake_case
+from dlcli.columns.infer import finite_numbers
+from dlcli.config import schema
+from dlcli.data.dates import learn_dates
+from dlcli.data.numbers import parse_numbers
+from dlcli.data.table import Array, Column, Table, to_mask
+from dlcli.tasks.forecast.timeline import holds_dates, read_times
+
+MAX_UNDATED_SHARE = 0.05
+IN_ORDER_SHARE = 0.9  # of the steps from row to row, so that several series may be stacked
+UNIX_SECONDS = (5e8, 2.5e9)  # 1985 to 2049
+UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # seconds to nanoseconds
+# The parts of a time, longest first, with the names that they go by.
+_PARTS = {
+    "year": "year|yr|yyyy|yy|jahr|jaar|ann[eé]e|a[nñ]o|anno",
+    "quarter": "quarter|qtr|quartal|trimestre",
+    "month": "month|mnth|mon|mo|mm|monat|maand|mois|m[eê]s|mese",
+    "week": "week|wk|week_?of_?year|woche|semaine|semana",
+    "day": "day|dy|dd|day_?of_?(month|year)|doy|tag|dag|jour|d[ií]a|giorno",
+    "hour": "hour|hr|hh|stunde|uur|heure|h?ora",
+    "minute": "minute|min",
+    "second": "second|sec",
+}
+# An hr or a min with larger values is something else, such as a heart rate.
+_LARGEST = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "minute": 60, "second": 60}
+_FOLLOWS = {"minute": "hour", "second": "minute"}  # without which they put nothing in order
+_COUNTER_NAME = re.compile(
+    r"(t|ts|elapsed|(unix_?|epoch_?|elapsed_?)?(time|date)_?(stamp|step|idx|index|id)?)(_(s|secs?|seconds|ms|us|ns))?"
+    r"|seconds|ym|yyyymm|year_?month|step|tick|period|cycle|frame|instant"
+    r"|epoch|unix|year|yr|(quarter|month|week|day|hour|minute|second)(_(no|num|number|index|idx))?"
+)
+_ROW_COUNTER_NAME = re.compile("t|step|tick|cycle|frame|instant|epoch")  # those of them that name no time
+# When a person or a thing began says how old it is, and seldom when the row was recorded.
+_BEGINNING = re.compile(r"birth|born|(^|_)dob($|_)|sign_?up|signed|join|regist|enrol|hire|since|opened|built|founded")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The column, or the parts such as year and month, that `split.order` would name."""
+
+    columns: list[str]
+    is_counter: bool = False  # plain numbers, and no dates
+
+    @property
+    def may_count_rows(self) -> bool:
+        return bool(_ROW_COUNTER_NAME.fullmatch(snake_case(self.columns[0])))
+
+    @property
+    def is_beginning(self) -> bool:
+        return bool(_BEGINNING.search(snake_case(self.columns[0])))
+
+
+def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
+    """The likeliest first. `kinds` has the type of each column that is no target."""
+    names = {name: snake_case(name) for name in kinds}
+    parts = _parts(sample, names, kinds)
+    time_of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts]
+    for name in names:
+        if kinds[name] == "date":
+            if time_of_day:
+                yield Clock([name, *time_of_day])
+            yield Clock([name])
+    numbers = [name for name in names if kinds[name] == "number"]
+    yield from (Clock([name]) for name in numbers if _is_unix_time(list(sample.column(name))))
+    calendar = [name for name in parts.values() if "day" in parts or name not in time_of_day]
+    columns = calendar or time_of_day
+    yield from (Clock(columns[:count]) for count in range(len(columns), 1, -1))
+    yield from (Clock([name], is_counter=True) for name in numbers if _COUNTER_NAME.fullmatch(names[name]))
+
+
+def _parts(sample: Table, names: dict[str, str], kinds: dict[str, str]) -> dict[str, str]:
+    """The column that holds each part of the time."""
+    parts = {}
+    plain = [name for name in names if kinds[name] in ("number", "category")]  # 01 and Jan are categories
+    for part, pattern in _PARTS.items():
+        for name in plain:
+            if re.fullmatch(pattern, names[name]) and _could_be(part, list(sample.column(name))):
+                parts[part] = name
+        if part in _FOLLOWS and _FOLLOWS[part] not in parts:
+            parts.pop(part, None)
+    if "month" in parts:
+        parts.pop("quarter", None)
+    if "month" in parts and "day" in parts:
+        parts.pop("week", None)
+    return parts
+
+
+def _could_be(part: str, pieces: list[Column]) -> bool:
+    return part not in _LARGEST or finite_numbers(pieces).max(initial=0) <= _LARGEST[part]
+
+
+def _is_unix_time(pieces: list[Column]) -> bool:
+    cells = pieces[0].values[:10].to_pylist()
+    if not any(str(cell)[:9].isdigit() and len(str(cell)) >= 9 for cell in cells):  # spares parsing every column
+        return False
+    values = finite_numbers(pieces)
+    low, high = UNIX_SECONDS
+    return any(((values > low * unit) & (values < high * unit)).all() for unit in UNIX_UNITS)
+
+
+def order_day_first(table: Table, name: str, options: schema.Column) -> bool | None:
+    if not holds_dates(table, name):
+        return None
+    return learn_dates(table.column(name), options.format).day_first
+
+
+def read_clock(table: Table, columns: list[str], options: schema.Column) -> Array:
+    """Each row's time. A few rows may have none: they follow the row above, or are NaN in a file in no order.
+
+    `options` are those of the first column.
+    """
+    is_dated = np.logical_and.reduce([table.map(name, _is_filled) for name in columns])
+    if np.mean(~is_dated) > MAX_UNDATED_SHARE:
+        is_dated[:] = True  # so that reading them names the first
+    dated = table.select(is_dated)
+    times = np.full(len(table), np.nan)
+    times[is_dated] = _read_parts(dated, columns, options)
+    if not is_dated.all() and is_in_order(times[is_dated]):
+        above = np.maximum.accumulate(np.where(is_dated, np.arange(len(table)), np.argmax(is_dated)))
+        return times[above]
+    return times
+
+
+def is_in_order(times: Array) -> bool:
+    steps = np.diff(times)
+    return bool(max(np.sum(steps > 0), np.sum(steps < 0)) >= IN_ORDER_SHARE * np.count_nonzero(steps))
+
+
+def _is_filled(column: Column) -> Array:
+    cells = column.scalars()
+    if not pa.types.is_string(cells.type):
+        return ~to_mask(cells.is_null(nan_is_null=True))
+    return ~to_mask(pc.is_in(cells.fill_null(""), pa.array(MISSING + BLANKS + column.origin.missing)))
+
+
+def _read_parts(table: Table, columns: list[str], options: schema.Column) -> Array:
+    first = columns[0]
+    if len(columns) == 1:
+        return read_times(table, first, day_first=None, pattern=options.format)
+    if options.format or holds_dates(table, first):
+        days = _read_parts(table, [first], options)
+        times = np.unique(days, return_inverse=True)[1].astype(float)
+    else:
+        times = table.map(first, _part_numbers)
+    for name in columns[1:]:  # each part is one digit of the time, in a base of as many values as it has
+        values, digits = np.unique(table.map(name, _part_numbers), return_inverse=True)
+        times = times * len(values) + digits
+    return times
+
+
+def _part_numbers(column: Column) -> Array:
+    values, bad = parse_numbers(column)
+    if bad.any():
+        words, rows = column.distinct()
+        months = [MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else np.nan for word in words]
+        values = np.where(bad, np.array(months)[rows], values)
+    if (unknown := np.isnan(values)).any():
+        index = np.argmax(unknown)
+        raise column.error(index, f"this column orders the rows, so it needs a number, but found {column.cell(index)}.")
+    return values

@@ -1,0 +1,1 @@
+"""Target kinds. `base.py` is their contract, and `dlcli/registry.py` lists them."""

@@ -1,0 +1,1 @@
+"""Tasks. `base.py` is their contract, and `dlcli/registry.py` lists them."""

@@ -1,0 +1,1 @@
+"""Forecasting: windows of a series' past predict its next steps."""
