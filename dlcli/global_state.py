@@ -1,6 +1,5 @@
 """Keras's global settings and the global random generators, which belong to the program that calls dlcli."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from dlcli import backend
+from dlcli.patches.random_state import keras_globals_preserved, set_global_seed_generator, tensorflow_random_preserved
 from dlcli.randomness import python_random_preserved
 
 backend.load()
 import keras  # noqa: E402
-from keras.src.backend.common.global_state import get_global_attribute, set_global_attribute  # noqa: E402
-from tensorflow.python.eager.context import context as eager_context  # noqa: E402
-
-_SEED_GENERATOR = "global_seed_generator"
-_KERAS_GLOBALS = (_SEED_GENERATOR, "global_random_seed", "dtype_policy")
 
 
 def use_keras_defaults() -> None:
@@ -38,12 +33,8 @@ def isolated(seed_generator: Any = None) -> Iterator[None]:
         undo.callback(keras.config.set_floatx, keras.config.floatx())
         undo.callback(keras.config.set_epsilon, keras.config.epsilon())
         undo.callback(keras.config.set_image_data_format, keras.config.image_data_format())
-        for name in _KERAS_GLOBALS:
-            undo.callback(set_global_attribute, name, get_global_attribute(name))
-        # TensorFlow can set its seed, but has no public way to read or restore how far it has drawn.
-        tensorflow = eager_context()
-        undo.callback(setattr, tensorflow, "_seed", tensorflow._seed)
-        undo.callback(setattr, tensorflow, "_rng", copy.copy(getattr(tensorflow, "_rng", None)))
+        undo.enter_context(keras_globals_preserved())
+        undo.enter_context(tensorflow_random_preserved())
         use_keras_defaults()
-        set_global_attribute(_SEED_GENERATOR, seed_generator)
+        set_global_seed_generator(seed_generator)
         yield

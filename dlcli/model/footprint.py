@@ -4,59 +4,39 @@ The layer is traced for one row, so this holds for attention however it is writt
 """
 
 import math
-from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import keras
 
 from dlcli.model.graph import Node
+from dlcli.model.layers import LayerCall
+from dlcli.patches.keras_layers import sublayers
+from dlcli.patches.keras_tracing import inner_shapes
 
 _measured: WeakKeyDictionary[Any, dict[Any, int]] = WeakKeyDictionary()  # by the layer, then by its inputs' shapes
 
 
 def largest_inner_tensor(node: Node) -> int:
     """Its number of values for one row. It is 0 for a layer that is known to hide nothing large."""
-    if not node.layer or not any(map(_may_hide_tensors, node.layer._flatten_layers())):
+    if not node.piece or not node.layer:
         return 0
-    known = _measured.setdefault(node.layer, {})
-    shapes = tuple(tensor.shape for tensor in keras.tree.flatten(node.fed))
-    if shapes not in known:
-        tracer = _Tracer(node.piece)
-        one_row = keras.tree.map_structure(lambda x: keras.KerasTensor((1, *x.shape[1:]), x.dtype), node.fed)
-        with suppress(Exception):  # a user's layer may only run eagerly; if it is broken, its first call says so
-            tracer.compute_output_spec(one_row)
-        known[shapes] = tracer.largest
-    return known[shapes]
+    if not any(_may_hide_tensors(layer) for layer in sublayers(node.layer)):
+        return 0
+    sizes = _measured.setdefault(node.layer, {})
+    input_shapes = tuple(tensor.shape for tensor in keras.tree.flatten(node.fed))
+    if input_shapes not in sizes:
+        sizes[input_shapes] = _measure(node.piece, node.fed)
+    return sizes[input_shapes]
+
+
+def _measure(call: LayerCall, inputs: Any) -> int:
+    """Only what is computed from the inputs counts: weights do not grow with the batch."""
+    one_row = keras.tree.map_structure(lambda x: keras.KerasTensor((1, *x.shape[1:]), x.dtype), inputs)
+    sizes = [math.prod(length or 1 for length in shape) for shape in inner_shapes(call, one_row)]
+    return max(sizes, default=0)
 
 
 def _may_hide_tensors(layer: Any) -> bool:
     kind = type(layer)
     return not kind.__module__.startswith("keras.") or kind.__name__.endswith(("Attention", "Lambda"))
-
-
-class _Tracer(keras.Operation):
-    """Calls a layer in the scratch graph where Keras infers shapes, and reads the sizes of that graph's tensors."""
-
-    def __init__(self, function: Any) -> None:
-        super().__init__(name="tracer")
-        self.function = function
-        self.largest = 0
-
-    def call(self, inputs: Any) -> Any:
-        try:
-            return self.function(inputs)
-        finally:
-            self._measure(keras.tree.flatten(inputs))
-
-    def _measure(self, inputs: list[Any]) -> None:
-        """Only what is computed from the inputs counts: weights do not grow with the batch."""
-        graph = inputs[0].graph
-        from_inputs = {tensor.name for tensor in inputs}
-        for operation in graph.get_operations():
-            if not any(tensor.name in from_inputs for tensor in operation.inputs):
-                continue
-            for tensor in operation.outputs:
-                from_inputs.add(tensor.name)
-                if tensor.shape.rank:
-                    self.largest = max(self.largest, math.prod(size or 1 for size in tensor.shape))

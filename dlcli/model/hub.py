@@ -1,13 +1,14 @@
 """Loads a preset through keras-hub, and restores what its converters leave out of a Hugging Face model.
 
-keras-hub has no public way to read a preset's own files, so this module, and no other, imports from `keras_hub.src`.
-tests/test_backbones.py holds the results to PyTorch's.
+Tests hold the results to PyTorch's.
 """
 
 from typing import Any
 
 import keras
 import numpy as np
+
+from dlcli.patches import hub_presets
 
 PREPROCESSOR_FILE = "preprocessor_config.json"
 # The converters of these families never read the model's own LayerNormalization epsilon, which is under this key.
@@ -20,13 +21,12 @@ ROBERTA_FIRST_POSITION = 2  # the rows before it in the table are for padding
 
 def load_backbone(preset: str) -> Any:
     import keras_hub
-    from keras_hub.src.utils.preset_utils import load_json
 
-    config = load_json(preset)
-    family = config.get("model_type")
+    config = hub_presets.read_json(preset)
+    family = config.get("model_type", "")
     _refuse_variants(config)
     options = {}
-    if EPSILON_KEYS.get(family) in config:
+    if family in EPSILON_KEYS and EPSILON_KEYS[family] in config:
         options["layer_norm_epsilon"] = config[EPSILON_KEYS[family]]
     backbone = keras_hub.models.Backbone.from_preset(preset, **options)
     if family == "roberta":
@@ -51,40 +51,33 @@ def _refuse_variants(config: dict[str, Any]) -> None:
 
 def _add_token_type(backbone: Any, preset: str) -> None:
     """RoBERTa adds one learnt vector to every token. keras-hub has no weight for it, so it joins the positions."""
-    from keras_hub.src.utils.transformers.safetensor_utils import SafetensorLoader
-
-    with SafetensorLoader(preset) as loader:
-        positions = loader.get_tensor("embeddings.position_embeddings.weight")
-        token_types = loader.get_tensor("embeddings.token_type_embeddings.weight")
-    table = backbone.embeddings.position_embedding.position_embeddings
+    positions, token_types = hub_presets.read_tensors(
+        preset, "embeddings.position_embeddings.weight", "embeddings.token_type_embeddings.weight"
+    )
+    table = hub_presets.roberta_position_table(backbone)
     table.assign(positions[ROBERTA_FIRST_POSITION:] + token_types[0])
 
 
 def needs_exact_gelu(preset: str) -> bool:
     """keras-hub's BERT has the tanh form of gelu, where transformers has the exact one."""
-    from keras_hub.src.utils.preset_utils import load_json
-
-    config = load_json(preset)
+    config = hub_presets.read_json(preset)
     return config.get("model_type") == "bert" and config.get("hidden_act", "gelu") == "gelu"
 
 
 def with_exact_gelu(backbone: Any) -> Any:
     """The same layers as a plain model, which saves their activation where a backbone would not."""
-    for layer in backbone.transformer_layers:
-        layer.activation = keras.activations.gelu
-        layer._feedforward_intermediate_dense.activation = keras.activations.gelu
+    hub_presets.set_feedforward_activation(backbone, keras.activations.gelu)
     return keras.Model(backbone.input, backbone.output, name=backbone.name, trainable=backbone.trainable)
 
 
 def pixel_scaling(preset: str) -> tuple[Any, Any]:
     """The scale and the offset that turn pixels from 0 to 1 into what the backbone was trained on."""
     import keras_hub
-    from keras_hub.src.utils.preset_utils import check_file_exists, load_json
 
-    if "model_type" in load_json(preset):
-        if not check_file_exists(preset, PREPROCESSOR_FILE):
+    if "model_type" in hub_presets.read_json(preset):
+        if not hub_presets.has_file(preset, PREPROCESSOR_FILE):
             raise ValueError(f"it has no {PREPROCESSOR_FILE}, which says how to normalise its pixels")
-        return _processor_scaling(load_json(preset, PREPROCESSOR_FILE))
+        return _processor_scaling(hub_presets.read_json(preset, PREPROCESSOR_FILE))
     converter = keras_hub.layers.ImageConverter.from_preset(preset)
     if converter is None:
         raise ValueError("it does not say how to normalise its pixels")
@@ -93,7 +86,9 @@ def pixel_scaling(preset: str) -> tuple[Any, Any]:
 
 
 def _processor_scaling(processor: dict[str, Any]) -> tuple[Any, Any]:
-    scale = 255 * processor.get("rescale_factor", 1 / 255) if processor.get("do_rescale", True) else 255
+    scale = 255
+    if processor.get("do_rescale", True):
+        scale *= processor.get("rescale_factor", 1 / 255)
     if not processor.get("do_normalize", True):
         return scale, 0
     if "image_mean" not in processor or "image_std" not in processor:

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from dlcli.data.table import Array
+from dlcli.patches.hub_presets import is_position_table
 
 RESIZABLE = ("ViTBackbone", "DeiTBackbone", "DINOV2Backbone")
 PYTORCH_CUBIC = -0.75  # the free coefficient of its bicubic kernel; TensorFlow's is -0.5
@@ -35,7 +36,7 @@ def resized(backbone: Any, size: Size) -> Any:
     antialias = getattr(backbone, "antialias_in_interpolation", False)
     for old, new in zip(backbone.weights, copy.weights, strict=True):
         values = old.numpy()
-        if "position" in old.path:
+        if is_position_table(old):
             values = _interpolated(values, old_grid, new_grid, antialias).reshape(new.shape)
         new.assign(values)
     return copy
@@ -49,7 +50,8 @@ def _interpolated(table: Array, old_grid: Array, new_grid: Array, antialias: boo
     if antialias:  # here PyTorch and TensorFlow agree
         patches = np.asarray(keras.ops.image.resize(patches, new_grid.tolist(), "bicubic", antialias=True))
     else:
-        down, across = map(_bicubic_weights, old_grid, new_grid)
+        down = _bicubic_weights(old_grid[0], new_grid[0])
+        across = _bicubic_weights(old_grid[1], new_grid[1])
         patches = np.einsum("ay,bx,yxw->abw", down, across, patches, optimize=True)
     return np.concatenate([class_rows, patches.reshape(-1, width)])
 

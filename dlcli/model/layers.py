@@ -13,8 +13,9 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
 from dlcli.model import catalog
 from dlcli.model.factory import KerasFactory
+from dlcli.patches.keras_layers import set_saved_config
 
-_SET_AFTERWARDS = ("trainable", "dtype")
+_COMMON_ARGUMENTS = ("trainable", "dtype")  # every layer takes them: where its __init__ does not, they are set after it
 
 
 @dataclass
@@ -33,17 +34,30 @@ class LayerCall:
             return self.callee(list(tensors.values()), **self.options)
         if isinstance(tensors, dict):
             return self.callee(**tensors, **self.options)
-        found = catalog.call_parameters(type(self.callee)) if self.layer else catalog.parameters(self.callee)[0]
-        if not self.layer and inspect.getfullargspec(self.callee).varargs:  # such as einsum
-            options = dict(self.options)
-            leading = [options.pop(name) for name in inspect.getfullargspec(self.callee).args]
-            return self.callee(*leading, *keras.tree.flatten(tensors), **options)
-        required = [name for name, p in found.items() if p.default is p.empty and name not in self.options]
+        if self.layer:
+            parameters = catalog.call_parameters(type(self.callee))
+        elif inspect.getfullargspec(self.callee).varargs:
+            return self._call_variadic(tensors)
+        else:
+            parameters, _ = catalog.parameters(self.callee)
+        required = _still_required(parameters, self.options)
         if not isinstance(tensors, list) and required == ["query", "value"]:
             tensors = [tensors, tensors]  # self-attention
         if isinstance(tensors, list) and len(required) > 1:
             return self.callee(*tensors, **self.options)
         return self.callee(tensors, **self.options)
+
+    def _call_variadic(self, tensors: Any) -> Any:
+        """A function such as `einsum(subscripts, *operands)` takes its options first."""
+        options = dict(self.options)
+        leading = [options.pop(name) for name in inspect.getfullargspec(self.callee).args]
+        return self.callee(*leading, *keras.tree.flatten(tensors), **options)
+
+
+def _still_required(parameters: Mapping[str, inspect.Parameter], given: Mapping[str, Any]) -> list[str]:
+    """The parameters that the tensors have to fill."""
+    required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+    return [name for name in required if name not in given]
 
 
 def make_layer_call(
@@ -52,32 +66,61 @@ def make_layer_call(
     """`defaults` apply where the layer has such an argument and the config does not state it."""
     maker = factory.find("layer", spec.type, (*key, "type"))
     if not inspect.isclass(maker):
-        values = factory.arguments(maker, spec.arguments, key)
+        arguments = factory.arguments(maker, spec.arguments, key)
         if fold(spec.type).startswith("ops."):
-            return LayerCall(maker, values)
-        spread = sum(p.default is p.empty and n not in values for n, p in catalog.parameters(maker)[0].items()) > 1
-        function = (lambda tensors, **options: maker(*tensors, **options)) if spread else maker
-        return LayerCall(keras.layers.Lambda(function, arguments=values, name=name, dtype=defaults.get("dtype")))
+            return LayerCall(maker, arguments)
+        return LayerCall(_lambda_layer(maker, arguments, name, defaults.get("dtype")))
     if not issubclass(maker, keras.Layer):
         raise factory.config.error(key, f"{spec.type} is no layer: it must derive from keras.layers.Layer.")
-    named, is_open = catalog.parameters(maker)
-    in_call = dict(list(catalog.call_parameters(maker).items())[1:])
-    common = {
-        name: parameter for name, parameter in catalog.parameters(keras.Layer)[0].items() if name in _SET_AFTERWARDS
-    }
-    given = {name: value for name, value in defaults.items() if name in named or name in common} | spec.arguments
-    values = factory.arguments(maker, given, key, auto, also=in_call | common)
-    options = {name: values.pop(name) for name in list(values) if name in in_call and name not in named}
-    late = {name: values.pop(name) for name in _SET_AFTERWARDS if name in values and name not in named}
+
+    init_parameters, _ = catalog.parameters(maker)
+    call_parameters = dict(list(catalog.call_parameters(maker).items())[1:])  # the first takes the tensors
+    common_parameters = _common_parameters()
+    accepted = init_parameters | common_parameters
+    stated = {argument: value for argument, value in defaults.items() if argument in accepted} | spec.arguments
+    arguments = factory.arguments(maker, stated, key, auto, also=call_parameters | common_parameters)
+    call_options = {}
+    for argument in list(arguments):
+        if argument in call_parameters and argument not in init_parameters:
+            call_options[argument] = arguments.pop(argument)
     with factory.errors_at(key, f"{maker.__name__} refuses these arguments"):
-        layer: Any = maker(**values)
-        layer.name = name
-        layer.trainable = late.get("trainable", layer.trainable)
-        if "dtype" in late:
-            layer.dtype_policy = late["dtype"]
-    if "trainable" not in named and not is_open and not maker.__module__.startswith("keras."):
-        layer.get_config = lambda: dict(values)  # it takes no **kwargs, so it could not load Keras's usual ones
-    return LayerCall(layer, options)
+        layer = _construct(maker, arguments, name)
+    return LayerCall(layer, call_options)
+
+
+def _common_parameters() -> dict[str, inspect.Parameter]:
+    parameters, _ = catalog.parameters(keras.Layer)
+    return {name: parameter for name, parameter in parameters.items() if name in _COMMON_ARGUMENTS}
+
+
+def _construct(layer_class: Any, arguments: Mapping[str, Any], name: str) -> Any:
+    init_parameters, is_open = catalog.parameters(layer_class)
+    init_arguments = dict(arguments)
+    set_afterwards = {}
+    for argument in _COMMON_ARGUMENTS:
+        if argument in arguments and argument not in init_parameters:
+            set_afterwards[argument] = init_arguments.pop(argument)
+    layer = layer_class(**init_arguments)
+    layer.name = name
+    layer.trainable = set_afterwards.get("trainable", layer.trainable)
+    if "dtype" in set_afterwards:
+        layer.dtype_policy = set_afterwards["dtype"]
+    takes_keras_arguments = is_open or "trainable" in init_parameters
+    if not takes_keras_arguments and not layer_class.__module__.startswith("keras."):
+        set_saved_config(layer, init_arguments)  # with no **kwargs, it could not load those that Keras saves
+    return layer
+
+
+def _lambda_layer(function: Callable[..., Any], arguments: dict[str, Any], name: str, dtype: str | None) -> Any:
+    """The user's function as a layer. One that needs several tensors gets each as an argument of its own."""
+    parameters, _ = catalog.parameters(function)
+    if len(_still_required(parameters, arguments)) > 1:
+        function = _unpacking(function)
+    return keras.layers.Lambda(function, arguments=arguments, name=name, dtype=dtype)
+
+
+def _unpacking(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda tensors, **options: function(*tensors, **options)
 
 
 def position_embedding(x: Any, mask: Any, make_table: Callable[..., Any]) -> Any:
@@ -85,4 +128,5 @@ def position_embedding(x: Any, mask: Any, make_table: Callable[..., Any]) -> Any
     counted = ops.ones_like(x[:, :, 0], dtype="int32") if mask is None else ops.cast(mask, "int32")
     # Padding gets position 0, so that both sides of the sum carry the same mask.
     table = make_table(x.shape[1] + 1, x.shape[2], mask_zero=mask is not None)
-    return keras.layers.Add()([x, table(ops.cumsum(counted, axis=1) * counted)])
+    positions = ops.cumsum(counted, axis=1) * counted
+    return keras.layers.Add()([x, table(positions)])

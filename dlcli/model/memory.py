@@ -1,14 +1,11 @@
 """Refuses a model that the machine cannot hold, before its weights are allocated."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager
 
-import keras
 import psutil
 
 from dlcli import machine
+from dlcli.patches.keras_layers import watch_new_weights
 
 BYTES_TO_TRAIN = 20  # for each parameter: itself, its gradient, two optimizer slots, and the kept copy
 
@@ -18,34 +15,27 @@ def machine_bytes() -> int:
 
 
 def too_big(what: str, size: float) -> str:
-    return (
-        f"{what} needs about {size / 1e9:,.0f} GB to train, and this machine has {machine_bytes() / 1e9:,.0f} GB of"
-        " memory."
-    )
+    needed = f"{size / 1e9:,.0f} GB"
+    available = f"{machine_bytes() / 1e9:,.0f} GB"
+    return f"{what} needs about {needed} to train, and this machine has {available} of memory."
 
 
 class Budget:
+    """Counts a model's parameters while it is built, against the most that this machine could train."""
+
     def __init__(self) -> None:
-        self.limit, self.parameters = machine_bytes() // BYTES_TO_TRAIN, 0
+        self.limit = machine_bytes() // BYTES_TO_TRAIN
+        self.parameters = 0
 
     def check(self, more: int) -> None:
-        if (total := self.parameters + more) > self.limit:
+        total = self.parameters + more
+        if total > self.limit:
             raise MemoryError(too_big(f"a model of {total:,} parameters or more", total * BYTES_TO_TRAIN))
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Every layer, the user's own too, makes its weights through `add_weight`."""
-        original = keras.Layer.add_weight
+    def watching(self) -> AbstractContextManager[None]:
+        """Count the weights that any layer makes, the user's own too."""
+        return watch_new_weights(self._add)
 
-        def add_weight(layer: Any, *args: Any, **kwargs: Any) -> Any:
-            shape = kwargs.get("shape", args[0] if args and not isinstance(args[0], str) else ())
-            size = math.prod(shape or ()) if not isinstance(shape, int) else shape
-            self.check(size)
-            self.parameters += size
-            return original(layer, *args, **kwargs)
-
-        keras.Layer.add_weight = add_weight
-        try:
-            yield
-        finally:
-            keras.Layer.add_weight = original
+    def _add(self, parameters: int) -> None:
+        self.check(parameters)
+        self.parameters += parameters

@@ -17,13 +17,25 @@ from dlcli import backend, machine
 from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError
 from dlcli.events import log
+from dlcli.patches.random_state import seed_states
 
 VERSIONS = {"tensorflow": tf.__version__, "keras": keras.__version__}
-_LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError, tf.errors.DeadlineExceededError)
+_CONNECTION_ERRORS = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+)
+_SEED_STRIDE = 7919  # between one replica's seed and the next: a prime, far from the small seeds that users pick
+_INT64_HEX_DIGITS = 15  # as many as always fit
+_MAX_CAUSE_LENGTH = 500
+_STACK_AND_NODE = re.compile(r"(?s).*\n\n|\s*\[\[.*")  # what stands before and after the cause in an error's message
 
 
 @dataclass
 class Devices:
+    """Where a job trains, and the `tf.distribute` strategy that spreads it there."""
+
     kind: str  # cpu or gpu
     name: str  # single, mirrored or multi_worker
     strategy: Any
@@ -35,34 +47,42 @@ class Devices:
         return self.strategy.num_replicas_in_sync
 
     def describe(self) -> str:
-        where = f"the CPU ({self.threads} threads)" if self.kind == "cpu" else "the GPU"
-        return where if self.name == "single" else f"{self.replicas} {self.kind.upper()} devices ({self.name})"
+        if self.name != "single":
+            return f"{self.replicas} {self.kind.upper()} devices ({self.name})"
+        return f"the CPU ({self.threads} threads)" if self.kind == "cpu" else "the GPU"
 
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Variables made here live on every device."""
-        with self.strategy.scope() if self.name != "single" else self.placed():
+        scope = self.placed() if self.name == "single" else self.strategy.scope()
+        with scope:
             yield
 
     def placed(self) -> Any:
-        return tf.device("/CPU:0" if self.kind == "cpu" and self.name == "single" and gpus() else None)
+        """Keeps a job on the CPU where TensorFlow would pick a GPU that an earlier job made visible."""
+        must_avoid_gpu = self.kind == "cpu" and self.name == "single" and gpus()
+        return tf.device("/CPU:0" if must_avoid_gpu else None)
 
     @cached_property
-    def _gather(self) -> Callable[[Any], Any]:
-        def gather(value: Any) -> Any:
-            every = self.strategy.run(
-                lambda: tf.distribute.get_replica_context().all_gather(tf.identity(value)[None], 0)
-            )
-            return self.strategy.experimental_local_results(every)[0]
+    def _all_gather(self) -> Callable[[Any], Any]:
+        def all_gather(value: Any) -> Any:
+            def on_replica() -> Any:
+                return tf.distribute.get_replica_context().all_gather(tf.identity(value)[None], 0)
 
-        return tf.function(gather, autograph=False)
+            return self.strategy.experimental_local_results(self.strategy.run(on_replica))[0]
+
+        return tf.function(all_gather, autograph=False)
 
     def from_all(self, value: int) -> list[int]:
         """Every worker's value, so that all of them decide alike."""
-        return self._gather(tf.constant(value, tf.int64)).numpy().tolist() if self.name == "multi_worker" else [value]
+        if self.name != "multi_worker":
+            return [value]
+        return self._all_gather(tf.constant(value, tf.int64)).numpy().tolist()
 
     def require_same(self, what: str, value: object) -> None:
-        if len(set(self.from_all(int(hashlib.sha256(repr(value).encode()).hexdigest()[:15], 16)))) > 1:
+        digest = hashlib.sha256(repr(value).encode()).hexdigest()
+        digests = self.from_all(int(digest[:_INT64_HEX_DIGITS], 16))
+        if len(set(digests)) > 1:
             raise InputError(f"The workers do not all have the same {what}. Give each the same files and command.")
 
     def separate_seeds(self, model: Any) -> None:
@@ -72,13 +92,14 @@ class Devices:
         ids = self.strategy.experimental_distribute_values_from_function(
             lambda context: context.replica_id_in_sync_group
         )
-        for variable in (variable for variable in model.variables if variable.name == "seed_generator_state"):
+        for variable in seed_states(model):
             copies = self.strategy.experimental_local_results(variable.value)
             for replica, copy in zip(self.strategy.experimental_local_results(ids), copies, strict=True):
-                copy.assign_add(tf.cast([replica * 7919, 0], copy.dtype))
+                copy.assign_add(tf.cast([replica * _SEED_STRIDE, 0], copy.dtype))
 
     @contextmanager
     def explaining(self, batch_size: int) -> Iterator[None]:
+        """Turns TensorFlow's errors into messages."""
         try:
             yield
         except tf.errors.ResourceExhaustedError as error:
@@ -87,14 +108,15 @@ class Devices:
                 "with optimizer.gradient_accumulation_steps=2 for the same effect, or mixed precision."
             ) from error
         except tf.errors.OpError as error:
-            if self.name == "multi_worker" and (isinstance(error, _LOST) or "ollective" in error.message):
+            is_about_a_collective = "Collective" in error.message or "collective" in error.message
+            if self.name == "multi_worker" and (isinstance(error, _CONNECTION_ERRORS) or is_about_a_collective):
                 raise LostWorker("Lost contact with another worker, so training has stopped.") from error
-            cause = re.sub(r"(?s).*\n\n|\s*\[\[.*", "", error.message.strip())  # less the stack and the node
-            raise JobError(f"TensorFlow failed: {cause[:500]}") from error
+            cause = _STACK_AND_NODE.sub("", error.message.strip())
+            raise JobError(f"TensorFlow failed: {cause[:_MAX_CAUSE_LENGTH]}") from error
 
 
 class LostWorker(JobError):
-    pass
+    """Another machine of the cluster has stopped, or cannot be reached."""
 
 
 def gpus() -> list[Any]:
@@ -103,73 +125,99 @@ def gpus() -> list[Any]:
 
 
 def start(config: Config, threads: int | None = None) -> Devices:
-    """Threads and logical devices can only be set before TensorFlow's first operation in a process."""
-    runtime, found = config.runtime, gpus()
-    if runtime.device == "gpu" and not found:
+    """Choose the devices that the config asks for, and start TensorFlow on them."""
+    gpu_count = len(gpus())
+    kind = _device_kind(config, gpu_count)
+    replicas = config.runtime.replicas or (gpu_count if kind == "gpu" else 1)
+    in_cluster = _is_in_cluster(config)
+    if kind == "gpu" and replicas > gpu_count:
+        raise config.error(("runtime", "replicas"), f"asked for {replicas} GPUs, but TensorFlow sees {gpu_count}.")
+    name = _strategy_name(config, replicas, in_cluster)
+    threads = _configure_tensorflow(kind, name, replicas, threads or machine.usable_cpus())
+    backend.reuse_freed_memory()
+    if config.runtime.deterministic and kind == "gpu":
+        tf.config.experimental.enable_op_determinism()
+    if name == "multi_worker":
+        strategy = _join_cluster()
+        return Devices(kind, name, strategy, threads, is_chief=strategy.extended.should_checkpoint)
+    with backend.quiet():
+        available = [device.name for device in tf.config.list_logical_devices(kind.upper())]
+        if name == "single":
+            return Devices(kind, name, tf.distribute.get_strategy(), threads)
+        if len(available) < replicas:
+            raise config.error(
+                ("runtime", "replicas"),
+                f"this process started TensorFlow with {len(available)} device(s). Use a new process for {replicas}.",
+            )
+        return Devices(kind, name, _mirrored_strategy(tuple(available[:replicas])), threads)
+
+
+def _device_kind(config: Config, gpu_count: int) -> str:
+    if config.runtime.device == "gpu" and not gpu_count:
         raise config.error(
             ("runtime", "device"),
             "TensorFlow sees no GPU. Install the 'gpu' extra and the NVIDIA driver, or use device: cpu.",
         )
-    kind = "gpu" if found and runtime.device != "cpu" else "cpu"
-    replicas = runtime.replicas or (len(found) if kind == "gpu" else 1)
-    cluster = _cluster(config)
-    name = runtime.strategy
-    if name == "auto" and cluster:
-        name = "multi_worker"
-    elif name in ("auto", "mirrored"):
-        name = "mirrored" if replicas > 1 else "single"
-    if kind == "gpu" and replicas > len(found):
-        raise config.error(("runtime", "replicas"), f"asked for {replicas} GPUs, but TensorFlow sees {len(found)}.")
-    if name == "single" and (runtime.replicas or 1) > 1:
+    return "gpu" if gpu_count and config.runtime.device != "cpu" else "cpu"
+
+
+def _strategy_name(config: Config, replicas: int, in_cluster: bool) -> str:
+    wanted = config.runtime.strategy
+    if wanted == "single" and (config.runtime.replicas or 1) > 1:
         raise config.error(("runtime", "replicas"), "several replicas need strategy: mirrored.")
-    if name == "multi_worker" and not cluster:
+    if wanted == "multi_worker" and not in_cluster:
         raise config.error(("runtime", "strategy"), "multi_worker takes its cluster from TF_CONFIG, which is not set.")
-    threads = threads or machine.usable_cpus()
+    if in_cluster:
+        return "multi_worker"
+    return "mirrored" if wanted != "single" and replicas > 1 else "single"
+
+
+def _configure_tensorflow(kind: str, strategy_name: str, replicas: int, threads: int) -> int:
+    """Returns the threads in use. They and the logical devices can only be set before a process's first operation."""
     with suppress(RuntimeError):  # an earlier run has started TensorFlow
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         if kind == "cpu":
-            tf.config.threading.set_inter_op_parallelism_threads(1 if name == "single" else 0)
+            tf.config.threading.set_inter_op_parallelism_threads(1 if strategy_name == "single" else 0)
             tf.config.set_visible_devices([], "GPU")
-        if kind == "cpu" and name == "mirrored":
-            tf.config.set_logical_device_configuration(
-                tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * replicas
-            )
-    threads = tf.config.threading.get_intra_op_parallelism_threads() or threads
-    backend.reuse_freed_memory()
-    if runtime.deterministic and kind == "gpu":
-        tf.config.experimental.enable_op_determinism()
-    if name == "multi_worker":
-        log.info("Joining the cluster in TF_CONFIG: this waits until every worker has started")
+        if kind == "cpu" and strategy_name == "mirrored":
+            cpu = tf.config.list_physical_devices("CPU")[0]
+            tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * replicas)
+    return tf.config.threading.get_intra_op_parallelism_threads() or threads
+
+
+def _join_cluster() -> Any:
+    log.info("Joining the cluster in TF_CONFIG: this waits until every worker has started")
     with backend.quiet():
-        if name == "multi_worker":
-            try:
-                strategy = _strategy(())
-            except (RuntimeError, ValueError, tf.errors.OpError) as error:
-                raise JobError(f"Cannot join the cluster in TF_CONFIG: {error}") from error
-            return Devices(kind, name, strategy, threads, strategy.extended.should_checkpoint)
-        logical = tf.config.list_logical_devices(kind.upper())
-        if name == "single":
-            return Devices(kind, name, tf.distribute.get_strategy(), threads)
-        if len(logical) < replicas:
-            raise config.error(
-                ("runtime", "replicas"),
-                f"this process started TensorFlow with {len(logical)} device(s). Use a new process for {replicas}.",
-            )
-        return Devices(kind, name, _strategy(tuple(device.name for device in logical[:replicas])), threads)
+        try:
+            return _cluster_strategy()
+        except (RuntimeError, ValueError, tf.errors.OpError) as error:
+            raise JobError(f"Cannot join the cluster in TF_CONFIG: {error}") from error
+
+
+# One strategy for each process: a second would reuse the first one's collective keys.
+@cache
+def _mirrored_strategy(devices: tuple[str, ...]) -> Any:
+    return tf.distribute.MirroredStrategy(list(devices))
 
 
 @cache
-def _strategy(devices: tuple[str, ...]) -> Any:
-    """One for each process: a second would reuse the first one's collective keys. No devices means the cluster."""
-    return tf.distribute.MirroredStrategy(list(devices)) if devices else tf.distribute.MultiWorkerMirroredStrategy()
+def _cluster_strategy() -> Any:
+    return tf.distribute.MultiWorkerMirroredStrategy()
 
 
-def _cluster(config: Config) -> bool:
-    if config.runtime.strategy not in ("auto", "multi_worker") or not (text := os.environ.get("TF_CONFIG", "").strip()):
+def _is_in_cluster(config: Config) -> bool:
+    """Whether TF_CONFIG names a cluster, and the config lets this job join it."""
+    text = os.environ.get("TF_CONFIG", "").strip()
+    if not text or config.runtime.strategy not in ("auto", "multi_worker"):
         return False
     try:
-        stated = json.loads(text)
-        return bool(stated and stated["cluster"][stated["task"]["type"]][int(stated["task"]["index"])])
+        tf_config = json.loads(text)
+        if not tf_config:
+            return False
+        cluster = tf_config["cluster"]
+        task = tf_config["task"]
+        address = cluster[task["type"]][int(task["index"])]
+        return bool(address)
     except (ValueError, LookupError, TypeError) as error:
         example = '{"cluster": {"worker": ["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
         raise InputError(

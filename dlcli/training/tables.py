@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 LARGE = 500_000  # elements
-_UNSUPPORTED = (
+_UNSUPPORTED_OPTIONS = (
     "amsgrad",
     "clipnorm",
     "global_clipnorm",
@@ -23,27 +23,34 @@ _UNSUPPORTED = (
 
 
 def large_tables(optimizer: Any, layers: list[Any]) -> list[Any]:
-    if type(optimizer) not in (keras.optimizers.Adam, keras.optimizers.AdamW) or any(
-        getattr(optimizer, name) for name in _UNSUPPORTED
-    ):
+    """The embedding tables that `TableAdam` can update in this optimizer's place, and that are worth it."""
+    if type(optimizer) not in (keras.optimizers.Adam, keras.optimizers.AdamW):
         return []
-    tables = [
-        layer.trainable_weights[0]
-        for layer in layers
-        if type(layer) is keras.layers.Embedding and layer.trainable and not layer.lora_enabled
-    ]
-    return [
-        table
-        for table in tables
-        if math.prod(table.shape) >= LARGE and table.regularizer is None and table.constraint is None
-    ]
+    if any(getattr(optimizer, name) for name in _UNSUPPORTED_OPTIONS):
+        return []
+    tables = []
+    for layer in layers:
+        if type(layer) is not keras.layers.Embedding or not layer.trainable or layer.lora_enabled:
+            continue
+        table = layer.trainable_weights[0]
+        if math.prod(table.shape) >= LARGE and table.regularizer is None and table.constraint is None:
+            tables.append(table)
+    return tables
 
 
 class TableAdam:
+    """Updates one embedding table, with the settings and the step count of a Keras Adam or AdamW."""
+
     def __init__(self, optimizer: Any, table: Any) -> None:
-        self.optimizer, self.table = optimizer, table
+        self.optimizer = optimizer
+        self.table = table
+        # Two of each: for the mean of the gradients, and for the mean of their squares.
         self.moments = [keras.Variable("zeros", table.shape, trainable=False) for _ in range(2)]
         self.decays = [keras.Variable("ones", (table.shape[0], 1), trainable=False) for _ in range(2)]
+
+    @property
+    def variables(self) -> list[Any]:
+        return [*self.moments, *self.decays]
 
     def apply(self, gradient: Any) -> None:
         """Call it before the optimizer's own `apply`, which counts the step."""
@@ -51,26 +58,41 @@ class TableAdam:
             return
         if not isinstance(gradient, tf.IndexedSlices):
             gradient = tf.IndexedSlices(gradient, tf.range(self.table.shape[0]))
-        optimizer, rows, count = self.optimizer, gradient.indices, tf.size(gradient.indices)
-        first = tf.gather(
-            tf.tensor_scatter_nd_min(tf.fill(self.table.shape[:1], count), rows[:, None], tf.range(count)), rows
-        )
-        # A row may come twice. Like Keras, square each of its gradients before adding them up.
-        sums = [
-            tf.gather(tf.math.unsorted_segment_sum(values, first, count), first)
+        rows = gradient.indices
+        count = tf.size(rows)
+        sums, sums_of_squares = self._sum_repeated_rows(gradient, count)
+        momentum = _update_moment(self.moments[0], self.decays[0], self.optimizer.beta_1, rows, count, sums)
+        velocity = _update_moment(self.moments[1], self.decays[1], self.optimizer.beta_2, rows, count, sums_of_squares)
+        self._update_table(momentum, velocity)
+
+    def _sum_repeated_rows(self, gradient: Any, count: Any) -> list[Any]:
+        """A row may come twice, and gets its total in both places. Like Keras, square before adding up."""
+        rows = gradient.indices
+        unseen = tf.fill(self.table.shape[:1], count)
+        first_place_by_row = tf.tensor_scatter_nd_min(unseen, rows[:, None], tf.range(count))
+        first_places = tf.gather(first_place_by_row, rows)
+        return [
+            tf.gather(tf.math.unsorted_segment_sum(values, first_places, count), first_places)
             for values in (gradient.values, gradient.values**2)
         ]
-        current = []
-        for moment, decay, beta, value in zip(
-            self.moments, self.decays, (optimizer.beta_1, optimizer.beta_2), sums, strict=True
-        ):
-            faded = decay * beta
-            moment.value.scatter_nd_update(
-                rows[:, None], tf.gather(moment.value, rows) * tf.gather(faded, rows) + (1 - beta) * value
-            )
-            decay.assign(tf.tensor_scatter_nd_update(faded, rows[:, None], tf.ones((count, 1))))
-            current.append(moment * decay)
-        rate, step = tf.cast(optimizer.learning_rate, tf.float32), tf.cast(optimizer.iterations + 1, tf.float32)
-        alpha = rate * tf.sqrt(1 - optimizer.beta_2**step) / (1 - optimizer.beta_1**step)
-        decayed = self.table - self.table * optimizer.weight_decay * rate if optimizer.weight_decay else self.table
-        self.table.assign(decayed - current[0] * alpha / (tf.sqrt(current[1]) + optimizer.epsilon))
+
+    def _update_table(self, momentum: Any, velocity: Any) -> None:
+        optimizer = self.optimizer
+        rate = tf.cast(optimizer.learning_rate, tf.float32)
+        step = tf.cast(optimizer.iterations + 1, tf.float32)
+        corrected_rate = rate * tf.sqrt(1 - optimizer.beta_2**step) / (1 - optimizer.beta_1**step)
+        table = self.table
+        if optimizer.weight_decay:
+            table = table - table * optimizer.weight_decay * rate
+        self.table.assign(table - momentum * corrected_rate / (tf.sqrt(velocity) + optimizer.epsilon))
+
+
+def _update_moment(moment: Any, decay: Any, beta: float, rows: Any, count: Any, values: Any) -> Any:
+    """Bring the touched rows up to date, and return every row's moment as it now stands."""
+    new_decay = decay * beta
+    stored = moment.value
+    indices = rows[:, None]
+    touched = tf.gather(stored, rows) * tf.gather(new_decay, rows) + (1 - beta) * values
+    stored.scatter_nd_update(indices, touched)
+    decay.assign(tf.tensor_scatter_nd_update(new_decay, rows[:, None], tf.ones((count, 1))))
+    return moment * decay

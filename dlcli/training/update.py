@@ -6,86 +6,137 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
-from dlcli.data.table import Array
 from dlcli.model.optimizer import inner
+from dlcli.patches.keras_optimizers import moving_averages
 from dlcli.training.tables import TableAdam
 
 SMALL = 50_000  # elements; for larger weights, copying would cost more than it saves
 # These treat each element alone, so it makes no difference which variable it is in.
-_ELEMENTWISE = ("SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adamax", "Nadam", "Lion")
+_ELEMENTWISE = (
+    keras.optimizers.SGD,
+    keras.optimizers.Adam,
+    keras.optimizers.AdamW,
+    keras.optimizers.RMSprop,
+    keras.optimizers.Adagrad,
+    keras.optimizers.Adadelta,
+    keras.optimizers.Adamax,
+    keras.optimizers.Nadam,
+    keras.optimizers.Lion,
+)
 
 
 class Updater:
-    """Updates the weights as the optimizer would in `fit`."""
+    """Updates one optimizer's weights as it would in `fit`.
+
+    With no tables and `may_bundle=False`, that is Keras's own `optimizer.apply`, and nothing else.
+    """
 
     def __init__(self, optimizer: Any, weights: list[Any], tables: list[Any], may_bundle: bool = True) -> None:
-        """`tables` are the weights whose gradients are a few rows."""
-        self.optimizer, self.weights, core = optimizer, weights, inner(optimizer)
-        elementwise = type(core) in [getattr(keras.optimizers, name) for name in _ELEMENTWISE] and not core.clipnorm
-        # Embeddings stay apart: Keras treats their sparse gradients differently from dense ones.
-        small = [
-            weight
-            for weight in weights
-            if math.prod(weight.shape) <= SMALL
-            and weight.constraint is None
-            and weight.dtype == "float32"
-            and weight.name != "embeddings"
-        ]
-        self.bundled = small if may_bundle and elementwise and len(small) > 1 else []
-        self.sizes = [math.prod(weight.shape) for weight in self.bundled]
-        self.tables = [TableAdam(optimizer, table) for table in tables if len(tables) < len(weights)]
-        taken = set(map(id, (*self.bundled, *(table.table for table in self.tables))))
-        self.apart = [weight for weight in weights if id(weight) not in taken]
-        self.bundle = [keras.Variable("zeros", (sum(self.sizes),), name="bundle")] if self.bundled else []
-        optimizer.build([*self.bundle, *self.apart])
+        """`tables` are weights whose gradients are a few rows. Any that are not among `weights` are left alone."""
+        self.optimizer = optimizer
+        self.weights = weights
+        self.bundled = _weights_to_bundle(optimizer, weights) if may_bundle else []
+        own = {id(weight) for weight in weights}
+        tables = [table for table in tables if id(table) in own]
+        if len(tables) == len(weights):  # the optimizer counts the steps, and needs a weight of its own for that
+            tables = []
+        self.tables = [TableAdam(optimizer, table) for table in tables]
+        taken = {id(weight) for weight in [*self.bundled, *tables]}
+        self._separate = [weight for weight in weights if id(weight) not in taken]
+        self._bundle = _Bundle(self.bundled) if self.bundled else None
+        optimizer.build(self._optimized)
+
+    @property
+    def _optimized(self) -> list[Any]:
+        """The variables that the Keras optimizer updates."""
+        return [self._bundle.variable, *self._separate] if self._bundle else self._separate
 
     @property
     def variables(self) -> list[Any]:
-        return [
-            *self.optimizer.variables,
-            *(variable for table in self.tables for variable in (*table.moments, *table.decays)),
-        ]
+        """The state that a checkpoint holds, in its order."""
+        variables = list(self.optimizer.variables)
+        for table in self.tables:
+            variables += table.variables
+        return variables
 
     def apply(self, gradients: list[Any]) -> None:
+        """One gradient, or None, for each of the weights."""
         if all(gradient is None for gradient in gradients):
             raise ValueError("no weight gets a gradient, so nothing could be learnt.")
-        of = dict(zip(map(id, self.weights), gradients, strict=True))
+        gradient_of = dict(zip(map(id, self.weights), gradients, strict=True))
         for table in self.tables:
-            table.apply(of[id(table.table)])
-        if not self.bundled:
-            self.optimizer.apply([of[id(weight)] for weight in self.apart], self.apart)
-            return
-        (bundle,) = self.bundle
-        before = _joined(self.bundled)  # the model's weights stay the truth, since callbacks and checkpoints set them
-        bundle.assign(before)
-        joined = _joined(
-            [tf.zeros(weight.shape) if of[id(weight)] is None else of[id(weight)] for weight in self.bundled]
-        )
-        self.optimizer.apply([joined, *(of[id(weight)] for weight in self.apart)], [bundle, *self.apart])
-        has_no_gradient = [of[id(weight)] is None for weight in self.bundled]
-        if any(has_no_gradient):
-            self._undo(np.repeat(has_no_gradient, self.sizes), before)
-        self._hand_back()
+            table.apply(gradient_of[id(table.table)])
+        separate_gradients = [gradient_of[id(weight)] for weight in self._separate]
+        if self._bundle:
+            bundled_gradients = [gradient_of[id(weight)] for weight in self.bundled]
+            self._apply_with_bundle(self._bundle, bundled_gradients, separate_gradients)
+        else:
+            self.optimizer.apply(separate_gradients, self._separate)
 
-    def _undo(self, elements: Array, before: Any) -> None:
-        """Keras leaves a weight with no gradient alone. In the bundle, its zeros have let it decay."""
-        core = inner(self.optimizer)
-        averages = core._model_variables_moving_average[:1] if core.use_ema else []
-        for variable in (*self.bundle, *averages):
-            variable.assign(tf.where(elements, before, variable))
+    def _apply_with_bundle(self, bundle: "_Bundle", gradients: list[Any], separate_gradients: list[Any]) -> None:
+        before = bundle.copy_from_weights()
+        self.optimizer.apply([bundle.join_gradients(gradients), *separate_gradients], self._optimized)
+        if any(gradient is None for gradient in gradients):
+            # Keras leaves a weight with no gradient alone. In the bundle, its zeros have let it decay.
+            is_unused = bundle.elements_without(gradients)
+            bundle_average = moving_averages(inner(self.optimizer))[:1]
+            for variable in [bundle.variable, *bundle_average]:
+                variable.assign(tf.where(is_unused, before, variable))
+        bundle.copy_to_weights()
 
     def use_averages(self) -> None:
         """With use_ema, put the moving averages in the model."""
-        if inner(self.optimizer).use_ema:
-            self.optimizer.finalize_variable_values([*self.bundle, *self.apart])
-            self._hand_back()
-
-    def _hand_back(self) -> None:
-        for bundle in self.bundle:
-            for weight, part in zip(self.bundled, tf.split(bundle, self.sizes), strict=True):
-                weight.assign(tf.reshape(part, weight.shape))
+        if not inner(self.optimizer).use_ema:
+            return
+        self.optimizer.finalize_variable_values(self._optimized)
+        if self._bundle:
+            self._bundle.copy_to_weights()
 
 
-def _joined(tensors: list[Any]) -> Any:
+class _Bundle:
+    """Several weights as one vector. The model's weights stay the truth, since callbacks and checkpoints set them."""
+
+    def __init__(self, weights: list[Any]) -> None:
+        self.weights = weights
+        self.sizes = [math.prod(weight.shape) for weight in weights]
+        self.variable = keras.Variable("zeros", (sum(self.sizes),), name="bundle")
+
+    def copy_from_weights(self) -> Any:
+        values = _join(self.weights)
+        self.variable.assign(values)
+        return values
+
+    def copy_to_weights(self) -> None:
+        for weight, part in zip(self.weights, tf.split(self.variable, self.sizes), strict=True):
+            weight.assign(tf.reshape(part, weight.shape))
+
+    def join_gradients(self, gradients: list[Any]) -> Any:
+        filled = [
+            tf.zeros(weight.shape) if gradient is None else gradient
+            for weight, gradient in zip(self.weights, gradients, strict=True)
+        ]
+        return _join(filled)
+
+    def elements_without(self, gradients: list[Any]) -> NDArray[np.bool_]:
+        """For each element of the vector, whether its weight's gradient is None."""
+        return np.repeat([gradient is None for gradient in gradients], self.sizes)
+
+
+def _weights_to_bundle(optimizer: Any, weights: list[Any]) -> list[Any]:
+    optimizer = inner(optimizer)
+    if type(optimizer) not in _ELEMENTWISE or optimizer.clipnorm:
+        return []
+    small = [weight for weight in weights if _can_bundle(weight)]
+    return small if len(small) > 1 else []
+
+
+def _can_bundle(weight: Any) -> bool:
+    if weight.name == "embeddings":  # Keras treats their sparse gradients differently from dense ones
+        return False
+    return math.prod(weight.shape) <= SMALL and weight.constraint is None and weight.dtype == "float32"
+
+
+def _join(tensors: list[Any]) -> Any:
     return tf.concat([tf.reshape(tf.convert_to_tensor(tensor), [-1]) for tensor in tensors], 0)
