@@ -13,9 +13,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, redi
 
 from dlcli.randomness import python_random_preserved
 
-_skipped: list[str] = []
-_captured: list[str] = []
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Keras and TensorFlow import these where they are installed.
+_UNUSED_IMPORTS = ("sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot")
+# Options of glibc's mallopt.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_MEGABYTE = 1 << 20
+
+_skipped_imports: list[str] = []
+_captured_lines: list[str] = []
 
 
 @contextmanager
@@ -35,7 +41,7 @@ def quiet() -> Iterator[None]:
             os.dup2(original, 2)
             os.close(original)
             sink.seek(0)
-            _captured.extend(sink.read().decode(errors="replace").splitlines())
+            _captured_lines.extend(sink.read().decode(errors="replace").splitlines())
 
 
 def _plain_stderr() -> AbstractContextManager[object]:
@@ -47,14 +53,15 @@ def _plain_stderr() -> AbstractContextManager[object]:
 
 
 def captured() -> list[str]:
-    lines = _captured.copy()
-    _captured.clear()
+    """The lines that `quiet` has captured since the last call."""
+    lines = _captured_lines.copy()
+    _captured_lines.clear()
     return lines
 
 
 def skip_unused_imports() -> None:
     """Keep Keras from importing what dlcli never uses through it. Only for a process that is dlcli's own."""
-    _skipped[:] = ["sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot"]
+    _skipped_imports[:] = _UNUSED_IMPORTS
 
 
 def load() -> None:
@@ -62,42 +69,56 @@ def load() -> None:
     for name in [name for name in os.environ if name.startswith("KERAS_MAX_")]:
         del os.environ[name]
     if "keras" not in sys.modules:
-        _import()
+        _import_keras()
     import keras
 
     if keras.backend.backend() != "tensorflow":
         raise RuntimeError("dlcli needs Keras on TensorFlow, but this process imported it with another backend.")
 
 
-def _import() -> None:
+def _import_keras() -> None:
     os.environ.update(KERAS_BACKEND="tensorflow", TF_USE_LEGACY_KERAS="0")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    skipped = [name for name in _skipped if name not in sys.modules]
-    collecting = gc.isenabled()
-    gc.disable()  # the import makes millions of objects that all stay alive
-    sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]
-    try:
-        with quiet(), python_random_preserved():
-            import keras  # noqa: F401
-    finally:
-        for name in skipped:
-            del sys.modules[name]
-        gc.freeze()
-        if collecting:
-            gc.enable()
+    with _without_garbage_collection(), _hidden_modules(_skipped_imports), quiet(), python_random_preserved():
+        import keras  # noqa: F401
     for name in ("tensorflow", "absl", "tf2onnx"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """For an import that makes millions of objects which all stay alive. Later collections pass over them too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _hidden_modules(names: list[str]) -> Iterator[None]:
+    """Importing one of these fails as if it were not installed, unless it has been imported already."""
+    hidden = [name for name in names if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def reuse_freed_memory() -> None:
     """Stop glibc from handing each step's buffers back to the kernel, only to fault them in again."""
-    _set_malloc(mapped_from=32 << 20, kept=256 << 20)
+    _set_malloc(mapped_from=32 * _MEGABYTE, kept=256 * _MEGABYTE)
 
 
 def return_large_buffers() -> None:
     """Stop glibc from keeping, for each thread, the most memory that it ever used. Pillow's blocks have 16 MB."""
-    _set_malloc(mapped_from=4 << 20, kept=16 << 20)
+    _set_malloc(mapped_from=4 * _MEGABYTE, kept=16 * _MEGABYTE)
 
 
 def _set_malloc(mapped_from: int, kept: int) -> None:

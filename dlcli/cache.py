@@ -15,7 +15,8 @@ import platformdirs
 
 DEFAULT_LIMIT_GB = 10
 ABANDONED_SECONDS = 24 * 3600  # a draft that has not been written to for this long was left by a killed process
-_ENTRY = re.compile(r"[0-9a-f]{32}(\..*)?")
+_NAME_LENGTH = 32  # hexadecimal digits
+_ENTRY = re.compile(rf"[0-9a-f]{{{_NAME_LENGTH}}}(\..*)?")
 
 
 def folder() -> Path:
@@ -39,8 +40,8 @@ def reserve(file: IO[bytes], size: int) -> None:
 
 def entry(key: object, suffix: str, make: Callable[[Path], object]) -> Path:
     """The file for `key`, which `make` writes if the cache lacks it."""
-    if path := find(key, suffix):
-        return path
+    if existing := find(key, suffix):
+        return existing
     with draft(suffix) as path:
         make(path)
         return store(path, key, suffix)
@@ -75,7 +76,7 @@ def store(written: Path, key: object, suffix: str) -> Path:
     except PermissionError:  # Windows: another process made the same entry, and has it open
         if not find(key, suffix):
             raise
-    _evict(spare=path)
+    _evict(keep=path)
     return path
 
 
@@ -86,19 +87,22 @@ def discard(path: Path) -> None:
 
 
 def _path(key: object, suffix: str) -> Path:
-    return folder() / (hashlib.sha256(repr(key).encode()).hexdigest()[:32] + suffix)
+    digest = hashlib.sha256(repr(key).encode()).hexdigest()
+    return folder() / (digest[:_NAME_LENGTH] + suffix)
 
 
-def _evict(spare: Path) -> None:
-    statuses = {}
-    for path in spare.parent.iterdir():
+def _evict(keep: Path) -> None:
+    """Delete the entries that are past the limit, and the drafts that were abandoned."""
+    stats = {}
+    for path in keep.parent.iterdir():
         with suppress(FileNotFoundError, PermissionError):  # another process is evicting too
-            statuses[path] = path.stat()
-    room = float(os.environ.get("DLCLI_CACHE_GB", DEFAULT_LIMIT_GB)) * 1e9
-    for path in sorted(statuses, key=lambda path: (path != spare, -statuses[path].st_mtime)):
+            stats[path] = path.stat()
+    free_bytes = float(os.environ.get("DLCLI_CACHE_GB", DEFAULT_LIMIT_GB)) * 1e9
+    newest_first = sorted(stats, key=lambda path: (path != keep, -stats[path].st_mtime))
+    for path in newest_first:
         if _ENTRY.fullmatch(path.name):
-            room -= statuses[path].st_size
-            if room < 0 and path != spare:
+            free_bytes -= stats[path].st_size
+            if free_bytes < 0 and path != keep:
                 discard(path)
-        elif time.time() - statuses[path].st_mtime > ABANDONED_SECONDS:
+        elif time.time() - stats[path].st_mtime > ABANDONED_SECONDS:
             discard(path)

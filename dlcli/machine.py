@@ -34,7 +34,8 @@ def limit_thread_pools() -> None:
     """Size the pools that libraries start by themselves. What the user has set stays."""
     if not is_short_of_cpus():
         return
-    if (arrow := sys.modules.get("pyarrow")) and "OMP_NUM_THREADS" not in os.environ:  # it has already looked
+    arrow = sys.modules.get("pyarrow")
+    if arrow and "OMP_NUM_THREADS" not in os.environ:  # it read the variable when it was imported
         arrow.set_cpu_count(min(arrow.cpu_count(), usable_cpus()))
     for name in THREAD_VARIABLES:
         os.environ.setdefault(name, str(usable_cpus()))
@@ -61,7 +62,8 @@ def _cpu_quotas(root: Path) -> list[int]:
     for group in _groups(root, "cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             with suppress(OSError, ValueError):  # the other version's files, or "max"
-                quota, period = map(int, " ".join((group / name).read_text() for name in names).split())
+                text = " ".join((group / name).read_text() for name in names)
+                quota, period = map(int, text.split())
                 if quota > 0:
                     quotas.append(math.ceil(quota / period))
     return quotas
@@ -75,7 +77,8 @@ def _groups(root: Path, controller: str) -> list[Path]:
             _, controllers, group = line.split(":", 2)
             if controllers and controller not in controllers.split(","):
                 continue
-            for top, mount_point in _mounts(root, controller if controllers else None):
+            version_1_controller = controller if controllers else None  # version 2 lists none
+            for top, mount_point in _mounts(root, version_1_controller):
                 path = PurePosixPath(group)
                 below = path.relative_to(top) if path.is_relative_to(top) else PurePosixPath()
                 folders += [mount_point / level for level in (below, *below.parents)]
@@ -87,8 +90,9 @@ def _mounts(root: Path, controller: str | None) -> Iterator[tuple[str, Path]]:
     for line in (root / "proc/self/mountinfo").read_text(errors="replace").splitlines():
         mount, _, filesystem = line.partition(" - ")
         kind, *_, options = filesystem.split(" ")
-        is_wanted = kind == "cgroup" and controller in options.split(",") if controller else kind == "cgroup2"
-        if is_wanted:
+        is_version_1_match = kind == "cgroup" and controller in options.split(",")
+        is_version_2_match = kind == "cgroup2" and controller is None
+        if is_version_1_match or is_version_2_match:
             top, mount_point = mount.split()[3:5]
             yield top, root / mount_point.lstrip("/")
 

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, NoReturn
 
@@ -22,10 +22,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (
-    configs.init, configs.check, configs.summary, training.train, training.resume, training.tune, results.evaluate,
-    results.predict, results.compare, results.explain, shipping.export, shipping.serve, configs.schema,
-):  # fmt: skip
+COMMANDS: tuple[Callable[..., None], ...] = (  # in the order of --help
+    configs.init,
+    configs.check,
+    configs.summary,
+    training.train,
+    training.resume,
+    training.tune,
+    results.evaluate,
+    results.predict,
+    results.compare,
+    results.explain,
+    shipping.export,
+    shipping.serve,
+    configs.schema,
+)
+for command in COMMANDS:
     summary = (command.__doc__ or "").splitlines()[0]
     app.command(short_help=summary)(command)  # stated, it is wrapped; left to Click, it is cut off
 
@@ -51,32 +63,36 @@ def _dlcli(
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
-    from dlcli.cli.console import complain, showing
+    from dlcli.cli.console import display_events, show_error
 
     debug = "--debug" in arguments
     try:
-        with showing(), warnings.catch_warnings():
+        with display_events(), warnings.catch_warnings():
             warnings.simplefilter("default" if debug else "ignore")
             app([argument for argument in arguments if argument != "--debug"], "dlcli")
     except SystemExit as end:
         return int(end.code or 0)
     except Stopped as stop:
-        complain(str(stop), stopped=True)
+        show_error(str(stop), prefix="")
         return stop.status
     except Exception as error:
         if debug:
             import traceback
 
             traceback.print_exc()
-        known = isinstance(error, DlcliError)
-        cause = (
-            "Out of memory. Lower runtime.memory or training.batch_size."
-            if isinstance(error, MemoryError)
-            else f"{type(error).__name__}: {error}"
-        )
-        complain(str(error) if known else f"{cause} (--debug shows where)")
+        show_error(_describe(error))
         return error.status if isinstance(error, DlcliError) else 1
     return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, DlcliError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        cause = "Out of memory. Lower runtime.memory or training.batch_size."
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    return f"{cause} (--debug shows where)"
 
 
 def _stop(number: int, _: object) -> NoReturn:

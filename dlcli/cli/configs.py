@@ -36,12 +36,10 @@ def check(config: ConfigFile, overrides: Overrides = None, json: Json = False) -
     result = dlcli.check(config, overrides)
     if json:
         console.show_json(result)
+    elif result["findings"]:
+        console.show(f"{config} is ready to train, with {len(result['findings'])} warning(s) about the data.")
     else:
-        console.show(
-            f"{config} is ready to train"
-            + f", with {len(result['findings'])} warning(s) about the data" * bool(result["findings"])
-            + "."
-        )
+        console.show(f"{config} is ready to train.")
 
 
 def summary(
@@ -56,20 +54,20 @@ def summary(
 
     if overrides and not is_config_file(source):
         raise InputError("Overrides apply to a config, not to a run. Give the run's config.yaml.")
-    result = (
-        api.summary(source, overrides) if source and is_config_file(source) else api.Run(find_run(source)).summary()
-    )
+    if source and is_config_file(source):
+        result = api.summary(source, overrides)
+    else:
+        result = api.Run(find_run(source)).summary()
     if json:
         console.show_json(result)
         return
     console.show_table(text.layers(result), left=4)
     console.show(text.totals(result))
     if "run" in result:
-        console.show(
-            f"{result['run']}: {result['status']} after {result['epochs']} epochs"
-            + f", keeping epoch {result['kept_epoch']}" * (result["kept_epoch"] is not None)
-            + "\n"
-        )
+        status = f"{result['run']}: {result['status']} after {result['epochs']} epochs"
+        if result["kept_epoch"] is not None:
+            status += f", keeping epoch {result['kept_epoch']}"
+        console.show(status + "\n")
         console.show_results(result["metrics"], result["findings"], result["metric_labels"])
 
 

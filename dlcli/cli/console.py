@@ -7,12 +7,17 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from dlcli.events import Advance, Watcher, listening, watcher
 
 PLAIN_PROGRESS_SECONDS = 20
-BAR_DELAY_SECONDS = 0.3
+BAR_DELAY_SECONDS = 0.3  # quicker work shows nothing
+BAR_REFRESH_SECONDS = 0.1
+MAX_ERROR_LINES = 50
+_BOLD = "\x1b[1m"
+_RESET = "\x1b[0m"
 
 
 def printable(text: str) -> str:
@@ -20,90 +25,105 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
-def _say(text: str, style: str = "", prefix: str = "") -> None:
+@cache
+def _rich_console() -> Any:
+    from rich.console import Console
+
+    return Console(stderr=True, highlight=False)
+
+
+def _show_message(text: str, style: str = "", prefix: str = "") -> None:
     if not sys.stderr.isatty():
         print(prefix + printable(text), file=sys.stderr, flush=True)
         return
     from rich.text import Text
 
-    _Display.console().print(Text.assemble((prefix, f"bold {style}"), printable(text)), soft_wrap=True)
+    _rich_console().print(Text.assemble((prefix, f"bold {style}"), printable(text)), soft_wrap=True)
 
 
-def complain(message: str, stopped: bool = False) -> None:
-    for line in message.splitlines()[:50]:
-        _say(line, "red", "" if stopped else "error: ")
-    if (more := len(message.splitlines()) - 50) > 0:
-        _say(f"... and {more:,} more")
+def show_error(message: str, prefix: str = "error: ") -> None:
+    lines = message.splitlines()
+    for line in lines[:MAX_ERROR_LINES]:
+        _show_message(line, "red", prefix)
+    if len(lines) > MAX_ERROR_LINES:
+        _show_message(f"... and {len(lines) - MAX_ERROR_LINES:,} more")
 
 
 class _Display(logging.Handler, Watcher):
-    _console: Any = None
-
-    @classmethod
-    def console(cls) -> Any:
-        from rich.console import Console
-
-        cls._console = cls._console or Console(stderr=True, highlight=False)
-        return cls._console
+    """Shows dlcli's log and the progress of its tasks on stderr."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage(), "yellow", "warning: " * (record.levelno >= logging.WARNING))
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        _show_message(record.getMessage(), "yellow", prefix)
 
     @contextmanager
     def task(self, label: str, total: float | None, done: float) -> Iterator[Advance]:
-        """Quick work shows nothing."""
-        started, first = time.monotonic(), done
-        bar, due = None, started + (BAR_DELAY_SECONDS if sys.stderr.isatty() else PLAIN_PROGRESS_SECONDS)
-
-        def advance(amount: float) -> None:
-            nonlocal bar, due, done
-            done += amount
-            if (now := time.monotonic()) < due:
-                return
-            if sys.stderr.isatty():
-                bar = bar or self._bar(label, total, done)
-                bar.update(bar.task_ids[0], completed=done)
-                bar.refresh()
-                due = now + 0.1
-                return
-            left = (
-                f"{done / total:.0%}, about {(now - started) * (total - done) / max(done - first, 1):.0f} s left"
-                if total
-                else f"{done:,.0f} so far"
-            )
-            _say(f"{label}: {left}")
-            due = now + PLAIN_PROGRESS_SECONDS
-
+        progress = _Progress(label, total, done)
         try:
-            yield advance
+            yield progress.advance
         finally:
-            if bar:
-                bar.stop()
+            progress.close()
 
-    def _bar(self, label: str, total: float | None, done: float) -> Any:
-        from rich import progress as parts
 
-        ending = (
-            (parts.TaskProgressColumn(), parts.TimeRemainingColumn(), parts.TextColumn("left"))
-            if total
-            else (parts.TextColumn("{task.completed:,.0f}"),)
+class _Progress:
+    """One task's progress: a bar on a terminal, and elsewhere a line now and then."""
+
+    def __init__(self, label: str, total: float | None, done: float) -> None:
+        self.label = label
+        self.total = total
+        self.done = done
+        self._done_at_start = done
+        self._started = time.monotonic()
+        delay = BAR_DELAY_SECONDS if sys.stderr.isatty() else PLAIN_PROGRESS_SECONDS
+        self._next_update = self._started + delay
+        self._bar: Any = None
+
+    def advance(self, amount: float) -> None:
+        self.done += amount
+        now = time.monotonic()
+        if now < self._next_update:
+            return
+        if sys.stderr.isatty():
+            self._update_bar()
+            self._next_update = now + BAR_REFRESH_SECONDS
+        else:
+            _show_message(f"{self.label}: {self._describe(now - self._started)}")
+            self._next_update = now + PLAIN_PROGRESS_SECONDS
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def _describe(self, elapsed: float) -> str:
+        if not self.total:
+            return f"{self.done:,.0f} so far"
+        seconds_left = elapsed * (self.total - self.done) / max(self.done - self._done_at_start, 1)
+        return f"{self.done / self.total:.0%}, about {seconds_left:.0f} s left"
+
+    def _update_bar(self) -> None:
+        if self._bar is None:
+            self._bar = self._start_bar()
+        self._bar.update(self._bar.task_ids[0], completed=self.done)
+        self._bar.refresh()
+
+    def _start_bar(self) -> Any:
+        from rich import progress
+
+        columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
+        if self.total:
+            columns += [progress.TaskProgressColumn(), progress.TimeRemainingColumn(), progress.TextColumn("left")]
+        else:
+            columns.append(progress.TextColumn("{task.completed:,.0f}"))
+        bar = progress.Progress(
+            *columns, console=_rich_console(), transient=True, auto_refresh=False, redirect_stdout=False
         )
-        bar = parts.Progress(
-            parts.TextColumn("{task.description}", markup=False),
-            parts.BarColumn(),
-            *ending,
-            console=self.console(),
-            transient=True,
-            auto_refresh=False,
-            redirect_stdout=False,
-        )
-        bar.add_task(printable(label), total=total, completed=int(done))
+        bar.add_task(printable(self.label), total=self.total, completed=int(self.done))
         bar.start()
         return bar
 
 
 @contextmanager
-def showing() -> Iterator[None]:
+def display_events() -> Iterator[None]:
     display = _Display()
     token = watcher.set(display)
     try:
@@ -142,11 +162,14 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     has_bold = sys.stdout.isatty() and sys.platform != "win32"  # its older consoles print the codes
     for number, row in enumerate(cells):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        line = "  ".join(
-            cell + gap if index < left else gap + cell for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        ).rstrip()
-        print(f"\x1b[1m{line}\x1b[0m" if not number and has_bold else line)
+        padded = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - cell_len(cell))
+            padded.append(cell + padding if column < left else padding + cell)
+        line = "  ".join(padded).rstrip()
+        if number == 0 and has_bold:
+            line = _BOLD + line + _RESET
+        print(line)
     print()
 
 

@@ -1,7 +1,7 @@
 """Commands that put a model to work elsewhere: export and serve."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -24,29 +24,32 @@ def export(
 
     Example: dlcli export churn --format onnx -o churn-onnx
     """
-    from dlcli.evaluation.text import figure
-
     result = dlcli.load(run, trust_code).export(format, output, quantize)
     if json:
         console.show_json(result)
         return
-    console.show(
-        f"Wrote {output}: {result['bytes'] / 1000:,.1f} kB, checked against predict on {result['checked_rows']:,} rows"
-    )
-    if changes := result.get("changes"):
-        console.show(f"In float32 it takes {result['float32_bytes'] / 1000:,.1f} kB")
-        rows = [
-            [
-                each["target"],
-                each["metric"],
-                figure(each["before"]),
-                figure(each["after"]),
-                f"{each['after'] - each['before']:+.4g}",
-            ]
-            for each in changes
-        ]
-        console.show_table([["target", f"{result['split']} metric", "float32", str(quantize), "change"], *rows], left=2)
+    size = _kilobytes(result["bytes"])
+    console.show(f"Wrote {output}: {size}, checked against predict on {result['checked_rows']:,} rows")
+    if result.get("changes"):
+        _show_quantization(result, str(quantize))
     console.show(f"Try it: python {output / 'example.py'}")
+
+
+def _kilobytes(size: int) -> str:
+    return f"{size / 1000:,.1f} kB"
+
+
+def _show_quantization(result: dict[str, Any], quantize: str) -> None:
+    """What it saved, and what it did to each metric."""
+    from dlcli.evaluation.text import figure
+
+    console.show(f"In float32 it takes {_kilobytes(result['float32_bytes'])}")
+    rows = [["target", f"{result['split']} metric", "float32", quantize, "change"]]
+    for change in result["changes"]:
+        before = change["before"]
+        after = change["after"]
+        rows.append([change["target"], change["metric"], figure(before), figure(after), f"{after - before:+.4g}"])
+    console.show_table(rows, left=2)
 
 
 def serve(

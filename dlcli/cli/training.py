@@ -1,8 +1,7 @@
 """Commands that train: train, resume and tune."""
 
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -16,25 +15,23 @@ from dlcli.machine import shell_word
 if TYPE_CHECKING:
     from dlcli.api import Run
 
-
-def _aside(job: Callable[..., Any], *arguments: Any) -> Any:
-    """What callbacks and the user's code print is no result, so it goes to stderr."""
-    with redirect_stdout(sys.stderr):
-        return job(*arguments)
+TRIALS_SHOWN = 10
+# What --json shows of a run's summary.
+_JSON_KEYS = ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")
 
 
-def _conclude(run: "Run | None", json: bool) -> None:
+def _prints_to_stderr() -> AbstractContextManager[object]:
+    """What callbacks and the user's code print is no result."""
+    return redirect_stdout(sys.stderr)
+
+
+def _show_run(run: "Run | None", json: bool) -> None:
     if run is None:
         log.info("Done. The chief has the run directory")
         return
     result = run.summary()
     if json:
-        console.show_json(
-            {
-                key: result[key]
-                for key in ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")
-            }
-        )
+        console.show_json({key: result[key] for key in _JSON_KEYS})
         return
     log.info(f"Kept epoch {result['kept_epoch']} of {result['epochs']}\n")
     console.show_results(result["metrics"], result["findings"], result["metric_labels"])
@@ -55,27 +52,26 @@ def train(
     Example: dlcli train churn.yaml training.epochs=20 optimizer.learning_rate=1e-3
     """
     if folds is None:
-        _conclude(_aside(dlcli.train, config, overrides, run_dir), json)
+        with _prints_to_stderr():
+            run = dlcli.train(config, overrides, run_dir)
+        _show_run(run, json)
     else:
-        _conclude_folds(_aside(dlcli.cross_validate, config, overrides, folds, run_dir), json)
+        with _prints_to_stderr():
+            result = dlcli.cross_validate(config, overrides, folds, run_dir)
+        _show_folds(result, json)
 
 
-def _conclude_folds(result: dict[str, Any], json: bool) -> None:
+def _show_folds(result: dict[str, Any], json: bool) -> None:
     from dlcli.evaluation.text import figure, heading
 
     if json:
         console.show_json(result)
         return
     for target, metrics in result["metrics"].items():
-        console.show_table(
-            [
-                [target, "mean", "std", "baseline"],
-                *(
-                    [heading(name), *(figure(each[key]) for key in ("mean", "std", "baseline"))]
-                    for name, each in metrics.items()
-                ),
-            ]
-        )
+        rows = [[target, "mean", "std", "baseline"]]
+        for name, score in metrics.items():
+            rows.append([heading(name), figure(score["mean"]), figure(score["std"]), figure(score["baseline"])])
+        console.show_table(rows)
     log.info(f"Out-of-fold predictions: {result['predictions']}")
 
 
@@ -86,11 +82,12 @@ def resume(
     json: Json = False,
 ) -> None:
     """Continue a stopped run or cross-validation exactly, or extend a finished run."""
-    result = _aside(dlcli.resume, run, epochs, trust_code)
+    with _prints_to_stderr():
+        result = dlcli.resume(run, epochs, trust_code)
     if isinstance(result, dict):
-        _conclude_folds(result, json)
+        _show_folds(result, json)
     else:
-        _conclude(result, json)
+        _show_run(result, json)
 
 
 def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = None, json: Json = False) -> None:
@@ -103,7 +100,7 @@ def tune(config: ConfigFile, overrides: Overrides = None, run_dir: RunFolder = N
         return
     ranked = [
         {"trial": trial["number"], result["metric"]: trial["value"], **trial["settings"]}
-        for trial in result["ranking"][:10]
+        for trial in result["ranking"][:TRIALS_SHOWN]
     ]
     console.show_table(records(ranked))
     console.show_results(result["metrics"])

@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,22 +16,24 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 
 CODE_MODULE = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
-_SECTIONS = ("model", "optimizer", "loss", "metrics")
-
 PATH_ARGUMENTS = ("filepath", "filename", "log_dir")  # of callbacks
+_SECTIONS_WITH_OBJECTS = ("model", "optimizer", "loss", "metrics")
+_FOREIGN_LAYERS = ("tfsmlayer", "torchmodulewrapper", "jaxlayer", "flaxlayer")  # they run another framework's model
+_FILE_ARGUMENTS = ("vocabulary", "idf_weights")  # of Keras's lookup layers, which read a file where these are text
 
 
 def is_code(value: object) -> bool:
     return isinstance(value, str) and bool(CODE_FILE.fullmatch(value) or CODE_MODULE.fullmatch(value))
 
 
-def _pairs(value: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
+def _scalars(value: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
+    """Each scalar at any depth, with its key. One in a list has none."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _pairs(item, name)
+            yield from _scalars(item, name)
     elif isinstance(value, list):
         for item in value:
-            yield from _pairs(item)
+            yield from _scalars(item)
     else:
         yield key, value
 
@@ -38,18 +41,22 @@ def _pairs(value: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
 def outside_references(config: Config, training: bool = False) -> list[str]:
     """What the config would run, or read, beyond Keras and the run's own files."""
     stated = config.root.plain()
-    values = [stated.get(section) for section in _SECTIONS]
-    callbacks = [spec.type for spec in config.training.callbacks] if training else []
-    pairs = list(_pairs([*values, stated.get("training", {}).get("callbacks")]))
-    found = [
-        str(value)
-        for key, value in pairs
-        if is_code(value)  # under any key, since a block's param can become a type
-        or fold(value) in ("tfsmlayer", "torchmodulewrapper", "jaxlayer", "flaxlayer")
-        or (key in ("vocabulary", "idf_weights") and isinstance(value, str))
-        or (key in PATH_ARGUMENTS and (Path(str(value)).anchor or ".." in str(value)))
-    ]
-    return list(dict.fromkeys(found + [name for name in callbacks if fold(name) == "remotemonitor"]))
+    sections = [stated.get(section) for section in _SECTIONS_WITH_OBJECTS]
+    sections.append(stated.get("training", {}).get("callbacks"))
+    references = [str(value) for key, value in _scalars(sections) if _reaches_outside(key, value)]
+    if training:
+        references += [spec.type for spec in config.training.callbacks if fold(spec.type) == "remotemonitor"]
+    return list(dict.fromkeys(references))
+
+
+def _reaches_outside(key: str | None, value: object) -> bool:
+    if is_code(value) or fold(value) in _FOREIGN_LAYERS:  # under any key, since a block's param can become a type
+        return True
+    if key in _FILE_ARGUMENTS:
+        return isinstance(value, str)
+    if key in PATH_ARGUMENTS:
+        return bool(Path(str(value)).anchor) or ".." in str(value)
+    return False
 
 
 class CodeLoader:
@@ -67,37 +74,55 @@ class CodeLoader:
         return getattr(self.modules[location], name)
 
     def _import(self, location: str) -> ModuleType:
-        file = Path(location) if location.endswith(".py") else None
-        roots = [file.parent] if file else [self.folder / "code", self.folder]
-        before, bytecode = set(sys.modules), sys.dont_write_bytecode
-        sys.path[:0], sys.dont_write_bytecode = map(str, roots), True
+        if not location.endswith(".py"):
+            with self._importing_from([self.folder / "code", self.folder]):
+                return importlib.import_module(location)
+        file = Path(location)
+        with self._importing_from([file.parent]):
+            module = _import_file(file)
+            self.files[file] = Path(file.name)
+        return module
+
+    @contextmanager
+    def _importing_from(self, roots: list[Path]) -> Iterator[None]:
+        modules_before = set(sys.modules)
+        dont_write_bytecode = sys.dont_write_bytecode
+        sys.dont_write_bytecode = True
+        sys.path[:0] = [str(root) for root in roots]
         importlib.invalidate_caches()
         try:
-            if not file:
-                return importlib.import_module(location)
-            spec = importlib.util.spec_from_file_location(f"dlcli_code_{file.stem}", file)
-            assert spec and spec.loader
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            self.files[file] = Path(file.name)
-            return module
+            yield
         finally:
             del sys.path[: len(roots)]
-            sys.dont_write_bytecode = bytecode
-            for name in set(sys.modules) - before:
+            sys.dont_write_bytecode = dont_write_bytecode
+            for name in set(sys.modules) - modules_before:
                 self._note_neighbour(name, roots)
 
     def _note_neighbour(self, name: str, roots: list[Path]) -> None:
-        path = (
-            Path(vars(sys.modules[name]).get("__file__") or "") if isinstance(sys.modules[name], ModuleType) else Path()
-        )
-        if path.suffix != ".py" or path.is_relative_to(sysconfig.get_path("purelib")) or name.startswith("dlcli"):
+        module = sys.modules[name]
+        if not isinstance(module, ModuleType) or name.startswith("dlcli"):
             return
+        path = Path(vars(module).get("__file__") or "")
+        if path.suffix != ".py" or path.is_relative_to(sysconfig.get_path("purelib")):
+            return
+        package = name.split(".")[0]
         for root in roots:
-            if path.is_relative_to(root) and path.relative_to(root).parts[0].removesuffix(".py") == name.split(".")[0]:
-                self.files[path] = path.relative_to(root)
+            if not path.is_relative_to(root):
+                continue
+            relative = path.relative_to(root)
+            if relative.parts[0].removesuffix(".py") == package:
+                self.files[path] = relative
                 del sys.modules[name]  # another run may bring a different module of this name
                 return
+
+
+def _import_file(file: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"dlcli_code_{file.stem}", file)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
+    spec.loader.exec_module(module)
+    return module
 
 
 def relocated(value: Any) -> Any:
@@ -106,5 +131,7 @@ def relocated(value: Any) -> Any:
         return {key: item if key == "data" else relocated(item) for key, item in value.items()}
     if isinstance(value, list):
         return [relocated(item) for item in value]
-    code = CODE_FILE.fullmatch(value) if isinstance(value, str) else None
-    return f"code/{Path(code[1]).name}:{code[2]}" if code else value
+    if isinstance(value, str) and CODE_FILE.fullmatch(value):
+        file, name = value.rsplit(":", 1)
+        return f"code/{Path(file).name}:{name}"
+    return value

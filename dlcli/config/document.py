@@ -1,6 +1,7 @@
 """YAML 1.2 text to plain values that remember where they were written, and back."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,12 @@ MAX_NODES = 100_000
 Key = tuple[str | int, ...]
 
 _TOO_DEEP = f"a config may nest at most {MAX_DEPTH} levels deep."
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*(_[0-9]{3})*)")
+_MAX_INTEGER_LENGTH = 100  # a longer one is read as a float: Python refuses to convert very long ones
+_INTEGER = re.compile(r"[-+]?([0-9]+|[1-9][0-9]*(_[0-9]{3})+)")
+_HEX_OR_OCTAL = re.compile(r"0x[0-9a-fA-F]{1,32}|0o[0-7]{1,32}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_TAG_PREFIX = "tag:yaml.org,2002:"
+_SUPPORTED_TAGS = ("str", "int", "float", "map", "seq")
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
     **dict.fromkeys(["true", "True", "TRUE"], True),
@@ -38,6 +43,12 @@ class Place:
 
     def __str__(self) -> str:
         return f"{self.source}:{self.line}" if self.line else self.source
+
+    def at(self, mark: Any) -> "Place":
+        """The place of a parser's mark in the same text. Text that is in no file, such as an override, has no lines."""
+        if not self.line or mark is None:
+            return Place(self.source, self.folder)
+        return Place(self.source, self.folder, mark.line + 1)
 
 
 @dataclass
@@ -81,7 +92,8 @@ def read(path: Path) -> Node:
         raise InputError(f"{path}: cannot read the config: {error.strerror}.") from error
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: a config may have at most 1 MB, and this file is larger.")
-    if not (encoding := charset.detect(raw)):
+    encoding = charset.detect(raw)
+    if not encoding:
         raise InputError(f"{path}: this is not a text file. Save the config as UTF-8.")
     return parse(raw.decode(encoding), Place(str(path), path.absolute().parent, 1))
 
@@ -91,21 +103,22 @@ def parse(text: str, origin: Place) -> Node:
         return _Composer(text, origin).document()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        place = Place(origin.source, origin.folder, origin.line and mark and mark.line + 1)
+        place = origin.at(mark)
         if "nesting depth" in str(error):  # the parser's own limit, which it can meet while it looks ahead
             raise InputError(f"{place}: {_TOO_DEEP}") from error
         lines = text.splitlines()
-        tabbed = mark and mark.line < len(lines) and "\t" in lines[mark.line]
-        fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, brackets and quotes."
+        has_tab = mark and mark.line < len(lines) and "\t" in lines[mark.line]
+        fix = "Indent with spaces, not tabs." if has_tab else "Check the indentation, brackets and quotes."
         raise InputError(f"{place}: this is not valid YAML: {getattr(error, 'problem', error)}. {fix}") from error
 
 
 def scalar(text: str) -> Any:
+    """What unquoted text means in YAML 1.2."""
     if text in _WORDS:
         return _WORDS[text]
-    if len(text) < 100 and (_INTEGER.fullmatch(text) or re.fullmatch(r"[-+]?[0-9]+", text)):
+    if len(text) < _MAX_INTEGER_LENGTH and _INTEGER.fullmatch(text):
         return int(text)
-    if re.fullmatch(r"0x[0-9a-fA-F]{1,32}|0o[0-7]{1,32}", text):
+    if _HEX_OR_OCTAL.fullmatch(text):
         return int(text, 0)
     return float(text) if _FLOAT.fullmatch(text) else text
 
@@ -126,10 +139,7 @@ class _Composer:
             raise InputError(f"{nodes[1].place}: a second YAML document starts here. Remove the '---' line.")
         return nodes[0] if nodes else Node(None, self.origin)
 
-    def place(self, event: Any) -> Place:
-        return Place(self.origin.source, self.origin.folder, self.origin.line and event.start_mark.line + 1)
-
-    def admit(self, place: Place, depth: int) -> None:
+    def count_node(self, place: Place, depth: int) -> None:
         self.count += 1
         if depth > MAX_DEPTH:
             raise InputError(f"{place}: {_TOO_DEEP}")
@@ -137,13 +147,13 @@ class _Composer:
             raise InputError(f"{place}: a config may have at most {MAX_NODES:,} nodes once its aliases are expanded.")
 
     def node(self, event: Any, depth: int) -> Node:
-        place = self.place(event)
+        place = self.origin.at(event.start_mark)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(f"{place}: the alias *{event.anchor} has no complete &{event.anchor} above it.")
             return self.copy(self.anchors[event.anchor], place, depth)
-        self.admit(place, depth)
-        if event.tag and event.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "int", "float", "map", "seq"):
+        self.count_node(place, depth)
+        if event.tag and event.tag.removeprefix(_TAG_PREFIX) not in _SUPPORTED_TAGS:
             raise InputError(f"{place}: the YAML tag {event.tag} is not supported. Remove it.")
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.style or str(event.tag).endswith(":str")
@@ -156,20 +166,24 @@ class _Composer:
             self.anchors[event.anchor] = node
         return node
 
-    def until_end(self) -> Any:
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+    def until_end(self) -> Iterator[Any]:
+        """The event that starts each item or key of the open list or map."""
+        for event in self.events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
             yield event
 
     def mapping(self, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
         for key in self.until_end():
-            place = self.place(key)
+            place = self.origin.at(key.start_mark)
             if not isinstance(key, yaml.ScalarEvent):
                 raise InputError(f"{place}: expected a plain word as a key, found a list, map or alias.")
             child = self.node(next(self.events), depth)
             if key.value == "<<" and not key.style:
-                for base in child.value if isinstance(child.value, list) else [child]:
+                bases = child.value if isinstance(child.value, list) else [child]
+                for base in bases:
                     if not isinstance(base.value, dict):
                         raise InputError(f"{place}: '<<' merges maps, but found {base.plain()!r}.")
                     merged = base.value | merged
@@ -180,7 +194,7 @@ class _Composer:
         return merged | own
 
     def copy(self, node: Node, place: Place, depth: int) -> Node:
-        self.admit(place, depth)
+        self.count_node(place, depth)
         copies = {key: self.copy(child, place, depth + 1) for key, child in node.children()}
         if isinstance(node.value, list):
             return Node(list(copies.values()), place)
@@ -194,14 +208,14 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, None if isinstance(scalar(text), str) and text != "<<" else "'"
-    ),
-)
+def _represent_text(dumper: Any, text: str) -> Any:
+    reads_as_text = isinstance(scalar(text), str) and text != "<<"
+    return dumper.represent_scalar(f"{_TAG_PREFIX}str", text, style=None if reads_as_text else "'")
+
+
+_Dumper.add_representer(str, _represent_text)
 
 
 def dump(value: Any, inline: bool = False) -> str:
-    flow = True if inline else None
+    flow = True if inline else None  # None: only the innermost lists and maps go on one line
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=120)

@@ -39,7 +39,10 @@ SLICE_VALUES = 20_000  # of an answer, turned into JSON at once; that holds Pyth
 
 
 class Answerer:
-    """A heavy request claims its share of each budget in their order here, so no two can wait for each other."""
+    """Reads, parses, predicts and answers the requests to one model.
+
+    A heavy request claims its share of each budget in their order here, so no two can wait for each other.
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
@@ -59,9 +62,10 @@ class Answerer:
             else:
                 await claims.enter_async_context(self.parsing.claim(len(body)))
                 work = await self._in_thread(self._parse, *await _contents(request, body))
-            if len(body) < LIGHT_BYTES and work.values <= LIGHT_VALUES and work.pixels <= LIGHT_PIXELS:
+            is_light = len(body) < LIGHT_BYTES and work.values <= LIGHT_VALUES and work.pixels <= LIGHT_PIXELS
+            if is_light:
                 return await self._answer_light(work)
-            del body
+            del body  # so that it takes no memory while the request waits its turn
             return await self._answer_heavy(work)
 
     async def _read(self, request: Request, claims: AsyncExitStack) -> bytes:
@@ -94,7 +98,8 @@ class Answerer:
     def _parse(self, text: bytes | str, uploads: Sequence[requests.Upload]) -> Work:
         require_parsable(text)
         encoding = self.predictor.encoding
-        return measure(encoding, requests.to_chunk(encoding, requests.parse_rows(text), uploads))
+        chunk = requests.to_chunk(encoding, requests.parse_rows(text), uploads)
+        return measure(encoding, chunk)
 
     def _predict(self, chunk: Chunk) -> list[Predictions]:
         """Less the reconstructions, which are large and not part of the answer."""
@@ -104,7 +109,8 @@ class Answerer:
     async def _answer_light(self, work: Work) -> Response:
         def answer() -> Response:
             pieces = [piece for chunk, _ in work.pieces for piece in self._predict(chunk)]
-            return json_response([record for piece in pieces for record in piece.records(with_pictures=True)])
+            records = [record for piece in pieces for record in piece.records(with_pictures=True)]
+            return json_response(records)
 
         if self.predictor.batch_rows > INLINE_BATCH_ROWS:
             return answer()
@@ -160,15 +166,16 @@ def _encoded(value: Any) -> bytes:
 def _json_slices(pieces: list[Predictions], values: int) -> Iterator[bytes]:
     """One JSON list of the pieces' rows, a few rows at a time."""
     lengths = [len(next(iter(piece.columns.values()))) for piece in pieces]
-    step = max(sum(lengths) * SLICE_VALUES // max(values, 1), 1)
+    rows_per_slice = max(sum(lengths) * SLICE_VALUES // max(values, 1), 1)
     separator = b""
     yield b"["
     for piece, length in zip(pieces, lengths, strict=True):
-        for start in range(0, length, step):
-            rows = slice(start, start + step)
+        for start in range(0, length, rows_per_slice):
+            rows = slice(start, start + rows_per_slice)
             columns = {name: column[rows] for name, column in piece.columns.items()}
             whole = {name: pictures[rows] for name, pictures in piece.whole.items()}
-            yield separator + _encoded(replace(piece, columns=columns, whole=whole).records(with_pictures=True))[1:-1]
+            records = replace(piece, columns=columns, whole=whole).records(with_pictures=True)
+            yield separator + _encoded(records)[1:-1]  # less the list's brackets
             separator = b", "
     yield b"]"
 
@@ -182,7 +189,7 @@ async def _contents(request: Request, body: bytes) -> tuple[bytes | str, list[re
     async def replay() -> dict[str, Any]:
         start = next(starts, 0)
         if start:
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # lets other requests run
         end = start + SLICE_BYTES
         return {"type": "http.request", "body": body[start:end], "more_body": end < len(body)}
 
@@ -192,4 +199,7 @@ async def _contents(request: Request, body: bytes) -> tuple[bytes | str, list[re
             for field, item in form.multi_items()
             if not isinstance(item, str)
         ]
-        return rows if isinstance(rows := form.get("rows"), str) else "[]", files
+        rows = form.get("rows")
+        if not isinstance(rows, str):
+            rows = "[]"
+        return rows, files

@@ -33,7 +33,8 @@ class Budget:
                 await asyncio.wrap_future(turn)
             yield
         finally:
-            share.give_back(0 if turn.cancel() else amount)
+            was_granted = not turn.cancel()
+            share.give_back(amount if was_granted else 0)
 
 
 class _Share:
@@ -58,8 +59,11 @@ class _Share:
             self._grant()
 
     def _grant(self) -> None:
-        while self.queue and (self.queue[0][0] <= self.free or self.queue[0][1].cancelled()):
-            amount, turn = self.queue.popleft()
+        while self.queue:
+            amount, turn = self.queue[0]
+            if amount > self.free and not turn.cancelled():
+                return
+            self.queue.popleft()
             if turn.set_running_or_notify_cancel():
                 self.free -= amount
                 turn.set_result(None)

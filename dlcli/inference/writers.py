@@ -5,6 +5,7 @@ import io
 import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,18 +19,19 @@ from dlcli.cells.words import as_text
 from dlcli.data.table import Array, Values, as_strings
 from dlcli.errors import InputError, listing
 from dlcli.rundir.directory import occupied, slug
-from dlcli.rundir.files import atomic, to_json
+from dlcli.rundir.files import atomic, is_stream, to_json
 from dlcli.targets.predictions import Predictions
 
 Pieces = Iterable[Predictions]
 _FORMULA = r"^[\s]*[=+\-@＝＋－＠]|^[\t\r]"
-_HARMLESS = r"^[-+]((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)?$"
+_SIGNED_NUMBER = r"^[-+]((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)?$"
 
 
-def _as_text(values: Any) -> Any:
+def _escape_formulas(values: Any) -> Any:
     """Guard the text that a spreadsheet would run as a formula."""
-    runs = pc.and_not(pc.match_substring_regex(values, _FORMULA), pc.match_substring_regex(values, _HARMLESS))
-    return pc.if_else(runs, pc.binary_join_element_wise("'", values, ""), values)
+    starts_like_a_formula = pc.match_substring_regex(values, _FORMULA)
+    is_formula = pc.and_not(starts_like_a_formula, pc.match_substring_regex(values, _SIGNED_NUMBER))
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", values, ""), values)
 
 
 def flat_columns(columns: dict[str, Values]) -> dict[str, Values]:
@@ -37,13 +39,15 @@ def flat_columns(columns: dict[str, Values]) -> dict[str, Values]:
     flat: dict[str, Values] = {}
     for name, values in columns.items():
         if isinstance(values, np.ndarray) and values.ndim > 1:
-            flat |= {f"{name}_{index}": column for index, column in enumerate(values.reshape(len(values), -1).T.copy())}
+            elements = values.reshape(len(values), -1).T.copy()  # (elements, rows)
+            for index, column in enumerate(elements):
+                flat[f"{name}_{index}"] = column
         else:
             flat[name] = values
     return flat
 
 
-def _spelt(values: Any) -> Any:
+def _to_strings(values: Any) -> Any:
     """An Arrow array as text, with every digit."""
     if not pa.types.is_nested(values.type):
         return as_strings(values)
@@ -53,7 +57,7 @@ def _spelt(values: Any) -> Any:
 
 def _for_csv(values: Values) -> Any:
     """The model's own columns are NumPy's. Arrow would write the input's long codes with an exponent."""
-    return pa.array(values) if isinstance(values, np.ndarray) else _spelt(values)
+    return pa.array(values) if isinstance(values, np.ndarray) else _to_strings(values)
 
 
 def _is_mixed(values: Values) -> bool:
@@ -71,46 +75,55 @@ def _to_numpy(values: Values) -> Array:
 
 
 def write_csv(pieces: Pieces, file: IO[bytes], exact: bool = False, delimiter: str = ",") -> None:
+    """Unless `exact`, text that a spreadsheet would run as a formula gets an apostrophe before it."""
     for index, piece in enumerate(pieces):
-        columns = {name: _for_csv(values) for name, values in flat_columns(piece.columns).items()}
-        for name, values in columns.items():
-            columns[name] = _as_text(values) if pa.types.is_string(values.type) and not exact else values
-        if not index:
-            header = io.StringIO()
-            csv.writer(header, delimiter=delimiter).writerow(
-                columns if exact else _as_text(pa.array(list(columns))).to_pylist()
-            )
-            file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-        words = [values for values in columns.values() if pa.types.is_string(values.type)]
-        quoted = any(
-            pc.any(
-                pc.match_substring_regex(
-                    values, f'^$|["\r\n{delimiter}]' if len(columns) == 1 else f'["\r\n{delimiter}]'
-                )
-            ).as_py()
-            for values in words
-        )
-        sink = pa.BufferOutputStream()
-        arrow_csv.write_csv(
-            pa.table(columns),
-            sink,
-            arrow_csv.WriteOptions(
-                include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
-            ),
-        )
-        file.write(sink.getvalue())
+        columns = {}
+        for name, values in flat_columns(piece.columns).items():
+            array = _for_csv(values)
+            if pa.types.is_string(array.type) and not exact:
+                array = _escape_formulas(array)
+            columns[name] = array
+        if index == 0:
+            file.write(_csv_header(list(columns), exact, delimiter))
+        file.write(_csv_rows(pa.table(columns), delimiter))
+
+
+def _csv_header(names: list[str], exact: bool, delimiter: str) -> bytes:
+    if not exact:
+        names = _escape_formulas(pa.array(names)).to_pylist()
+    header = io.StringIO()
+    csv.writer(header, delimiter=delimiter).writerow(names)
+    return header.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def _csv_rows(table: Any, delimiter: str) -> Any:
+    """Arrow quotes all text or none, so it only quotes where some cell needs that."""
+    quoting = "needed" if _needs_quotes(table, delimiter) else "none"
+    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
+    sink = pa.BufferOutputStream()
+    arrow_csv.write_csv(table, sink, options)
+    return sink.getvalue()
+
+
+def _needs_quotes(table: Any, delimiter: str) -> bool:
+    pattern = f'["\r\n{delimiter}]'
+    if table.num_columns == 1:
+        pattern = f"^$|{pattern}"  # an empty line would be no row
+    texts = [column for column in table.columns if pa.types.is_string(column.type)]
+    return any(pc.any(pc.match_substring_regex(column, pattern)).as_py() for column in texts)
 
 
 def _write_jsonl(pieces: Pieces, file: IO[bytes]) -> None:
     for piece in pieces:
-        file.write("".join(to_json(record, None) + "\n" for record in piece.records()).encode())
+        lines = [to_json(record, indent=None) + "\n" for record in piece.records()]
+        file.write("".join(lines).encode())
 
 
 def write_json(pieces: Pieces, file: IO[bytes]) -> None:
     for index, piece in enumerate(pieces):
-        file.write(
-            (b",\n" if index else b"[") + ",\n".join(to_json(record, None) for record in piece.records()).encode()
-        )
+        records = [to_json(record, indent=None) for record in piece.records()]
+        opening = "[" if index == 0 else ",\n"
+        file.write((opening + ",\n".join(records)).encode())
     file.write(b"]\n")
 
 
@@ -124,11 +137,16 @@ def to_frame(pieces: Pieces, index: Any = None) -> Any:
         cells = {name: _to_numpy(values) for name, values in columns.items()}
         pictures = {name: list(values) for name, values in piece.pictures().items()}
         if index is None or piece.rows is None:
-            index = labels = None
+            index = None  # predictions that are not of the data's rows take none of its labels
+            labels = None
+        elif len(index) == len(piece.rows):
+            labels = index
         else:
-            labels = index if len(index) == len(piece.rows) else index[piece.rows]
+            labels = index[piece.rows]
         frames.append(pd.DataFrame(cells | pictures, labels, copy=False))
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=index is None)
+    if len(frames) == 1:
+        return frames[0]
+    return pd.concat(frames, ignore_index=index is None)
 
 
 def _write_parquet(pieces: Pieces, file: IO[bytes]) -> None:
@@ -137,65 +155,95 @@ def _write_parquet(pieces: Pieces, file: IO[bytes]) -> None:
     with ExitStack() as stack:
         writer = None
         for piece in pieces:
-            table = pa.table({name: _nested(values) for name, values in piece.typed().items()})
-            writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
+            table = pa.table({name: _for_parquet(values) for name, values in piece.typed().items()})
+            if writer is None:
+                writer = stack.enter_context(pq.ParquetWriter(file, table.schema))
             writer.write_table(table.cast(writer.schema))
 
 
-def _nested(values: Values) -> Any:
+def _for_parquet(values: Values) -> Any:
     if _is_mixed(values):
-        return _spelt(values)
+        return _to_strings(values)
     if not isinstance(values, np.ndarray) or values.ndim == 1:
         return values
-    return pa.FixedSizeListArray.from_arrays(pa.array(_nested(values.reshape(-1, *values.shape[2:]))), values.shape[1])
+    items = _for_parquet(values.reshape(-1, *values.shape[2:]))
+    return pa.FixedSizeListArray.from_arrays(pa.array(items), values.shape[1])
 
 
 def _write_npz(pieces: Pieces, file: IO[bytes]) -> None:
     """An array's header needs its length, so the pieces wait on disk until the last has come."""
-    with cache.scratch() as waiting, zipfile.ZipFile(file, "w") as archive:
-        stored: dict[str, list[tuple[int, Array]]] = {}
-        rows = 0
+    with cache.scratch() as spool, zipfile.ZipFile(file, "w") as archive:
+        parts_by_name: dict[str, list[_SpooledArray]] = {}
         for piece in pieces:
             for name, values in (piece.typed() | piece.whole).items():
-                array = _to_numpy(values)
-                array = array.astype(str) if array.dtype == object else array
-                stored.setdefault(name, []).append((waiting.tell(), array[:0].copy()))
-                np.save(waiting, array)
-            rows += len(array)
-        for name, places in stored.items():
-            empty = np.concatenate([sample for _, sample in places])
+                parts_by_name.setdefault(name, []).append(_spool(_to_numpy(values), spool))
+        for name, parts in parts_by_name.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_2_0(
-                    member, {"descr": empty.dtype.str, "fortran_order": False, "shape": (rows, *empty.shape[1:])}
-                )
-                for offset, _ in places:
-                    waiting.seek(offset)
-                    member.write(np.load(waiting).astype(empty.dtype).tobytes())
+                _write_npy(parts, spool, member)
+
+
+@dataclass(frozen=True)
+class _SpooledArray:
+    """An array that waits in a scratch file."""
+
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+def _spool(array: Array, spool: IO[bytes]) -> _SpooledArray:
+    if array.dtype == object:  # it would need pickle
+        array = array.astype(str)
+    offset = spool.tell()
+    np.save(spool, array)
+    return _SpooledArray(offset, array.shape, array.dtype)
+
+
+def _write_npy(parts: list[_SpooledArray], spool: IO[bytes], file: IO[bytes]) -> None:
+    """The parts as one array, of a type that holds them all."""
+    dtype = np.result_type(*[part.dtype for part in parts])
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    np.lib.format.write_array_header_2_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+    for part in parts:
+        spool.seek(part.offset)
+        file.write(np.load(spool).astype(dtype).tobytes())
 
 
 def _write_folder(pieces: Pieces, folder: Path, exact: bool) -> None:
-    from PIL import Image
-
-    def with_files() -> Pieces:
-        taken: set[str] = set()
-        for piece in pieces:
-            ids = pa.array(next(iter(flat_columns(piece.columns).values()))).to_pylist()
-            for name, pictures in piece.whole.items():
-                files = []
-                for row, pixels in zip(ids, pictures, strict=True):
-                    stem = slug(Path(str(row)).stem) + f"-{slug(name)}" * (len(piece.whole) > 1)
-                    files.append(f"{stem}-{len(taken)}.png" if f"{stem}.png".lower() in taken else f"{stem}.png")
-                    taken.add(files[-1].lower())
-                    Image.fromarray(_storable(pixels)).save(folder / files[-1])
-                piece.columns[name] = pa.array(files)
-            yield piece
-
     folder.mkdir()
     with (folder / "predictions.csv").open("wb") as file:
-        write_csv(with_files(), file, exact)
+        write_csv(_saving_pictures(pieces, folder), file, exact)
 
 
-def _storable(pixels: Array) -> Array:
+def _saving_pictures(pieces: Pieces, folder: Path) -> Pieces:
+    """Saves each piece's pictures, and gives it a column with their files' names."""
+    from PIL import Image
+
+    taken: set[str] = set()
+    for piece in pieces:
+        first_column = next(iter(flat_columns(piece.columns).values()))
+        row_ids = pa.array(first_column).to_pylist()
+        for name, pictures in piece.whole.items():
+            suffix = f"-{slug(name)}" if len(piece.whole) > 1 else ""
+            files = []
+            for row_id, pixels in zip(row_ids, pictures, strict=True):
+                file = _claim_file_name(slug(Path(str(row_id)).stem) + suffix, taken)
+                Image.fromarray(_for_png(pixels)).save(folder / file)
+                files.append(file)
+            piece.columns[name] = pa.array(files)
+        yield piece
+
+
+def _claim_file_name(stem: str, taken: set[str]) -> str:
+    """Letter case is ignored, as some disks ignore it."""
+    name = f"{stem}.png"
+    if name.lower() in taken:
+        name = f"{stem}-{len(taken)}.png"
+    taken.add(name.lower())
+    return name
+
+
+def _for_png(pixels: Array) -> Array:
     if pixels.ndim == 3:
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
     if pixels.max() > 255:  # the classes were colours
@@ -214,16 +262,19 @@ WRITERS: dict[str, Callable[[Pieces, IO[bytes], bool], None]] = {
 
 
 def write(pieces: Pieces, path: Path, exact: bool, has_pictures: bool) -> None:
-    writer = WRITERS.get(path.suffix.lower()) or (write_csv if path.is_char_device() or path.is_fifo() else None)
-    if not writer and (path.suffix or not has_pictures):
-        raise InputError(
-            f"{path}: expected a name that ends in {listing(WRITERS)}" + (", or a folder." if has_pictures else ".")
-        )
-    if (path.is_dir() and (writer or any(path.iterdir()))) or (path.is_file() and not writer):
-        raise occupied(path)
-    with atomic(path) as draft:
-        if writer:
-            with draft.open("wb") as file:
-                writer(pieces, file, exact)
-        else:
+    writer = WRITERS.get(path.suffix.lower())
+    if writer is None and is_stream(path):
+        writer = write_csv
+    if writer:
+        if path.is_dir():
+            raise occupied(path)
+        with atomic(path) as draft, draft.open("wb") as file:
+            writer(pieces, file, exact)
+    elif has_pictures and not path.suffix:
+        if path.is_file() or (path.is_dir() and any(path.iterdir())):
+            raise occupied(path)
+        with atomic(path) as draft:
             _write_folder(pieces, draft, exact)
+    else:
+        or_a_folder = ", or a folder" if has_pictures else ""
+        raise InputError(f"{path}: expected a name that ends in {listing(WRITERS)}{or_a_folder}.")

@@ -7,19 +7,19 @@ import keras
 from dlcli.config.merge import fold
 from dlcli.model.factory import KerasFactory
 
+_DECAYING_SCHEDULES = ("cosine", "cosinedecay", "polynomialdecay")
+_DECAY_DEFAULTS = {"initial_learning_rate": 1e-3, "decay_steps": "auto"}
+
 
 def make_optimizer(factory: KerasFactory, total_steps: int, precision: str = "float32") -> Any:
     spec = factory.config.optimizer
     arguments = spec.arguments
-    rate = arguments.get("learning_rate")
-    schedule = {"type": rate} if isinstance(rate, str) else rate if isinstance(rate, dict) else {}
-    if fold(schedule.get("type")) in ("cosine", "cosinedecay", "polynomialdecay"):
-        arguments["learning_rate"] = {"initial_learning_rate": 1e-3, "decay_steps": "auto"} | schedule
-    warmup = schedule.get("warmup_steps") if schedule.get("warmup_target") is not None else 0
-    steps = max(total_steps - (warmup if isinstance(warmup, int) else 0), 1)
-    optimizer = factory.make(
-        "optimizer", spec.type, arguments, ("optimizer",), {"decay_steps": steps, "first_decay_steps": steps}
-    )
+    schedule = _schedule_config(arguments.get("learning_rate"))
+    if fold(schedule.get("type")) in _DECAYING_SCHEDULES:
+        arguments["learning_rate"] = _DECAY_DEFAULTS | schedule
+    decay_steps = max(total_steps - _warmup_steps(schedule), 1)
+    auto = {"decay_steps": decay_steps, "first_decay_steps": decay_steps}
+    optimizer = factory.make("optimizer", spec.type, arguments, ("optimizer",), auto)
     if not isinstance(optimizer, keras.Optimizer):
         raise factory.config.error(
             ("optimizer",), f"{spec.type} is no optimizer: it must derive from keras.optimizers.Optimizer."
@@ -31,11 +31,27 @@ def make_optimizer(factory: KerasFactory, total_steps: int, precision: str = "fl
     return optimizer
 
 
+def _schedule_config(rate: object) -> dict[str, Any]:
+    """The config's learning rate as a map, which is empty for a plain number."""
+    if isinstance(rate, str):
+        return {"type": rate}
+    return rate if isinstance(rate, dict) else {}
+
+
+def _warmup_steps(schedule: dict[str, Any]) -> int:
+    """Keras only warms up where there is a `warmup_target`."""
+    steps = schedule.get("warmup_steps")
+    if schedule.get("warmup_target") is None or not isinstance(steps, int):
+        return 0
+    return steps
+
+
 def learning_rate(optimizer: Any) -> float:
     return float(keras.ops.convert_to_numpy(optimizer.learning_rate))
 
 
 def inner(optimizer: Any) -> Any:
+    """The optimizer inside a LossScaleOptimizer, or else the optimizer itself."""
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 

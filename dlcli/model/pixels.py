@@ -13,7 +13,8 @@ from keras import ops
 # An image with fractions that stays below this is not meant as 0..255: it would be black.
 UNIT_SCALE_BELOW = 2.0
 # The limits of 0..255, with room for rounding.
-LOWEST, HIGHEST = -0.01, 256.0
+LOWEST = -0.01
+HIGHEST = 256.0
 
 
 def to_byte_scale(images: Any) -> Any:
@@ -34,5 +35,6 @@ def _one_or_error(is_valid: Any, name: str) -> Any:
     """
     flag = keras.Input(is_valid.shape[1:], dtype="bool", name="is_valid")
     divisors = np.array([1, 0], np.float32)
-    divisor = ops.take(divisors, ops.cast(ops.logical_not(flag), "int32") * len(divisors))
+    index = ops.cast(ops.logical_not(flag), "int32") * len(divisors)  # 0, or one past the end
+    divisor = ops.take(divisors, index)
     return keras.Model(flag, divisor, name=f"{name}_needs_pixels_from_0_to_255_or_0_to_1")(is_valid)

@@ -14,10 +14,17 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "tanh": (-1, 1),
     "relu6": (0, 6),
     "softsign": (-1, 1),
+    "relu": (0, np.inf),
+    "softplus": (0, np.inf),
+    "exponential": (0, np.inf),
+    "abs": (0, np.inf),
 }
-BOUNDS |= dict.fromkeys(["relu", "softplus", "exponential", "abs"], (0, np.inf))
+PROBE_ROWS = 64
+PROBE_LENGTH = 4  # of an axis whose length is not fixed
+PROBE_SPREAD = 10  # wide enough to reach both ends of any activation
 _UNBOUNDED = ("linear", "leakyrelu", "prelu", "logsoftmax")
-_PASSING = (
+# A layer or an operation with one of these in its name leaves the range as it was.
+_KEEP_THE_RANGE = (
     "Dropout",
     "Reshape",
     "Flatten",
@@ -33,38 +40,57 @@ _PASSING = (
 )
 
 
-def activation_after(piece: LayerCall, before: list[str]) -> str:
+def activation_after(call: LayerCall, before: list[str]) -> str:
     """'linear', the name of an activation, 'other' for some unknown bound, or 'custom' for the user's own layer."""
-    layer = getattr(piece.layer, "forward_layer", None) or getattr(piece.layer, "layer", None) or piece.layer
-    kind = type(layer).__name__ if layer else piece.callee.__name__
+    layer = _unwrapped(call.layer)
+    kind = type(layer).__name__ if layer else call.callee.__name__
     if kind == "Lambda" or (layer and not type(layer).__module__.startswith("keras.")):
         return "custom"
-    own = getattr(layer, "activation", None)
-    name = fold(getattr(own, "__name__", type(own).__name__) if own else kind).replace("hardsigmoid", "sigmoid")
-    if own or name in map(fold, dir(keras.activations)) or name in BOUNDS:
-        return "linear" if name in _UNBOUNDED else name
-    if any(word in kind for word in _PASSING) and len(set(before)) == 1:
+    activation = _own_activation(layer, kind)
+    if activation is not None:
+        return "linear" if activation in _UNBOUNDED else activation
+    if any(word in kind for word in _KEEP_THE_RANGE) and len(set(before)) == 1:
         return before[0]
     if layer and layer.weights:
         return "linear"
-    unbounded = "linear" in before if kind in ("Add", "Subtract") else set(before) == {"linear"}
-    return "linear" if unbounded and not getattr(layer, "normalize", False) else "other"
+    if getattr(layer, "normalize", False):  # a Dot that gives cosines
+        return "other"
+    if kind in ("Add", "Subtract") and "linear" in before:
+        return "linear"
+    return "linear" if set(before) == {"linear"} else "other"
 
 
-def probed(piece: LayerCall, tensors: Any) -> str:
+def _unwrapped(layer: Any) -> Any:
+    """The layer inside a Bidirectional or a TimeDistributed, or else the layer itself."""
+    return getattr(layer, "forward_layer", None) or getattr(layer, "layer", None) or layer
+
+
+def _own_activation(layer: Any, kind: str) -> str | None:
+    """The folded name of the activation that a layer has, or that a layer or an operation is."""
+    activation = getattr(layer, "activation", None)
+    name = getattr(activation, "__name__", type(activation).__name__) if activation else kind
+    name = fold(name).replace("hardsigmoid", "sigmoid")
+    if activation or name in BOUNDS or name in map(fold, dir(keras.activations)):
+        return name
+    return None
+
+
+def probed(call: LayerCall, tensors: Any) -> str:
     """Try the user's own layer on large random values, to see what it can give."""
     rng = np.random.default_rng(0)
-    inputs = keras.tree.map_structure(
-        lambda x: keras.ops.cast(
-            rng.normal(0, 10, (64, *(size or 4 for size in x.shape[1:]))) * ("float" in x.dtype), x.dtype
-        ),
-        tensors,
-    )
-    values = keras.ops.convert_to_numpy(keras.tree.flatten(piece(inputs))[0])
-    if values.min() >= 0 and values.max() <= 1 and values.max() > values.min():
-        return "softmax" if values.shape[-1] > 1 and np.allclose(values.sum(-1), 1, atol=1e-3) else "sigmoid"
-    return (
-        "linear"
-        if (values.min() < 0 and np.abs(values).max() > 1) or "int" in keras.tree.flatten(tensors)[0].dtype
-        else "other"
-    )
+    inputs = keras.tree.map_structure(lambda tensor: _random_like(tensor, rng), tensors)
+    values = keras.ops.convert_to_numpy(keras.tree.flatten(call(inputs))[0])
+    if 0 <= values.min() < values.max() <= 1:
+        sums_to_one = values.shape[-1] > 1 and np.allclose(values.sum(-1), 1, atol=1e-3)
+        return "softmax" if sums_to_one else "sigmoid"
+    looks_unbounded = values.min() < 0 and np.abs(values).max() > 1
+    takes_ids = "int" in keras.tree.flatten(tensors)[0].dtype  # they were all 0, which shows nothing
+    return "linear" if looks_unbounded or takes_ids else "other"
+
+
+def _random_like(tensor: Any, rng: np.random.Generator) -> Any:
+    row_shape = [length or PROBE_LENGTH for length in tensor.shape[1:]]
+    values = rng.normal(0, PROBE_SPREAD, (PROBE_ROWS, *row_shape))
+    if "float" not in tensor.dtype:
+        values = np.zeros_like(values)  # the one id that every table has
+    return keras.ops.cast(values, tensor.dtype)

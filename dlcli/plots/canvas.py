@@ -16,6 +16,9 @@ from matplotlib.figure import Figure
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7f3c8d"]
 GREY = "#8a8f98"
 DPI = 110
+DEFAULT_FONT = "DejaVu Sans"  # it comes with Matplotlib
+TITLE_INCHES = 0.32  # above each panel
+RIGHT_EDGE = 0.97  # of each panel's axes, as a share of its width
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -43,28 +46,41 @@ def _letters(path: str) -> frozenset[int]:
         return frozenset()
 
 
+def _choose_fonts(labels: Sequence[str]) -> tuple[list[str], set[int]]:
+    """The font families that these labels need, and the code points that no installed font has."""
+    families = [DEFAULT_FONT]
+    missing = {ord(letter) for label in labels for letter in label if letter > "~"}
+    if missing:
+        missing -= _letters(font_manager.findfont(DEFAULT_FONT))
+    for font in font_manager.fontManager.ttflist:
+        if not missing:
+            break
+        if "Last" in font.name:  # Last Resort has a placeholder for every letter
+            continue
+        if missing & _letters(font.fname):
+            families.append(font.name)
+            missing -= _letters(font.fname)
+    return families, missing
+
+
 class Canvas:
     """One row of panels."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        self.families, self.png = ["DejaVu Sans"], b""
-        self.lacking = {ord(letter) for label in labels for letter in label if letter > "~"}
-        self.lacking -= _letters(font_manager.findfont("DejaVu Sans")) if self.lacking else set()
-        for font in font_manager.fontManager.ttflist if self.lacking else []:
-            if self.lacking and "Last" not in font.name and self.lacking & _letters(font.fname):
-                self.families.append(font.name)
-                self.lacking -= _letters(font.fname)
+        self.families, self.lacking = _choose_fonts(labels)
+        self.png = b""
 
     def label(self, text: str, number: int | None = None, width: int = 24) -> str:
         """Shortened; or, where no font has its letters, its number in the report's table."""
         if self.lacking.intersection(map(ord, text)):
-            return (
-                f"#{number + 1}"
-                if number is not None
-                else "".join("?" if ord(letter) in self.lacking else letter for letter in text)
-            )
+            if number is not None:
+                return f"#{number + 1}"
+            return "".join("?" if ord(letter) in self.lacking else letter for letter in text)
         text = " ".join(text.split())
-        return text if len(text) <= width else f"{text[: width // 2]}…{text[-(width // 2 - 1) :]}"
+        if len(text) <= width:
+            return text
+        half = width // 2
+        return f"{text[:half]}…{text[-(half - 1) :]}"
 
 
 @contextmanager
@@ -79,21 +95,28 @@ def drawing(
     with mpl.rc_context(_STYLE | {"font.family": canvas.families}), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         figure = Figure((size[0] * panels, size[1]), DPI)
-        left, bottom = margins[0] / size[0], margins[1] / size[1]
-        axes = [
-            figure.add_axes(((index + left) / panels, bottom, (0.97 - left) / panels, 1 - bottom - 0.32 / size[1]))
-            for index in range(panels)
-        ]
-        for panel in axes:
-            panel.locator_params(nbins=5)
+        axes = _add_panels(figure, panels, size, margins)
         yield canvas, axes
         png = io.BytesIO()
         FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 3})
         canvas.png = png.getvalue()
 
 
+def _add_panels(figure: Figure, panels: int, size: tuple[float, float], margins: tuple[float, float]) -> list[Any]:
+    left = margins[0] / size[0]  # as a share of one panel
+    bottom = margins[1] / size[1]
+    width = (RIGHT_EDGE - left) / panels  # as a share of the figure
+    height = 1 - bottom - TITLE_INCHES / size[1]
+    axes = []
+    for index in range(panels):
+        panel = figure.add_axes(((index + left) / panels, bottom, width, height))
+        panel.locator_params(nbins=5)
+        axes.append(panel)
+    return axes
+
+
 def legend(panel: Any, labels: Sequence[str], place: str = "best") -> None:
-    """For the panel's first lines. Given like this, a label that starts with an underscore is not hidden."""
-    panel.legend(
-        panel.lines[: len(labels)], [f"\u200b{label}" if label[:1] == "_" else label for label in labels], loc=place
-    )
+    """For the panel's first lines."""
+    # Matplotlib hides a label that starts with an underscore, so a space of no width goes before it.
+    visible = [f"\u200b{label}" if label.startswith("_") else label for label in labels]
+    panel.legend(panel.lines[: len(labels)], visible, loc=place)

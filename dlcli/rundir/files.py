@@ -26,10 +26,15 @@ def writing(path: Path) -> Iterator[None]:
         raise JobError(f"Cannot write {path}: {error.strerror or error}. What was there is unchanged.") from error
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device such as /dev/stdout, which is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which takes `path`'s place once the block has succeeded."""
-    if path.is_char_device() or path.is_fifo():
+    if is_stream(path):
         yield path
         return
     final = path.resolve()

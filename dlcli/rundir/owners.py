@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dlcli.config.code import PATH_ARGUMENTS
+from dlcli.config.document import Key
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.errors import InputError
@@ -17,7 +18,7 @@ STUDY_NAMES = ("study.id", "study.log", "trials", "trials.csv", "best", "best.ya
 FOLDS_NAMES = ("fold-[0-9]*", "folds.json", "out_of_fold.csv", SETUP_FILE, "config.yaml", "code", ".lock")
 
 
-def callback_paths(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def callback_paths(config: Config) -> Iterator[tuple[Key, str]]:
     """Each path that a callback is told to write to, with its key. They start from the run directory."""
     for index, spec in enumerate(config.training.callbacks):
         for name in PATH_ARGUMENTS:
@@ -48,11 +49,17 @@ def _is_part_of_run(run: RunDir, inside: Path) -> bool:
     if _starts_with(inside, (*run.own_names(), "tensorboard")):
         return True
     with suppress(InputError):  # a damaged config names no callbacks
-        for _, written in callback_paths(load_config(run.config, standalone=True)):
-            pattern = re.sub(r"\{.*?\}", "*", Path(written).as_posix())
-            if Path(written).parts and (inside.is_relative_to(written) or fnmatch.fnmatch(inside.as_posix(), pattern)):
-                return True
+        config = load_config(run.config, standalone=True)
+        return any(_is_written_by_callback(inside, template) for _, template in callback_paths(config))
     return False
+
+
+def _is_written_by_callback(inside: Path, template: str) -> bool:
+    """A callback's path may be a folder, and may hold fields such as {epoch}."""
+    if not Path(template).parts:  # the run directory itself
+        return False
+    pattern = re.sub(r"\{.*?\}", "*", Path(template).as_posix())
+    return inside.is_relative_to(template) or fnmatch.fnmatch(inside.as_posix(), pattern)
 
 
 def _starts_with(inside: Path, patterns: tuple[str, ...]) -> bool:

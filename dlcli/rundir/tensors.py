@@ -13,9 +13,8 @@ from dlcli.rundir.files import write_bytes
 
 
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
-    write_bytes(
-        path, safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata)
-    )
+    contiguous = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    write_bytes(path, safetensors.numpy.save(contiguous, metadata))
 
 
 def read_weights(run: RunDir) -> dict[str, NDArray[Any]]:

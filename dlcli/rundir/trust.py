@@ -11,10 +11,13 @@ from dlcli.rundir.files import write_text
 
 
 def _marker(run: RunDir, config: bytes) -> Path:
+    """The file whose existence says that this config, with this code, is trusted."""
     digest = hashlib.sha256(config)
     for file in sorted(path for path in run.code.rglob("*") if path.is_file()):
-        digest.update(repr((file.relative_to(run.code).as_posix(), file.read_bytes())).encode())
-    return Path(os.environ.get("DLCLI_STATE") or platformdirs.user_state_path("dlcli")) / "trusted" / digest.hexdigest()
+        name = file.relative_to(run.code).as_posix()
+        digest.update(repr((name, file.read_bytes())).encode())
+    state_folder = Path(os.environ.get("DLCLI_STATE") or platformdirs.user_state_path("dlcli"))
+    return state_folder / "trusted" / digest.hexdigest()
 
 
 def remember(run: RunDir, config: str) -> None:

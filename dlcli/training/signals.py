@@ -14,13 +14,14 @@ def deferred_signals() -> Iterator[list[int]]:
     """Yields the signals received so far. A second Ctrl-C acts at once."""
     received: list[int] = []
 
-    def note(number: int, _: object) -> None:
+    def record(number: int, _: object) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)
 
-    is_main = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if is_main}
+    previous = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        previous = {number: signal.signal(number, record) for number in STOP_SIGNALS}
     try:
         yield received
     finally:

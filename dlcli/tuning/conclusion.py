@@ -1,6 +1,7 @@
 """The end of a search: `best/`, `best.yaml`, the table of trials and the plot."""
 
 import shutil
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from optuna.trial import FrozenTrial
@@ -18,60 +19,74 @@ from dlcli.tuning import space
 from dlcli.tuning.study import Study
 
 
+@dataclass(frozen=True)
+class _TrialResult:
+    """How one trial ended, in the config's terms."""
+
+    number: int
+    state: str
+    value: float | None  # of the metric, with its own sign
+    settings: dict[str, Any]
+    error: str | None
+
+
 def conclude(study: Study) -> dict[str, Any]:
-    sign, metric, folder = (
-        study.agreed("sign", 1) if study.ranking() else 1,
-        study.study.user_attrs.get("metric"),
-        study.folder,
-    )
-
-    def described(trial: FrozenTrial) -> dict[str, Any]:
-        value = None if trial.value is None else sign * trial.value
-        return {
-            "number": trial.number,
-            "state": trial.state.name.lower(),
-            "value": value,
-            "settings": space.overrides(study.tune, trial.params),
-            "error": trial.user_attrs.get("error"),
-        }
-
-    trials, ranking = [described(trial) for trial in study.trials()], [described(trial) for trial in study.ranking()]
-    write_rows(
-        folder / "trials.csv",
-        [
-            {
-                "trial": t["number"],
-                "state": t["state"],
-                metric or "value": t["value"],
-                **t["settings"],
-                "error": t["error"],
-            }
-            for t in trials
-        ],
-    )
+    """Write the search's files, and return what `tune --json` prints."""
+    sign = study.agreed("sign", 1) if study.ranking() else 1
+    metric = study.study.user_attrs.get("metric")
+    trials = [_result(study, trial, sign) for trial in study.trials()]
+    ranking = [_result(study, trial, sign) for trial in study.ranking()]
+    _write_table(study, trials, metric or "value")
     if not ranking:
-        raise JobError(f"Every trial failed. The first one's cause: {trials[0]['error']}")
-    best = _promote(study, ranking[0]["number"])
-    stated = overridden(study.config, ranking[0]["settings"]).root.plain()
-    write_text(folder / "best.yaml", document.dump({key: value for key, value in stated.items() if key != "tune"}))
-    logs = [path for path, values in study.tune.space.items() if isinstance(values, Range) and values.log]
-    write_bytes(
-        folder / "search.png",
-        plots.search([trial for trial in trials if trial["state"] == "complete"], str(metric), sign > 0, logs),
-    )
+        raise JobError(f"Every trial failed. The first one's cause: {trials[0].error}")
+    best = ranking[0]
+    best_run = _promote(study, best.number)
+    _write_best_config(study, best)
+    _write_plot(study, trials, str(metric), lower_is_better=sign > 0)
     return {
-        "folder": str(folder),
+        "folder": str(study.folder),
         "metric": metric,
-        "best": ranking[0],
-        "ranking": ranking,
-        "trials": trials,
-        "metrics": best.metrics(),
+        "best": asdict(best),
+        "ranking": [asdict(trial) for trial in ranking],
+        "trials": [asdict(trial) for trial in trials],
+        "metrics": best_run.metrics(),
     }
+
+
+def _result(study: Study, trial: FrozenTrial, sign: int) -> _TrialResult:
+    return _TrialResult(
+        number=trial.number,
+        state=trial.state.name.lower(),
+        value=None if trial.value is None else sign * trial.value,
+        settings=space.overrides(study.tune, trial.params),
+        error=trial.user_attrs.get("error"),
+    )
+
+
+def _write_table(study: Study, trials: list[_TrialResult], metric: str) -> None:
+    rows = [
+        {"trial": trial.number, "state": trial.state, metric: trial.value, **trial.settings, "error": trial.error}
+        for trial in trials
+    ]
+    write_rows(study.folder / "trials.csv", rows)
+
+
+def _write_best_config(study: Study, best: _TrialResult) -> None:
+    stated = overridden(study.config, best.settings).root.plain()
+    stated.pop("tune", None)
+    write_text(study.folder / "best.yaml", document.dump(stated))
+
+
+def _write_plot(study: Study, trials: list[_TrialResult], metric: str, lower_is_better: bool) -> None:
+    complete = [asdict(trial) for trial in trials if trial.state == "complete"]
+    log_scaled = [path for path, values in study.tune.space.items() if isinstance(values, Range) and values.log]
+    write_bytes(study.folder / "search.png", plots.search(complete, metric, lower_is_better, log_scaled))
 
 
 def _promote(study: Study, number: int) -> RunDir:
     """The best trial stopped at its last checkpoint. Resuming it scores the test split, for the first time."""
-    trained, best = study.trials_folder / str(number), study.folder / "best"
+    trained = study.trials_folder / str(number)
+    best = study.folder / "best"
     if trained.exists():
         with silenced():
             job.resume(RunDir(trained), trust_code=True)

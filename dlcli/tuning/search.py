@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,50 +17,69 @@ from dlcli.rundir.files import PARTIAL, write_text
 from dlcli.tuning.space import check_space
 
 MAX_CRASHES = 3  # in a row
+_STOPPED = "Stopped. Run the same command again to continue the search."
 
 
-def tune(config: Config, wanted: Path | None) -> dict[str, Any]:
+def tune(config: Config, run_dir: Path | None) -> dict[str, Any]:
     check_space(config)
+    study_id = _study_id(config)
+    folder = run_dir or RUNS / f"tune-{slug(config.name)}-{study_id}"
+    _claim(folder, study_id)
+    log.info(f"Study: {folder}")
+    try:
+        return _run_workers(config, folder)
+    except KeyboardInterrupt:
+        raise Stopped(_STOPPED, signal.SIGINT) from None
+    except Stopped as stop:
+        raise Stopped(_STOPPED, stop.status - 128) from None  # a status is 128 plus the signal
+
+
+def _study_id(config: Config) -> str:
     stated = config.root.plain()
     stated["tune"].pop("trials", None)  # a study may be given more trials
-    identity = hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:8]
-    folder = wanted or RUNS / f"tune-{slug(config.name)}-{identity}"
-    _claim(folder, identity)
-    log.info(f"Study: {folder}")
+    return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _run_workers(config: Config, folder: Path) -> dict[str, Any]:
+    """One after another, until one has the result."""
     crashes = 0
-    try:
-        while crashes < MAX_CRASHES:
-            last, status = _work(config, folder)
-            if "result" in last:
-                return last["result"]
-            if "error" in last:
-                raise InputError(last["error"]) if last["status"] == InputError.status else JobError(last["error"])
-            crashes = 0 if "retired" in last else 1 + crashes * (not last)
-    except (KeyboardInterrupt, Stopped) as stop:
-        raise Stopped(
-            "Stopped. Run the same command again to continue the search.", getattr(stop, "status", 130) - 128
-        ) from None
+    while crashes < MAX_CRASHES:
+        last_message, status = _run_worker(config, folder)
+        if "result" in last_message:
+            return last_message["result"]
+        if "error" in last_message:
+            error_class = InputError if last_message["status"] == InputError.status else JobError
+            raise error_class(last_message["error"])
+        if last_message:  # it made progress, so the crashes before it no longer count
+            crashes = 0
+        if "retired" not in last_message:
+            crashes += 1
     raise JobError(
         f"The search's worker process died {MAX_CRASHES} times in a row (status {status}). Is memory running out?"
     )
 
 
-def _claim(folder: Path, identity: str) -> None:
+def _is_free(folder: Path) -> bool:
+    """Absent, or empty but for what another process is writing as it claims the folder too."""
+    if not folder.exists():
+        return True
+    return folder.is_dir() and all(path.name.startswith(PARTIAL) for path in folder.iterdir())
+
+
+def _claim(folder: Path, study_id: str) -> None:
     marker = folder / "study.id"
-    others = folder.exists() and (
-        not folder.is_dir() or any(not path.name.startswith(PARTIAL) for path in folder.iterdir())
-    )
+    was_free = _is_free(folder)  # asked first, since another process may write the marker at any moment
     if not marker.exists():
-        if others:
+        if not was_free:
             raise occupied(folder)
-        write_text(marker, identity)
-    if marker.read_text() != identity:
+        write_text(marker, study_id)
+    if marker.read_text() != study_id:
         raise InputError(
             f"{folder} holds the search of a different config. Only tune.trials may change; choose another --run-dir."
         )
 
 
-def _work(config: Config, folder: Path) -> tuple[dict[str, Any], int]:
+def _run_worker(config: Config, folder: Path) -> tuple[dict[str, Any], int]:
     """One worker's last message, and its exit status. It ends by itself if this process dies and its stdin closes."""
     last: dict[str, Any] = {}
     command = [sys.executable, "-P", "-m", "dlcli.tuning.worker"]

@@ -11,6 +11,11 @@ from dlcli.errors import InputError, Problems
 
 DEFAULT_TRIALS = 30
 MAX_GRID_STEPS = 10_000
+# Against the rounding of floats: so that 0.1 to 0.3 in steps of 0.1 has three values, and the last is 0.3.
+_STEP_TOLERANCE = 1e-9
+_GRID_DECIMALS = 12
+
+Dimension = Range | list[Any]  # the values that one setting may take
 
 
 def settings_of(config: Config) -> Tune:
@@ -26,47 +31,57 @@ def _is_whole(span: Range) -> bool:
 
 
 def check_space(config: Config) -> None:
-    tune, problems = settings_of(config), Problems()
+    tune = settings_of(config)
+    problems = Problems()
     for path, values in tune.space.items():
-        key = ("tune", "space", path)
-        if path in ("seed", "data", "data.path", "data.target") or path.startswith(("data.split", "tune")):
-            problems.add(
-                config.error(key, "this would change the validation rows, and trials would no longer compare.")
-            )
-        elif (
-            tune.method == "grid"
-            and isinstance(values, Range)
-            and not (
-                (values.step or _is_whole(values)) and (values.high - values.low) / (values.step or 1) < MAX_GRID_STEPS
-            )
-        ):
-            problems.add(
-                config.error(key, f"a grid needs a list of values, or a step that gives at most {MAX_GRID_STEPS:,}.")
-            )
-        else:
-            failures = []
-            for value in values if isinstance(values, list) else [values.high]:
-                try:
-                    overridden(config, {path: value})
-                    break
-                except InputError as error:
-                    failures.append(error.problems[0].partition("': ")[2])
-            else:
-                problems.add(config.error(key, failures[0]))
+        problem = _find_problem(config, path, values, is_grid=tune.method == "grid")
+        if problem is not None:
+            problems.add(config.error(("tune", "space", path), problem))
     if tune.metric and not tune.metric.startswith("val_"):
-        problems.add(
-            config.error(
-                ("tune", "metric"), f"trials are ranked on validation data only. Did you mean 'val_{tune.metric}'?"
-            )
-        )
+        problem = f"trials are ranked on validation data only. Did you mean 'val_{tune.metric}'?"
+        problems.add(config.error(("tune", "metric"), problem))
     problems.raise_any()
 
 
-def _choices(values: Range | list[Any]) -> Sequence[Any]:
+def _find_problem(config: Config, path: str, values: Dimension, is_grid: bool) -> str | None:
+    if path in ("seed", "data", "data.path", "data.target") or path.startswith(("data.split", "tune")):
+        return "this would change the validation rows, and trials would no longer compare."
+    if is_grid and isinstance(values, Range) and not _fits_a_grid(values):
+        return f"a grid needs a list of values, or a step that gives at most {MAX_GRID_STEPS:,}."
+    candidates = values if isinstance(values, list) else [values.high]
+    return _why_none_is_valid(config, path, candidates)
+
+
+def _fits_a_grid(span: Range) -> bool:
+    if not span.step and not _is_whole(span):
+        return False
+    return _step_count(span) < MAX_GRID_STEPS
+
+
+def _step_count(span: Range) -> float:
+    return (span.high - span.low) / (span.step or 1)
+
+
+def _why_none_is_valid(config: Config, path: str, candidates: list[Any]) -> str | None:
+    """What is wrong with the first value, unless the config takes one of them."""
+    failures = []
+    for value in candidates:
+        try:
+            overridden(config, {path: value})
+        except InputError as error:
+            _, _, message = error.problems[0].partition("': ")  # less the place, which names the override
+            failures.append(message)
+        else:
+            return None
+    return failures[0]
+
+
+def _choices(values: Dimension) -> Sequence[Any]:
     if isinstance(values, list):
         return [json.dumps(value) for value in values]  # Optuna stores only scalars
     step = values.step or 1
-    return [round(values.low + index * step, 12) for index in range(int((values.high - values.low) / step + 1e-9) + 1)]
+    count = int(_step_count(values) + _STEP_TOLERANCE) + 1
+    return [round(values.low + index * step, _GRID_DECIMALS) for index in range(count)]
 
 
 def trial_count(tune: Tune) -> int:
@@ -77,27 +92,31 @@ def trial_count(tune: Tune) -> int:
 
 
 def grid_point(tune: Tune, index: int) -> dict[str, Any]:
+    """The grid's point of this number. The last setting changes fastest."""
     point = {}
     for path, values in reversed(tune.space.items()):
-        index, place = divmod(index, len(choices := _choices(values)))
+        choices = _choices(values)
+        index, place = divmod(index, len(choices))
         point[path] = choices[place]
     return point
 
 
 def distributions(tune: Tune) -> dict[str, Any]:
-    from optuna import distributions as kinds
+    return {path: _distribution(values) for path, values in tune.space.items()}
 
-    def of(values: Range | list[Any]) -> Any:
-        if isinstance(values, list):
-            return kinds.CategoricalDistribution(_choices(values))
-        if _is_whole(values):
-            return kinds.IntDistribution(int(values.low), int(values.high), values.log, int(values.step or 1))
-        return kinds.FloatDistribution(values.low, values.high, values.log, values.step)
 
-    return {path: of(values) for path, values in tune.space.items()}
+def _distribution(values: Dimension) -> Any:
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if isinstance(values, list):
+        return CategoricalDistribution(_choices(values))
+    if _is_whole(values):
+        return IntDistribution(int(values.low), int(values.high), values.log, int(values.step or 1))
+    return FloatDistribution(values.low, values.high, values.log, values.step)
 
 
 def overrides(tune: Tune, params: dict[str, Any]) -> dict[str, Any]:
+    """A trial's params, as Optuna stores them, to overrides of the config."""
     return {
         path: json.loads(params[path]) if isinstance(values, list) else params[path]
         for path, values in tune.space.items()
