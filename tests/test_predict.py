@@ -260,7 +260,7 @@ def test_a_run_from_someone_else_reaches_nothing_outside_it(trained, copy, cli):
 
 @pytest.mark.parametrize("fast", [True, False])
 def test_a_run_of_format_1_still_predicts(fast):
-    shutil.copytree(ROOT / "tests/format_1", "old")
+    shutil.copytree(ROOT / "tests/format_1/mixed", "old")
     if not fast:
         shutil.rmtree("old/run/cache")
     expected = pd.read_csv("old/expected.csv")

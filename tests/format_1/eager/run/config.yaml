@@ -1,0 +1,33 @@
+name: eager
+seed: 42
+data:
+  path: ../rows.csv
+  target: [bought]
+  drop: []
+  columns:
+    age: {type: number, scale: standard}
+    visits: {type: number, scale: standard}
+    city: {type: category, encode: embedding}
+    bought: {type: category, positive: 'yes'}
+  split: {validation: 0.1, test: 0.2}
+  read:
+    missing: []
+model:
+  layers:
+  - {type: Dense, name: hidden, units: 4, activation: tanh}
+  - BatchNormalization
+  - {type: Dropout, rate: 0.2}
+  - Head
+optimizer: {type: Adam, learning_rate: 0.01}
+loss: binary_crossentropy
+metrics: [accuracy]
+training:
+  epochs: 2
+  batch_size: 8
+  monitor: val_loss
+  keep: last
+  loss_weights: {}
+  callbacks: []
+  diagnostics: false
+  checkpoint_seconds: 30.0
+runtime: {device: auto, precision: float32, strategy: auto, compile: eager, deterministic: false, memory: 4GB}

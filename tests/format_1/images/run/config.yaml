@@ -1,0 +1,31 @@
+name: images
+seed: 42
+data:
+  path: ../images
+  target: [label]
+  drop: []
+  columns:
+    image: {type: image, size: 8, channels: 3}
+    label: {type: category, positive: bright}
+  split: {validation: 0.1, test: 0.2}
+  read:
+    missing: []
+model:
+  layers:
+  - RandomFlip
+  - {type: Conv2D, filters: 2, kernel_size: 3, padding: same, activation: tanh}
+  - GlobalAveragePooling2D
+  - Head
+optimizer: {type: Adam, learning_rate: 0.01}
+loss: binary_crossentropy
+metrics: [accuracy]
+training:
+  epochs: 2
+  batch_size: 8
+  monitor: val_loss
+  keep: last
+  loss_weights: {}
+  callbacks: []
+  diagnostics: false
+  checkpoint_seconds: 30.0
+runtime: {device: auto, precision: float32, strategy: auto, compile: auto, deterministic: false, memory: 4GB}
