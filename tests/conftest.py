@@ -1,5 +1,8 @@
+"""The fixtures that all tests share. Each test runs in an empty folder of its own."""
+
 import os
 import runpy
+import shutil
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -83,6 +86,12 @@ def trained(tmp_path_factory):
     run = dlcli.train(config, run_dir=folder / "run")
     run.data = folder / "people.csv"
     return run
+
+
+@pytest.fixture
+def copy(trained):
+    """The folder of a copy of `trained`."""
+    return Path(shutil.copytree(trained.path, "copy"))
 
 
 @pytest.fixture(scope="session")

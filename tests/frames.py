@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from samples import prepared
+from samples import config, people, prepared
 
 
 def split(frame, target="y", path="d.csv", **data):
@@ -16,3 +16,14 @@ def measurements(rows=400, seed=0):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 5)).round(3), columns=list("abcde"))
     return frame.assign(kind=rng.choice(["red", "green"], rows), y=np.where(rng.random(rows) < 0.3, "yes", "no"))
+
+
+def types(data):
+    """The type of each input column."""
+    return {name: encoder.type for name, encoder in data.dataset.encoding.columns.items()}
+
+
+def with_columns(stated=None, **columns):
+    """The data half of a job on `people`, with these columns added or replaced."""
+    people().assign(**columns).to_csv("people.csv", index=False)
+    return prepared(stated or config())

@@ -1,5 +1,6 @@
 """Data and configs that several tests share."""
 
+import io
 import os
 import subprocess
 import sys
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parent.parent
+SPEND = "Spend ($)"
 DENSE = {"type": "Dense", "name": "hidden", "units": 8, "activation": "relu"}
 
 
@@ -104,3 +107,31 @@ def loaded_modules(*arguments, status=0):
     found, *modules = done.stdout.splitlines()[-1].split()
     assert int(found) == status, done.stderr
     return set(modules)
+
+
+def refusal(text, *overrides):
+    """The message that a config of this text is refused with."""
+    from dlcli import InputError
+    from dlcli.config.layers import leaves
+    from dlcli.config.load import load_config
+
+    with pytest.raises(InputError) as caught:
+        leaves(load_config(write("c.yaml", text), overrides))
+    return str(caught.value)
+
+
+def frame_of(text):
+    """What `predict` printed."""
+    return pd.read_csv(io.StringIO(text), dtype={"id": str})
+
+
+def history(run):
+    """The part of a run's history that repeats exactly."""
+    return pd.read_csv(Path(run) / "history.csv").drop(columns="seconds")
+
+
+def wait_for(process, words):
+    for line in process.stderr:
+        if words in line:
+            return
+    raise AssertionError(f"the process ended before it said {words!r}")

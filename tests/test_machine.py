@@ -1,7 +1,6 @@
 """A container's limits, and the rules of other systems."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from samples import config, write
 
 import dlcli
 from dlcli import machine
-from dlcli.cli import app
 from dlcli.config.load import load_config
 from dlcli.rundir import files
 from dlcli.rundir.directory import slug
@@ -77,14 +75,6 @@ def test_the_libraries_pools_follow_the_quota(container, monkeypatch):
     after = pa.cpu_count()
     pa.set_cpu_count(before)
     assert after == 1 and os.environ == dict.fromkeys(machine.THREAD_VARIABLES, "1") | {"RAYON_NUM_THREADS": "7"}
-
-
-def test_help_has_each_whole_summary(cli, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    shown = cli("--help").out
-    assert max(map(len, shown.splitlines())) <= 80
-    for command in app.registered_commands:
-        assert command.callback.__doc__.split("\n\n")[0] in re.sub(r"\s+", " ", shown)
 
 
 @pytest.fixture

@@ -126,3 +126,16 @@ def test_a_row_alone_takes_the_training_file_s_spellings(tmp_path):
     cells = {"price": ["1,125", 1.125], "day": ["01.02.60", "1960-02-01"], "clock": ["10.03.04", "10:03:04"]}
     spelt, plain = encoding.encode(from_memory(cells, Origin("rows", tmp_path)))["features"]
     np.testing.assert_array_equal(spelt, plain)
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_run_of_mixed_columns_and_blocks_still_predicts(fast):
+    shutil.copytree(FORMAT_1 / "mixed", "old")
+    if not fast:
+        shutil.rmtree("old/run/cache")
+    expected = pd.read_csv("old/expected.csv")
+    pd.testing.assert_frame_equal(
+        dlcli.load("old/run").predict("old/rows.csv"), expected, check_dtype=False, rtol=1e-4, atol=1e-6
+    )
+    assert dlcli.load("old/run").evaluate()["mood"]["rows"] == 12
+    assert fast or len(dlcli.resume("old/run", epochs=3).history) == 3
