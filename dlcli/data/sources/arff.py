@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from dlcli.data.sources.delimited import encoding_of
 from dlcli.data.sources.files import DataFile
+from dlcli.data.sources.grid.rows import LineIndex
 from dlcli.data.sources.reading import Reading, chunk_rows
-from dlcli.data.sources.rows import LineIndex
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from dlcli.cells.words import PADDING
 from dlcli.data.sources.grid import Grid, Layout, Record, first_cell, is_blank
+from dlcli.data.sources.grid.totals import check_totals
 from dlcli.data.sources.reading import Reading, chunk_rows
-from dlcli.data.sources.totals import check_totals
 from dlcli.data.table import Array, Chunk, Origin, to_mask
 from dlcli.errors import InputError
 from dlcli.events import log

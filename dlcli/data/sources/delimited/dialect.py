@@ -11,10 +11,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dlcli.data.sources.delimited.spaces import Line, Spacing, find_spacing, has_spaced_figures
 from dlcli.data.sources.files import DataFile
 from dlcli.data.sources.grid import Record
 from dlcli.data.sources.reading import Reading
-from dlcli.data.sources.spaces import Line, Spacing, find_spacing, has_spaced_figures
 from dlcli.errors import InputError
 from dlcli.events import log
 

@@ -16,9 +16,9 @@ from dlcli.data.sources.grid import (
     is_figure,
     is_missing,
 )
+from dlcli.data.sources.grid.stacked_header import Header, stacked_header
+from dlcli.data.sources.grid.units import check_units
 from dlcli.data.sources.reading import Reading
-from dlcli.data.sources.stacked_header import Header, stacked_header
-from dlcli.data.sources.units import check_units
 from dlcli.errors import InputError
 from dlcli.events import log
 

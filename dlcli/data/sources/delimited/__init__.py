@@ -16,13 +16,12 @@ import pyarrow.csv as arrow_csv
 
 from dlcli import charset
 from dlcli.data.numbers import decimal_mark
-from dlcli.data.sources import rows
-from dlcli.data.sources.dialect import BLOCK_BYTES, TextFile, find_dialect, settle_quotes
+from dlcli.data.sources.delimited.dialect import BLOCK_BYTES, TextFile, find_dialect, settle_quotes
+from dlcli.data.sources.delimited.row_names import with_row_names
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid import Layout, Record, is_blank
-from dlcli.data.sources.layout import find_layout
+from dlcli.data.sources.grid import Layout, Record, is_blank, rows
+from dlcli.data.sources.grid.layout import find_layout
 from dlcli.data.sources.reading import Reading
-from dlcli.data.sources.row_names import with_row_names
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 from dlcli.events import log

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from dlcli.data.sources.dialect import TextFile, first_lines
+from dlcli.data.sources.delimited.dialect import TextFile, first_lines
 from dlcli.data.sources.grid import Grid, Record, is_blank, is_figure
 from dlcli.data.sources.reading import Reading
 from dlcli.events import log

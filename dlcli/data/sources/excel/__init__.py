@@ -14,11 +14,10 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from dlcli.cells.words import PADDING
 from dlcli.data.numbers import decimal_mark
-from dlcli.data.sources import rows
+from dlcli.data.sources.excel.merges import fill_merged, sheet_with_merges
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid import Layout, Merge, Record, is_blank
-from dlcli.data.sources.layout import find_layout
-from dlcli.data.sources.merges import fill_merged, sheet_with_merges
+from dlcli.data.sources.grid import Layout, Merge, Record, is_blank, rows
+from dlcli.data.sources.grid.layout import find_layout
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.typed import from_objects
 from dlcli.data.table import Chunk, Values
