@@ -1,25 +1,22 @@
 """Which encoding some bytes are in."""
 
-from charset_normalizer import from_bytes
+import math
 
-MAX_CHAOS = 0.2  # the library's own limit for plausible text
+from charset_normalizer import from_bytes
 
 
 def detect(raw: bytes, legacy: str = "cp1252") -> str | None:
-    """Unicode, or else `legacy` if that gives plausible text. Valid UTF-8 is never taken for anything else."""
-    matches = from_bytes(
+    """The encoding that a byte order mark names, or else UTF-8, or else `legacy`. None if none of them fits."""
+    match = from_bytes(
         raw,
-        threshold=1,
-        cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", legacy],
+        cp_isolation=["utf_8", "utf_16", "utf_32", legacy],
         preemptive_behaviour=False,
-    )
-    if b"\0" not in raw and any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf-8-sig"
-    return next(
-        (
-            match.encoding
-            for match in matches
-            if match.chaos < MAX_CHAOS and ("utf" in match.encoding) == (b"\0" in raw or match.bom)
-        ),
-        None,
-    )
+        # Every byte must be valid, but the text need not look like prose. Tables do not, and scoring them as prose
+        # takes valid UTF-8 for cp1252.
+        threshold=math.inf,
+        steps=1,
+        chunk_size=1,
+    ).best()
+    if match is None:
+        return None
+    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding  # Python's codec that drops the mark

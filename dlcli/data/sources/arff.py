@@ -1,7 +1,6 @@
 """Weka's ARFF files, dense or sparse."""
 
 import datetime
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,14 +9,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from dlcli.data.sources.delimited import encoding_of
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid.rows import LineIndex
+from dlcli.data.sources.grid.chunks import LineIndex
 from dlcli.data.sources.reading import Reading, chunk_rows
+from dlcli.data.sources.text import Line, TextFile
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 
-Lines = Iterator[tuple[int, str]]
+Lines = Iterator[Line]
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _VALUE = re.compile(rf"""[ \t]*((?:\d+\s+)?(?:{_QUOTED})|[^,]*?)[ \t]*(,|(?:(?<![^\s'"])%.*)?$)""")
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*({_QUOTED}|[^\s%]*)")
@@ -38,12 +37,10 @@ class Attribute:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[Chunk]:
-    try:
-        with io.TextIOWrapper(file.open(), encoding_of(file, reading)) as text:
-            stripped = enumerate(map(str.strip, text), 1)
-            yield from _chunks(((line, cells) for line, cells in stripped if cells and cells[0] != "%"), file, reading)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{file.label}: cannot decode the text ({error}). Set data.read.encoding.") from error
+    with TextFile.of(file, reading).open() as stream:
+        stripped = enumerate(map(str.strip, stream), 1)
+        lines = ((line, text) for line, text in stripped if text and not text.startswith("%"))
+        yield from _chunks(lines, file, reading)
 
 
 def _chunks(lines: Lines, file: DataFile, reading: Reading) -> Iterator[Chunk]:

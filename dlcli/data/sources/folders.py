@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dlcli.data.sources.delimited import detect_encoding
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.selection import is_image, is_note, is_table, is_visible, report_left_out
 from dlcli.data.sources.split_names import SPLIT_WORDS, split_word
+from dlcli.data.sources.text import decoding, encoding_of
 from dlcli.data.table import SPLITS, Chunk
 from dlcli.errors import SKIP_ADVICE, InputError, Problems, listing
 from dlcli.events import log
@@ -164,8 +164,6 @@ def _read_text(path: Path, reading: Reading) -> tuple[str, bytes]:
     """A file's text, and the digest of the bytes that it came from."""
     raw = path.read_bytes()
     label = shown(path)
-    try:
-        text = io.TextIOWrapper(io.BytesIO(raw), detect_encoding(raw, label, reading)).read()
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{label}: cannot decode the text ({error}). Set data.read.encoding.") from error
+    with decoding(label):
+        text = io.TextIOWrapper(io.BytesIO(raw), encoding_of(raw, label, reading)).read()
     return text.strip(), hashlib.sha256(raw).digest()

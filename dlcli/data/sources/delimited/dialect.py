@@ -1,226 +1,138 @@
-"""How a text file sets its cells apart: delimiters and quotes."""
+"""How a delimited file is written, and its text in blocks of whole records.
 
-import csv
-import io
-import re
+Arrow's parser takes any quote as it comes, so one that never closes would silently swallow the rows after it. The
+text is therefore held to the dialect's pattern for a record, which also tells where a block may end.
+"""
+
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlcli.data.sources.delimited.spaces import Line, Spacing, find_spacing, has_spaced_figures
-from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid import Record
-from dlcli.data.sources.reading import Reading
+from dlcli.data.sources.text import TextFile
 from dlcli.errors import InputError
-from dlcli.events import log
 
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"  # a single column, whatever its cells hold
-BLOCK_BYTES = 16 << 20
-SEARCH_BYTES = 1 << 20
-SAMPLE_LINES = 60
-ALIGNMENT_CHARACTERS = 1 << 17  # a wide sample, since only the longest values show where a column ends
-csv.field_size_limit(2**31 - 1)
+CHECK_CHARACTERS = 1 << 20
 
 
 class QuoteError(InputError):
-    """A quote that does not close."""
+    """A quote that does not close at the end of a value."""
+
+    def __init__(self, label: str, line: int) -> None:
+        super().__init__(
+            f"{label}, line {line}: a quote opens here and does not close at the end of a value."
+            " Fix the quote, or set data.read.quote to '' if no value is quoted."
+        )
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """A file, and how to split it into records."""
+class Block:
+    """Whole records, each with its line end."""
 
-    data: DataFile
-    encoding: str
-    delimiter: str = ","
-    quote: str = '"'
-    escapes_quotes: bool = False  # as \\" and not as ""
-    spacing: Spacing | None = None  # in place of the delimiter
-    short_header_line: int = 0  # of a header that has no field for the row names
+    raw: bytes  # UTF-8
+    first_line: int
 
-    def open(self) -> IO[str]:
-        return io.TextIOWrapper(self.data.open(), self.encoding)
 
-    def records(self) -> Iterator[Record]:
-        with self.open() as file:
-            records = self.spacing.records(file, self.data.label) if self.spacing else self._csv_records(file)
-            if self.short_header_line:
-                records = ((line, ["", *cells] if line == self.short_header_line else cells) for line, cells in records)
-            yield from records
+@dataclass(frozen=True)
+class Dialect:
+    """What sets a file's cells apart, and how it quotes them."""
 
-    def _csv_records(self, file: IO[str]) -> Iterator[Record]:
-        quoting: Any = {"quotechar": self.quote} if self.quote else {"quoting": csv.QUOTE_NONE}
-        lines = _without_padding(file, self.delimiter)
-        if self.escapes_quotes:
-            lines = (line.replace('\\"', '""') for line in lines)
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True, **quoting)
-        line = 1
+    delimiter: str
+    quote: str  # '' if nothing is quoted
+    is_multiline: bool = False  # a quoted value may hold line ends
+    is_padded: bool = False  # spaces may stand around a quoted value
+    has_backslashes: bool = False  # a quote within a value is \" and not ""
+
+    def blocks(self, file: TextFile, size: int, first_line: int = 1) -> Iterator[Block]:
+        """About `size` characters at a time, in plain CSV: with no padding or backslashes at the quotes."""
+        is_plain = not (self.is_multiline or self.is_padded)  # then every line is a record, as `fits` has shown
+        for block in self._blocks(file, size, first_line, checks_quotes=not is_plain):
+            yield self._without_padding(block) if self.is_padded else block
+
+    def fits(self, file: TextFile) -> bool:
+        """Whether every quote of the file is as this dialect has them."""
         try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise QuoteError(
-                f"{self.data.label}, line {line}: a quote opens here and does not close at the end of a value "
-                f"({error}). Fix the quote, or set data.read.quote to '' if no value is quoted."
-            ) from error
-
-    def blocks(self) -> Iterator[str]:
-        """The text, in large pieces of whole lines."""
-        with self.open() as file:
-            while block := file.read(BLOCK_BYTES) + file.readline():
-                yield block
-
-    def may_hold(self, character: str) -> bool:
-        """A search of the bytes, which is several times faster than decoding them."""
-        mark = character.encode(self.encoding)[-1:]
-        with self.data.open() as stream:
-            return any(mark in block for block in iter(lambda: stream.read(SEARCH_BYTES), b""))
-
-    def is_regular(self) -> bool:
-        """Whether each quote wraps a whole value on one line, so that every reader sees the same rows."""
-        if not self.quote or not self.may_hold(self.quote):
-            return True
-        quote, delimiter = (f"\\x{{{ord(mark):x}}}" for mark in (self.quote, self.delimiter))
-        value = rf"({quote}([^{quote}\n]|{quote}{quote})*{quote}|[^{quote}{delimiter}\n]*)"
-        pattern = rf"^({value}[{delimiter}\n])*{value}$"
-        return all(
-            self.quote not in block or pc.match_substring_regex(pa.scalar(block), pattern).as_py()
-            for block in self.blocks()
-        )
-
-    def quotes_pair_up(self) -> bool:
-        try:
-            for _ in self.records():
+            for _ in self._blocks(file, CHECK_CHARACTERS, first_line=1, checks_quotes=True):
                 pass
         except QuoteError:
             return False
         return True
 
+    def _blocks(self, file: TextFile, size: int, first_line: int, checks_quotes: bool) -> Iterator[Block]:
+        line = first_line
+        rest = ""  # a record whose quote is still open
+        with file.open() as stream:
+            for _ in islice(stream, first_line - 1):
+                pass
+            while text := stream.read(max(size, len(rest))) + stream.readline():
+                if self.has_backslashes:
+                    text = text.replace('\\"', '""')
+                if not text.endswith("\n"):
+                    text += "\n"
+                text = rest + text
+                rest = self._after_records(text) if checks_quotes else ""
+                if raw := text.removesuffix(rest).encode():
+                    yield Block(raw, line)
+                    line += _count_lines(raw)
+                if rest and not self._ends_within_quotes(rest):
+                    break
+        if rest:
+            raise QuoteError(file.label, line)
 
-def _without_padding(file: IO[str], delimiter: str) -> Iterator[str]:
-    """Its lines, less the spaces between a closing quote and the delimiter, which the csv module would refuse."""
-    quoted = re.compile(rf'("(?:[^"]|"")*+(?:"|\Z))(?: +(?={re.escape(delimiter)}|$))?')
-    opening = ""  # a quote, while a value goes on from the line above
-    for line in file:
-        yield quoted.sub(r"\1", opening + line)[len(opening) :] if '" ' in line else line
-        if line.count('"') % 2:
-            opening = "" if opening else '"'
+    def _after_records(self, text: str) -> str:
+        """What is left of the text after the well-formed records that it starts with."""
+        if self.quote not in text:
+            return ""
+        delimiter = _escaped(self.delimiter)
+        return _replace(text, rf"^(?:(?:{self._field}{delimiter})*{self._field}\n)*", "")
 
+    def _ends_within_quotes(self, record: str) -> bool:
+        pattern = rf"^(?:{self._field}{_escaped(self.delimiter)})*{self._padding}{self._open_value}$"
+        return pc.match_substring_regex(pa.scalar(record, pa.large_string()), pattern).as_py()
 
-def _by_expected_names(marks: list[str], lines: list[str], reading: Reading) -> list[str]:
-    """Of several marks, those that part the most of the expected names from each other."""
-    if len(marks) < 2:
-        return marks
-    hits = {mark: max(reading.expected_among(line.replace('"', "").split(mark)) for line in lines) for mark in marks}
-    return [mark for mark in marks if hits[mark] == max(hits.values())]
+    def _without_padding(self, block: Block) -> Block:
+        """Each match is a whole field, so spaces and quotes within a value are left alone."""
+        quoted = f" *({self._open_value}{_escaped(self.quote)}) *"
+        unquoted = rf"([^{_escaped(self.delimiter)}\n]+)"
+        text = _replace(block.raw.decode(), f"{quoted}|{unquoted}", r"\1\2")
+        return Block(text.encode(), block.first_line)
 
+    @property
+    def _field(self) -> str:
+        """The pattern of one field. A quote within an unquoted one, as in 5" nail, is an ordinary character."""
+        quote = _escaped(self.quote)
+        delimiter = _escaped(self.delimiter)
+        quoted = f"{self._padding}{self._open_value}{quote}{self._padding}"
+        indent = "" if self.delimiter == " " else " *"
+        unquoted = rf"{indent}(?:[^ {quote}{delimiter}\n][^{delimiter}\n]*)?"
+        return f"(?:{quoted}|{unquoted})"
 
-def find_dialect(file: TextFile, reading: Reading) -> TextFile:
-    stated, usual = reading.stated, reading.usual
-    lines = [text for _, text in first_lines(file, stated.skip or 0, SAMPLE_LINES)]
-    sample = "".join(line[:2000] + "\n" for line in lines)
-    everywhere = [mark for mark in DELIMITERS if sum(mark in line for line in lines) > len(lines) / 2]
-    if lines and (named := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        everywhere = [named[1]]
-    if stated.delimiter or usual.delimiter in everywhere or (usual.delimiter or "\0") in sample[:200]:
-        everywhere = [stated.delimiter or usual.delimiter or ","]
-    if lines and _is_one_column(lines, reading):
-        everywhere = [NO_DELIMITER]
-    elif spacing := _spacing(file, lines, everywhere, reading):
-        return replace(file, spacing=spacing)
-    everywhere = _by_expected_names(everywhere, lines, reading)
-    delimiter = everywhere[0] if everywhere else next((mark for mark in DELIMITERS if mark in sample), ",")
-    quote = '"'
-    if len(everywhere) > 1 or "'" in sample:
-        from clevercsv import Sniffer
+    @property
+    def _open_value(self) -> str:
+        """The pattern of a quoted value, up to its closing quote."""
+        quote = _escaped(self.quote)
+        excluded = quote if self.is_multiline else rf"{quote}\n"
+        return f"{quote}(?:[^{excluded}]|{quote}{quote})*"
 
-        if sniffed := Sniffer().sniff(sample, delimiters=everywhere or [delimiter]):
-            delimiter = sniffed.delimiter or delimiter
-            quote = "'" if sniffed.quotechar == "'" and '"' not in sample else '"'
-    return replace(file, delimiter=delimiter, quote=quote if stated.quote is None else stated.quote)
-
-
-def first_lines(file: TextFile, skip: int, count: int) -> list[Line]:
-    """Those that are not blank, among the `count` lines after the first `skip`."""
-    with file.open() as text:
-        lines = enumerate(islice(text, skip, skip + count), skip + 1)
-        return [(number, line.rstrip("\n")) for number, line in lines if line.strip()]
-
-
-def _is_one_column(lines: list[str], reading: Reading) -> bool:
-    """Whether the first line is an expected name, and not a title above a header that has the name again."""
-    name = lines[0].strip().strip('"')
-    if not reading.expected_among([name]):
-        return False
-    later = [[cell.strip(' "') for cell in re.split(f"[{DELIMITERS}]", line)] for line in lines[1:]]
-    if name in reading.expected:
-        return not any(name in cells for cells in later[:4])
-    return not any(map(reading.expected_among, later))
-
-
-def _spacing(file: TextFile, lines: list[str], everywhere: list[str], reading: Reading) -> Spacing | None:
-    """How spaces or runs of tabs set the columns apart, if no delimiter explains the lines."""
-    stated = reading.stated
-    if stated.delimiter not in (None, " ") or stated.quote not in (None, '"'):
-        return None
-    if not any(len(line.split()) > 1 for line in lines):
-        return None
-    if "\t" in everywhere and not (_has_runs_of_tabs(lines, reading) or has_spaced_figures(lines)):
-        return None
-    # Other delimiters may be decimal commas, or lie within texts. Then they are in no line that holds the names.
-    marks = [mark for mark in everywhere if not mark.isspace()]
-    headers = [line for line in lines if reading.expected_among(re.split(f'[{DELIMITERS}"]', line))]
-    if any(mark in line for mark in marks for line in (lines[0], *headers)):
-        return None
-    count = max(ALIGNMENT_CHARACTERS // max(map(len, lines)), SAMPLE_LINES)
-    return find_spacing(first_lines(file, stated.skip or 0, count), reading, needs_names=bool(marks))
+    @property
+    def _padding(self) -> str:
+        return " *" if self.is_padded else ""
 
 
-def _has_runs_of_tabs(lines: list[str], reading: Reading) -> bool:
-    """Whether tabs only pad the values. In a file where each tab is a delimiter, every row has as many."""
-    rows = [line.split("\t") for line in lines if "\t" in line.strip()]
-    start = next((index for index, cells in enumerate(rows) if reading.expected_among(cells)), None)
-    body = rows if start is None else rows[start + 1 :]
-    if len({len(cells) for cells in body}) > 1:
-        return len({"\t".join(cells).rstrip().count("\t") for cells in rows[start:]}) > 1
-    if start is None or not rows[start][0]:
-        return False
-    named = {index for index, name in enumerate(rows[start]) if name}
-    filled = [{index for index, cell in enumerate(cells) if cell} for cells in body]
-    return all(len(places) == len(named) for places in filled) and any(places != named for places in filled)
+def _count_lines(raw: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
 
 
-def settle_quotes(file: TextFile) -> TextFile:
-    """Tell quoted values from stray quotes, which would swallow the rows between them."""
-    has_escapes = file.may_hold("\\") and any('\\"' in block for block in file.blocks())
-    if has_escapes and not file.quotes_pair_up():
-        escaped = replace(file, escapes_quotes=True)
-        if escaped.quotes_pair_up():
-            return escaped
-    bare = replace(file, quote="")
-    if len({len(cells) for _, cells in bare.records() if len(cells) > 1}) > 1:
-        return file  # some values hold the delimiter, so quotes matter
-    spans_lines = any(len(cells) == 1 and cells[0].strip() for _, cells in islice(bare.records(), 5, None))
-    try:
-        merged = next(
-            (line for line, cells in file.records() if any("\n" in cell and file.delimiter in cell for cell in cells)),
-            0,
-        )
-        list(map(len, file.records()))
-    except QuoteError:
-        if spans_lines and file.delimiter != NO_DELIMITER:
-            raise
-        log.info(f"{file.data.label}: its quotes do not pair up, so they are read as ordinary characters")
-        return bare
-    if merged and not spans_lines:
-        raise InputError(
-            f"{file.data.label}, line {merged}: a quoted value spans lines that each look like a whole row. "
-            "Set data.read.quote to '' if they are rows, or to '\"' if they are one value."
-        )
-    return file
+def _escaped(character: str) -> str:
+    return rf"\x{{{ord(character):x}}}"
+
+
+def _replace(text: str, pattern: str, replacement: str) -> str:
+    """Arrow's regular expressions take linear time, and match a block many times faster than Python's."""
+    return pc.replace_substring_regex(pa.scalar(text, pa.large_string()), pattern, replacement).as_py()

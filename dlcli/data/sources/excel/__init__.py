@@ -16,7 +16,9 @@ from dlcli.cells.words import PADDING
 from dlcli.data.numbers import decimal_mark
 from dlcli.data.sources.excel.merges import fill_merged, sheet_with_merges
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.grid import Layout, Merge, Record, is_blank, rows
+from dlcli.data.sources.grid import Layout, Merge, Record, is_blank
+from dlcli.data.sources.grid.batches import to_batches
+from dlcli.data.sources.grid.chunks import LineIndex, to_chunks
 from dlcli.data.sources.grid.layout import find_layout
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.typed import from_objects
@@ -40,11 +42,11 @@ def read(file: DataFile, reading: Reading) -> Iterator[Chunk]:
     empty_lines = {line for line, row in records if all(map(is_blank, row))}
     fill_merged(cells, merges, layout, empty_lines)
     texts = (cell.strip() for row in cells[:SAMPLE_ROWS] for cell in row if isinstance(cell, str))
-    index = rows.LineIndex()
+    index = LineIndex()
     origin = reading.origin(file, decimal=decimal_mark(texts), line_of=index.line_of)
-    batches = rows.batches(_table_records(records, merges, layout, empty_lines, reading), layout, file.label)
+    batches = to_batches(_table_records(records, merges, layout, empty_lines, reading), layout, file.label)
     merged = {position for merge in merges if merge.lines.start >= layout.first_line for position in merge.columns}
-    for chunk in rows.to_chunks(batches, layout, origin, index, reading):
+    for chunk in to_chunks(batches, layout, origin, index, reading):
         picked = [cells[line - 1] for line in index.lines_of(np.asarray(chunk.rows)).tolist()]
         columns = {
             name: _column(list(map(itemgetter(position), picked)), None if position in merged else chunk.columns[name])

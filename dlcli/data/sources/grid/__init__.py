@@ -1,7 +1,9 @@
 """A grid of text cells, such as a CSV file or a sheet, and where a table lies in it."""
 
 import re
+import statistics
 from dataclasses import dataclass
+from functools import lru_cache
 
 from dlcli.cells.words import BLANKS, MISSING, PADDING
 from dlcli.data.dates import looks_like_date
@@ -9,6 +11,8 @@ from dlcli.data.dates import looks_like_date
 Record = tuple[int, list[str]]  # its first line, and its cells
 Grid = list[list[str]]
 
+MAX_FIGURE_LENGTH = 50
+MIN_FIGURE_SHARE = 0.8  # of a column of figures; the rest are stray words
 _FIGURE = re.compile(r"[-+−(]?[$€£]?[-+]?\d*[\d.,' \u00a0]*\d\.?([eE][-+]?\d+)? ?[%)$€£]?")
 
 
@@ -43,7 +47,12 @@ def is_missing(cell: str) -> bool:
 
 def is_figure(cell: str) -> bool:
     """Whether a cell is a number or a date."""
-    return len(cell) < 50 and (bool(_FIGURE.fullmatch(cell)) or looks_like_date(cell))
+    return len(cell) < MAX_FIGURE_LENGTH and _is_figure(cell)
+
+
+@lru_cache(maxsize=4096)  # the search for the header asks about the same cells many times
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell)) or looks_like_date(cell)
 
 
 def filled_cells(rows: Grid, index: int) -> list[str]:
@@ -53,9 +62,14 @@ def filled_cells(rows: Grid, index: int) -> list[str]:
 
 def holds_figures(cells: list[str]) -> bool:
     """Whether a column is of numbers or dates, a few stray words aside."""
-    return bool(cells) and sum(map(is_figure, cells)) >= 0.8 * len(cells)
+    return bool(cells) and sum(map(is_figure, cells)) >= MIN_FIGURE_SHARE * len(cells)
+
+
+def common_width(grid: Grid) -> int:
+    """The most common number of cells. In a tie the lower rows win, since titles stand at the top."""
+    return statistics.mode(len(cells) for cells in reversed(grid))
 
 
 def first_cell(cells: list[str]) -> str:
     """For messages."""
-    return next(filter(None, cells))[:40]
+    return next(filter(None, map(str.strip, cells)), "")[:40]
