@@ -17,11 +17,13 @@ def to_array(cell: Any) -> NDArray[Any]:
     """At least one axis, with NaN for a missing element."""
     value = cell
     if isinstance(cell, str):
-        value = printed_value(as_text(cell))
-        value = as_text(cell) if value is None else value
+        text = as_text(cell)
+        printed = printed_value(text)
+        value = text if printed is None else printed
     with suppress(ValueError, TypeError, OverflowError):
         array = np.atleast_1d(value)
-        array = array if array.dtype.kind in "biuf" else array.astype(float)
+        if array.dtype.kind not in "biuf":
+            array = array.astype(float)
         if value is not None and array.size:
             return array
     raise ValueError(f"expected an array of numbers, such as [1, 2.5], found {quoted(cell)}.")
@@ -49,8 +51,11 @@ class ArrayReader:
 
 def finite(values: NDArray[Any]) -> NDArray[Any]:
     """With NaN in place of what is infinite."""
-    if values.dtype.kind != "f" or not (huge := np.abs(values) > np.float64(FLOAT32_MAX)).any():
+    if values.dtype.kind != "f":
         return values
-    if np.isfinite(values[huge]).any():
+    is_huge = np.abs(values) > np.float64(FLOAT32_MAX)
+    if not is_huge.any():
+        return values
+    if np.isfinite(values[is_huge]).any():
         raise ValueError("the array holds a value that is too large for float32.")
-    return np.where(huge, np.nan, values)
+    return np.where(is_huge, np.nan, values)

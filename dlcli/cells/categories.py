@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from .words import LARGEST_EXACT_FLOAT, MISSING, as_text, quoted, usual_width
+from .words import LARGEST_EXACT_FLOAT, MAX_VALUE_LENGTH, MISSING, as_text, quoted, usual_width
 
 UNSEEN = 0
 TRUTHS = dict.fromkeys(["true", "yes", "y", "t", "on", "wahr", "vrai", "ja", "oui"], "1")
@@ -39,7 +39,7 @@ def identity(word: str) -> str:
 def value_of(word: str) -> str:
     """What also stays the same when a column passes through a type: 1.50 and 1.5, or a date with and without 00:00."""
     word = " ".join(identity(word).split())
-    if not word or len(word) > 40:
+    if not word or len(word) > MAX_VALUE_LENGTH:
         return word
     if _NUMBER.fullmatch(word):
         number = Decimal(word.replace(",", "."))
@@ -67,7 +67,7 @@ def meaning(word: str) -> str:
 def without_zeros(word: str) -> str:
     """Spreadsheets and pandas turn 007 into 7."""
     word = in_any_case(word)
-    return str(int(word)) if word.isdecimal() and len(word) < 40 else word
+    return str(int(word)) if word.isdecimal() and len(word) < MAX_VALUE_LENGTH else word
 
 
 class Vocabulary:
@@ -80,12 +80,13 @@ class Vocabulary:
     def find(self, word: str) -> int:
         if word in self.ids or not word:
             return self.ids.get(word, UNSEEN)
-        for key, ids in self._loosely:
+        for key, ids in self._loose_lookups:
             if number := ids.get(key(word)):
                 return number
         return UNSEEN
 
     def _keys(self) -> Iterator[Callable[[str], str]]:
+        """Ways to compare two spellings, from the strictest to the loosest."""
         yield identity
         yield value_of
         words = [word for word in self.values if word]
@@ -97,7 +98,7 @@ class Vocabulary:
             yield in_any_case
 
     @cached_property
-    def _loosely(self) -> list[tuple[Callable[[str], str], dict[str, int]]]:
+    def _loose_lookups(self) -> list[tuple[Callable[[str], str], dict[str, int]]]:
         lookups = []
         for key in self._keys():
             keys = list(map(key, self.values))

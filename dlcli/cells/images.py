@@ -69,7 +69,8 @@ class ImageReader:
         ImageOps.exif_transpose(image, in_place=True)
         if is_deep(image):
             full_range = (0, 1) if image.mode == "F" else (0, 65_535)
-            image = Image.fromarray(_stretched(np.asarray(image), *(self.pixel_range or full_range)))
+            black, white = self.pixel_range or full_range
+            image = Image.fromarray(_stretched(np.asarray(image), black, white))
         if image.has_transparency_data:
             image = _on_white(image)
         mode = "L" if self.channels == 1 else "RGB"
@@ -79,20 +80,21 @@ class ImageReader:
         return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC)).reshape(self.shape)
 
     def from_arrays(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
-        pixels = self._bytes(with_channels(rows))
+        pixels = self._to_uint8(with_channels(rows))
         if pixels.shape[1:] == self.shape:
             return pixels
         if pixels.shape[-1] > 4 or self.channels not in (1, 3):
             raise ValueError(f"expected pixels of shape {self.shape}, found {pixels.shape[1:]}.")
         from PIL.Image import fromarray
 
-        return np.stack([self.from_image(fromarray(row[..., 0] if row.shape[-1] == 1 else row)) for row in pixels])
+        if pixels.shape[-1] == 1:
+            pixels = pixels[..., 0]
+        return np.stack([self.from_image(fromarray(row)) for row in pixels])
 
-    def _bytes(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
+    def _to_uint8(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
         if rows.dtype == np.uint8:
             return rows
-        usual = self.pixel_range is None or tuple(self.pixel_range) in ((0, 1), (0, 255))
-        if not usual and self.pixel_range:
+        if self.pixel_range and tuple(self.pixel_range) not in ((0, 1), (0, 255)):
             return _stretched(rows, *self.pixel_range)
         if not (rows.min() >= 0 and rows.max() <= 255):
             raise ValueError("expected pixels from 0 to 255, or floats from 0 to 1.")

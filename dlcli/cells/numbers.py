@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .words import as_text, is_blank, quoted, usual_width
+from .words import MAX_VALUE_LENGTH, as_text, is_blank, quoted, usual_width
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 OTHER_MARK = {".": ",", ",": "."}
@@ -63,7 +63,7 @@ def _unless_currency(match: re.Match[str]) -> str:
 
 def decimal_marks(words: Iterable[str]) -> set[str]:
     """The marks that some of these words need as their decimal mark."""
-    marked = (word for word in set(words) if len(word) < 40 and ("." in word or "," in word))
+    marked = (word for word in set(words) if len(word) < MAX_VALUE_LENGTH and ("." in word or "," in word))
     return {mark for values in map(readings, marked) if len(values) == 1 for mark in values}
 
 
@@ -89,9 +89,9 @@ class NumberReader:
 
     def __call__(self, cell: Any) -> float:
         number = self.parse(cell)
-        if number is None and as_text(cell) in self.strays:
-            return math.nan
         if number is None:
+            if as_text(cell) in self.strays:
+                return math.nan
             raise ValueError(
                 f"expected a number, found {quoted(cell)}. If it means missing, add it to data.read.missing."
             )
@@ -131,11 +131,12 @@ class NumberReader:
         if len(set(values.values())) == 1:
             return next(iter(values.values()))
         mark = "." if "." in usual_width(word) else ","
-        if (mark in self.decimal) == (mark in self.thousands):
+        is_decimal = mark in self.decimal
+        if is_decimal == (mark in self.thousands):
             if _WHOLE_DOLLARS.fullmatch(word):
                 return values["."]
             raise AmbiguousNumber(
                 f"{quoted(word)} is ambiguous: its mark could be a decimal or a thousands separator. Give a plain"
                 " number, or set data.read.decimal to '.' or ',' (for new data: --read decimal=...)."
             )
-        return values[mark if mark in self.decimal else OTHER_MARK[mark]]
+        return values[mark if is_decimal else OTHER_MARK[mark]]

@@ -50,7 +50,8 @@ def _parse(text: str) -> Any:
     position = 0
     while position < len(text):
         token = _TOKEN.match(text, position)
-        if not token or len(stack) > MAX_DEPTH or (len(stack) == 1 and position):
+        has_ended = len(stack) == 1 and position > 0
+        if not token or has_ended or len(stack) > MAX_DEPTH:
             raise ValueError(text)
         position = token.end()
         kind = str(token.lastgroup)
@@ -69,7 +70,8 @@ def _parse(text: str) -> Any:
 
 
 def _collected(opening: str, items: list[Any]) -> Any:
-    if opening == "{" and items and len(items) % 3 == 0 and all(item is _COLON for item in items[1::3]):
+    are_pairs = len(items) % 3 == 0 and all(item is _COLON for item in items[1::3])  # key, colon, value
+    if opening == "{" and items and are_pairs:
         return dict(zip(map(str, items[::3]), items[2::3], strict=True))
     if any(item is _COLON for item in items):
         raise ValueError(opening)

@@ -18,7 +18,8 @@ _UNQUOTED = re.compile(r"\[([^\[\]]*)\]|\{([^{}]*)\}")  # as Spark and PostgreSQ
 
 def listed_tags(text: str) -> list[Any] | None:
     """The items of a printed list, or None if the text is no list."""
-    if isinstance(items := printed_value(text), list):
+    items = printed_value(text)
+    if isinstance(items, list):
         return items
     if match := _UNQUOTED.fullmatch(text):
         return [item.strip().strip('"') for item in (match[1] or match[2] or "").split(",")]

@@ -15,6 +15,7 @@ MISSING = (
 )  # fmt: skip
 # Words that are missing in a column of numbers or dates, though they could be a category.
 BLANKS = ("-", "--", "–", "—", ".", "na", "n.a.", "n/a", "nan", "none", "null", "nil", "missing", "#div/0!", "#value!")
+MAX_VALUE_LENGTH = 40  # longer text is no number or date
 LARGEST_EXACT_FLOAT = 2**53
 _OTHER_WIDTHS = re.compile("[\u3000\uff01-\uffee]+")
 
@@ -52,4 +53,5 @@ def usual_width(word: str) -> str:
 
 
 def quoted(cell: Any) -> str:
+    """For messages."""
     return repr(cell)[:60]

@@ -19,6 +19,7 @@ _MONEY = {
     ".": r"^-?[$£€]?([1-9]\d{0,2}(,\d{3})+|\d+)\.\d\d$",
     ",": r"^-?([1-9]\d{0,2}(\.\d{3})+|\d+),\d\d( ?€)?$",
 }
+MIN_MONEY_SHARE = 0.1  # fewer cells are quicker to read one by one
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -30,11 +31,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def in_dialect(trained: NumberReader, origin: Origin) -> NumberReader:
     """A file's own decimal mark wins. Where it shows none, training's counts, unless the delimiter is against it."""
-    decimal, thousands = trained.decimal, trained.thousands
+    decimal = trained.decimal
+    thousands = trained.thousands
     if origin.decimal:
-        decimal, thousands = origin.decimal, OTHER_MARK[origin.decimal]
+        decimal = origin.decimal
+        thousands = OTHER_MARK[origin.decimal]
     elif origin.delimiter == ";":
-        decimal, thousands = decimal.replace(".", ""), thousands.replace(",", "")
+        decimal = decimal.replace(".", "")
+        thousands = thousands.replace(",", "")
     elif origin.delimiter == "," and "." not in decimal:
         decimal += "."
     if (decimal, thousands, origin.missing) == (trained.decimal, trained.thousands, trained.missing):
@@ -44,19 +48,20 @@ def in_dialect(trained: NumberReader, origin: Origin) -> NumberReader:
 
 def read_numbers(column: Column, reader: NumberReader) -> Array:
     """The reader's value for each row."""
-    numbers, is_word = _parse(column, _settled(reader, column))
-    odd = is_word | (np.abs(numbers) > FLOAT32_MAX)
-    if not odd.any():
+    numbers, is_word = _parse(column, _with_decimal_mark(reader, column))
+    is_unusual = is_word | (np.abs(numbers) > FLOAT32_MAX)  # the reader refuses these, or takes them as missing
+    if not is_unusual.any():
         return numbers
-    numbers, oddities = numbers.copy(), column.where(odd)
-    cells, rows = oddities.distinct_cells()
-    numbers[odd] = np.array(oddities.read(reader, cells, rows))[rows]
+    unusual = column.where(is_unusual)
+    cells, rows = unusual.distinct_cells()
+    numbers = numbers.copy()
+    numbers[is_unusual] = np.array(unusual.read(reader, cells, rows))[rows]
     return numbers
 
 
 def parse_numbers(column: Column) -> tuple[Array, Array]:
     """For a column with no encoder: float64 values, NaN where missing or infinite, and which cells hold a word."""
-    numbers, is_word = _parse(column, _first_reader(column), is_sure=False)
+    numbers, is_word = _parse(column, _suggested_reader(column), is_sure=False)
     return np.where(np.isinf(numbers), np.nan, numbers), is_word
 
 
@@ -78,10 +83,11 @@ class NumberSpelling:
 
     def learn(self, column: Column) -> Array:
         """Take note of one more piece, and return its values."""
-        reader = _first_reader(column, self.is_duration)
+        reader = _suggested_reader(column, self.is_duration)
         numbers, is_word = _parse(column, reader)
-        if (huge := np.isfinite(numbers) & (np.abs(numbers) > FLOAT32_MAX)).any():
-            read_numbers(column.where(huge), reader)  # which refuses them
+        is_huge = np.isfinite(numbers) & (np.abs(numbers) > FLOAT32_MAX)
+        if is_huge.any():
+            read_numbers(column.where(is_huge), reader)  # which refuses them
         if is_word.any():
             self.strays.update(stray_words(column, is_word))
             self._first_strays = self._first_strays or column.where(is_word)
@@ -98,24 +104,24 @@ class NumberSpelling:
             read_numbers(self._first_strays, NumberReader())
 
 
-def _first_reader(column: Column, is_duration: bool = False) -> NumberReader:
+def _suggested_reader(column: Column, is_duration: bool = False) -> NumberReader:
     """The reader that the cells themselves suggest."""
     values = column.scalars()
     if pa.types.is_duration(values.type):
         is_duration = True
-    elif _is_written(column) and not is_duration:
+    elif _is_text(column) and not is_duration:
         is_duration = _matches(column, _PLAINLY_A_DURATION, ":dT")
-    return _settled(in_dialect(NumberReader(is_duration=is_duration), column.origin), column)
+    return _with_decimal_mark(in_dialect(NumberReader(is_duration=is_duration), column.origin), column)
 
 
-def _is_written(column: Column) -> bool:
+def _is_text(column: Column) -> bool:
     kind = column.scalars().type
     return pa.types.is_string(kind) or pa.types.is_union(kind)
 
 
 def _matches(column: Column, pattern: str, letters: str) -> bool:
     """Whether some cell matches. A match needs one of `letters`, and searching the raw bytes for those is quick."""
-    if not _is_written(column):
+    if not _is_text(column):
         return False
     strings = column.strings()
     raw = bytes(strings.buffers()[2] or b"")
@@ -124,16 +130,17 @@ def _matches(column: Column, pattern: str, letters: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(strings, pattern)).as_py())
 
 
-def _settled(reader: NumberReader, column: Column) -> NumberReader:
+def _with_decimal_mark(reader: NumberReader, column: Column) -> NumberReader:
     """Where the file as a whole shows no decimal mark, this column of it may."""
     origin = column.origin
-    if origin.decimal or not origin.files or not _is_written(column):
+    if origin.decimal or not origin.files or not _is_text(column):
         return reader
     if reader.decimal == "." and not _matches(column, ",", ","):
         return reader
     if not _matches(column, _THREE_DIGITS.format(marks=".,"), ".,"):
         return reader
-    marks = column.clues([cell for cell in column.distinct_cells()[0] if isinstance(cell, str)], decimal_marks)
+    cells, _ = column.distinct_cells()
+    marks = column.clues([cell for cell in cells if isinstance(cell, str)], decimal_marks)
     if len(marks) == 1:
         return in_dialect(reader, replace(origin, decimal=marks.pop()))
     return replace(reader, decimal="", thousands="") if marks else reader
@@ -141,16 +148,16 @@ def _settled(reader: NumberReader, column: Column) -> NumberReader:
 
 def _parse(column: Column, reader: NumberReader, is_sure: bool = True) -> tuple[Array, Array]:
     """Each cell's own value, and which cells hold a word. `is_sure` says that this is a column of numbers."""
-    numbers = _typed(column, reader)
+    numbers = _cast(column, reader)
     is_word = np.zeros(len(column), bool)
     if numbers is None:
-        numbers, is_word = _from_cells(column, reader, is_sure)
+        numbers, is_word = _parse_cells(column, reader, is_sure)
     if reader.sentinels:
         numbers = np.where(np.isin(numbers, reader.sentinels), np.nan, numbers)
     return numbers, is_word
 
 
-def _typed(column: Column, reader: NumberReader) -> Array | None:
+def _cast(column: Column, reader: NumberReader) -> Array | None:
     """The values, if Arrow can give them all."""
     values = column.scalars()
     kind = values.type
@@ -167,8 +174,8 @@ def _typed(column: Column, reader: NumberReader) -> Array | None:
     return None
 
 
-def _from_cells(column: Column, reader: NumberReader, is_sure: bool) -> tuple[Array, Array]:
-    numbers = _plain(column, reader)
+def _parse_cells(column: Column, reader: NumberReader, is_sure: bool) -> tuple[Array, Array]:
+    numbers = _parse_plain(column, reader)
     rest = np.isnan(numbers)
     is_word = np.zeros(len(column), bool)
     if not rest.any():
@@ -193,7 +200,7 @@ def _from_cells(column: Column, reader: NumberReader, is_sure: bool) -> tuple[Ar
     return numbers, is_word
 
 
-def _plain(column: Column, reader: NumberReader) -> Array:
+def _parse_plain(column: Column, reader: NumberReader) -> Array:
     """The cells that are only digits around a decimal mark, or sums of money; NaN for the others."""
     if not pa.types.is_string(column.values.type):
         return np.full(len(column), np.nan)
@@ -201,8 +208,9 @@ def _plain(column: Column, reader: NumberReader) -> Array:
     fraction = rf"([{''.join(marks)}]\d+)?" if marks else ""
     is_plain = to_mask(pc.match_substring_regex(column.values, rf"^-?\d+{fraction}$"))
     plain = pc.replace_substring(pc.if_else(is_plain, column.values, None), ",", ".")
-    for mark, pattern in _MONEY.items() if plain.null_count > len(plain) / 10 else ():
-        sums = pc.if_else(pc.match_substring_regex(column.values, pattern), column.values, None)
-        digits = pc.replace_substring_regex(sums, rf"[^-\d{mark}]", "")
-        plain = pc.coalesce(plain, pc.replace_substring(digits, ",", "."))
+    if plain.null_count > MIN_MONEY_SHARE * len(plain):
+        for mark, pattern in _MONEY.items():
+            sums = pc.if_else(pc.match_substring_regex(column.values, pattern), column.values, None)
+            digits = pc.replace_substring_regex(sums, rf"[^-\d{mark}]", "")
+            plain = pc.coalesce(plain, pc.replace_substring(digits, ",", "."))
     return plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)

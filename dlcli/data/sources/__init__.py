@@ -1,4 +1,8 @@
-"""Any path to chunks of raw rows. `formats.py` lists the readers."""
+"""Any path to chunks of raw rows.
+
+A location becomes files (`download`, `selection`, `folders`), a file is unpacked (`archives`), and `formats` names its
+reader. The readers of cells with no types, `delimited` and `excel`, find their table through `grid`.
+"""
 
 import glob
 import pkgutil
@@ -27,9 +31,10 @@ def default_target(location: str, first: Chunk) -> str | None:
         return builtin.TARGETS[location.removeprefix("builtin:")]
     if first.origin.is_folder:
         return "label" if "label" in first.columns else None
-    name = first.origin.files[0].name
-    is_arrays = suffix_of(name) == ".npz" or arrays.IDX.fullmatch(name)
-    return next((name for name in ("y", "Y") if is_arrays and name in first.columns), None)
+    file_name = first.origin.files[0].name
+    if suffix_of(file_name) == ".npz" or arrays.IDX.fullmatch(file_name):
+        return next((name for name in ("y", "Y") if name in first.columns), None)
+    return None
 
 
 def read_data(data: Data, reading: Reading) -> Iterator[Chunk]:
@@ -45,7 +50,8 @@ def read_data(data: Data, reading: Reading) -> Iterator[Chunk]:
 
 def _all_splits(data: Data, reading: Reading) -> Iterator[Chunk]:
     """The config's source, then the files that it names for validation and test."""
-    files = {split: path for split in ("validation", "test") if isinstance(path := getattr(data.split, split), str)}
+    stated = {"validation": data.split.validation, "test": data.split.test}
+    files = {split: path for split, path in stated.items() if isinstance(path, str)}
     replaced = set()
     for chunk in read(data.path, reading):
         if chunk.origin.split not in files:
@@ -79,7 +85,7 @@ def read(location: str, reading: Reading) -> Iterator[Chunk]:
 def _clues(origin: Origin, reading: Reading) -> FileClues | None:
     if origin.is_folder or len(origin.files) != 1 or not origin.files[0].is_file():  # a pipe can be read only once
         return None
-    return FileClues(partial(_file, origin.files[0], origin.label, replace(reading, takes_digests=False)))
+    return FileClues(partial(_read_file, origin.files[0], origin.label, replace(reading, takes_digests=False)))
 
 
 def _shifted(rows: Array | range, start: int) -> Array | range:
@@ -90,33 +96,36 @@ def _chunks(location: str, reading: Reading) -> Iterable[Chunk]:
     if location.startswith("builtin:"):
         return builtin.read(location.removeprefix("builtin:"))
     if "://" in location:
-        return _download(location, reading)
+        return _read_url(location, reading)
     path = Path(location).expanduser()
     if path.is_dir():
-        return _folder(path, reading)
+        return _read_folder(path, reading)
     if path.exists():
-        return _files([path], reading)
+        return _read_files([path], reading)
     matches = sorted(Path(match) for match in glob.glob(str(path), recursive=True))  # noqa: PTH207
     if any(match.is_file() for match in matches):
-        return _glob(matches, location, reading)
+        return _read_glob(matches, location, reading)
     if matches:
         raise InputError(f"{location} matches only folders: {listing(map(shown, matches))}. Give their parent folder.")
     nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
     raise InputError(f"{shown(path)}: there is no such file or folder. {suggest(path.name, nearby)}")
 
 
-def _download(url: str, reading: Reading) -> Iterator[Chunk]:
+def _read_url(url: str, reading: Reading) -> Iterator[Chunk]:
     from dlcli.data.sources.download import fetch
 
     path = fetch(url)
     try:
-        yield from _files([path], reading) if is_image(path.name) else _file(path, url, reading)
+        if is_image(path.name):
+            yield from _read_files([path], reading)
+        else:
+            yield from _read_file(path, url, reading)
     except InputError:
         cache.discard(path)  # the server may have a better file next time
         raise
 
 
-def _folder(folder: Path, reading: Reading) -> Iterable[Chunk]:
+def _read_folder(folder: Path, reading: Reading) -> Iterable[Chunk]:
     entries = [entry for entry in sorted(folder.iterdir()) if is_visible(entry.name)]
     if any(arrays.IDX.fullmatch(entry.name) for entry in entries):
         return arrays.read_idx(folder, reading)
@@ -130,28 +139,30 @@ def _folder(folder: Path, reading: Reading) -> Iterable[Chunk]:
         return folders.read(folder, reading)
     tables = without_copies([name for name in tables if not is_note(name)] or tables)
     report_left_out(sorted({entry.name for entry in entries} - set(tables)), shown(folder))
-    return _files([folder / name for name in tables], reading)
+    return _read_files([folder / name for name in tables], reading)
 
 
-def _glob(matches: list[Path], pattern: str, reading: Reading) -> Iterator[Chunk]:
+def _read_glob(matches: list[Path], pattern: str, reading: Reading) -> Iterator[Chunk]:
     matches = [path for path in matches if is_visible(path.name)] or matches
     files = [str(path) for path in matches if path.is_file()]
     images = [name for name in files if is_image(name)]
     others = [name for name in files if not is_image(name) and not is_note(name)]
     chosen = images if len(images) >= len(others) else without_copies(others)
     paths = [Path(name) for name in chosen or files]
-    used = {*paths, *(above for parent in {path.parent for path in paths} for above in (parent, *parent.parents))}
+    used = set(paths)
+    for folder in {path.parent for path in paths}:
+        used.update([folder, *folder.parents])
     report_left_out((shown(path) for path in matches if path not in used), pattern)
-    return _files(paths, reading)
+    return _read_files(paths, reading)
 
 
-def _files(paths: list[Path], reading: Reading) -> Iterator[Chunk]:
+def _read_files(paths: list[Path], reading: Reading) -> Iterator[Chunk]:
     if is_image(paths[0].name):
         yield from folders.read_files(paths, folders.class_root(paths), reading)
         return
     may_skip = len(paths) > 1 and reading.skips_damaged
     for path in paths:
-        chunks = _file(path, shown(path), reading)
+        chunks = _read_file(path, shown(path), reading)
         try:
             first = list(islice(chunks, 1))
         except InputError as error:
@@ -162,12 +173,12 @@ def _files(paths: list[Path], reading: Reading) -> Iterator[Chunk]:
         yield from chain(first, chunks)
 
 
-def _file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
+def _read_file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
     with opened(path, label, reading.takes_digests) as file:
         tables = archives.unpack(file)
         first: Chunk | None = None
         for table in tables:
-            for chunk in _table(table, reading):
+            for chunk in _read_table(table, reading):
                 file.require_unchanged()
                 first = first or chunk
                 if len(tables) > 1 and chunk.columns.keys() != first.columns.keys():
@@ -178,7 +189,7 @@ def _file(path: Path, label: str, reading: Reading) -> Iterator[Chunk]:
                 yield chunk
 
 
-def _table(file: DataFile, reading: Reading) -> Iterator[Chunk]:
+def _read_table(file: DataFile, reading: Reading) -> Iterator[Chunk]:
     reader = pkgutil.resolve_name(f"{__name__}.{reader_of(file, reading.stated)}")
     try:
         yield from flat_chunks(reader(file, reading), reading.expected)

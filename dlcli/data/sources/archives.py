@@ -44,7 +44,8 @@ def unpack(file: DataFile, layers: int = 0) -> list[DataFile]:
     head = file.head(tarfile.BLOCKSIZE)
     for signature, decompress in _DECOMPRESSORS.items():
         if re.match(signature, head):
-            return unpack(replace(file, open=lambda: decompress(file.open()), is_packed=True), layers + 1)  # noqa: B023
+            return unpack(_decompressed(file, decompress), layers + 1)
+    members: dict[str, Callable[[], Any]]
     if re.match(_ZIP, head):
         archive = zipfile.ZipFile(file.open_seekable())
         if suffix := _zipped_format(archive.namelist(), file.label):
@@ -64,6 +65,10 @@ def unpack(file: DataFile, layers: int = 0) -> list[DataFile]:
         for name in archive_tables(names, file.label)
     ]
     return [inner for table in tables for inner in unpack(table, layers + 1)]
+
+
+def _decompressed(file: DataFile, decompress: Callable[[IO[bytes]], Any]) -> DataFile:
+    return replace(file, open=lambda: decompress(file.open()), is_packed=True)
 
 
 def _zipped_format(names: list[str], label: str) -> str | None:
@@ -87,7 +92,7 @@ def _open_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo, label: str) 
         raise InputError(f"{label}: cannot open {member.filename}, as {cause}. Unpack the archive.") from error
 
 
-def _tar_members(file: DataFile) -> dict[str, Any]:
+def _tar_members(file: DataFile) -> dict[str, Callable[[], Any]]:
     stream = file.open_seekable()
     archive = tarfile.TarFile(fileobj=stream)
     members = archive.getmembers()

@@ -45,6 +45,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[Chunk]:
 
 def _chunks(lines: Lines, file: DataFile, reading: Reading) -> Iterator[Chunk]:
     attributes = _header(lines, file.label)
+    names = [attribute.name for attribute in attributes]
     index = LineIndex()
     nominal = frozenset(attribute.name for attribute in attributes if attribute.is_nominal)
     origin = reading.origin(file, decimal=".", line_of=index.line_of, categories=nominal)
@@ -53,7 +54,7 @@ def _chunks(lines: Lines, file: DataFile, reading: Reading) -> Iterator[Chunk]:
         rows = range(count, count + len(part))
         index.add(np.asarray(rows), np.array([line for line, _ in part]))
         cells = zip(*(_row(text, attributes, f"{file.label}, line {line}") for line, text in part), strict=True)
-        columns = {a.name: pa.array(values, pa.string()) for a, values in zip(attributes, cells, strict=True)}
+        columns = {name: pa.array(values, pa.string()) for name, values in zip(names, cells, strict=True)}
         yield Chunk(columns, rows, origin)
         count = rows.stop
 
@@ -65,13 +66,15 @@ def _header(lines: Lines, label: str) -> list[Attribute]:
             return list(attributes.values())
         if not text.lower().startswith("@relation"):
             attribute = _attribute(text, f"{label}, line {line}")
-            if attributes.setdefault(attribute.name, attribute) is not attribute:
+            if attribute.name in attributes:
                 raise InputError(f"{label}, line {line}: two attributes are called '{attribute.name}'. Rename one.")
+            attributes[attribute.name] = attribute
     raise InputError(f"{label}: this ARFF file has no @data line, so it is cut short or has no rows.")
 
 
 def _attribute(text: str, place: str) -> Attribute:
-    if not (match := _ATTRIBUTE.match(text)):
+    match = _ATTRIBUTE.match(text)
+    if not match:
         raise InputError(f"{place}: expected '@attribute NAME TYPE' in this ARFF header, found {text[:40]!r}.")
     name = _unquoted(match[1]).strip()
     kind = match[2].lower()

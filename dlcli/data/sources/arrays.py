@@ -7,18 +7,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 
 from dlcli import cache
 from dlcli.data.sources.archives import unpack
-from dlcli.data.sources.files import DataFile, opened
+from dlcli.data.sources.files import COPY_BYTES, DataFile, opened
 from dlcli.data.sources.formats import unpacked_name
 from dlcli.data.sources.reading import Reading, shown
 from dlcli.data.sources.selection import is_visible, report_left_out
-from dlcli.data.sources.split_names import SPLIT_WORDS as SPLIT_WORDS
-from dlcli.data.sources.split_names import split_word
+from dlcli.data.sources.split_names import SPLIT_WORDS, split_word
 from dlcli.data.sources.typed import from_numpy
 from dlcli.data.table import SPLITS, Array, Chunk, Origin
 from dlcli.errors import InputError, listing
@@ -34,12 +33,11 @@ def split_chunks(arrays: Mapping[str, Array], origin: Origin) -> Iterator[Chunk]
     parts = _by_split_word({name: values for name, values in arrays.items() if values.ndim})
     unused = [name for name, values in arrays.items() if not values.ndim]
     if None in parts and len(parts) > 1:
-        plain = parts.pop(None)
-        if not any(SPLIT_WORDS.get(word or "") == "train" for word in parts):  # x and y, beside x_test and y_test
-            stems = {name for columns in parts.values() for name in columns}
-            lengths = {len(values) for name, values in plain.items() if name in stems}
-            parts["train"] = {name: plain.pop(name) for name in list(plain) if len(plain[name]) in lengths}
-        unused += plain
+        unmarked = parts.pop(None)
+        training = _unmarked_training(unmarked, parts)
+        if training is not None:
+            parts["train"] = training
+        unused += [name for name in unmarked if name not in (training or ())]
     if unused:
         log.warning(f"{origin.label}: left out the array(s) that belong to no split: {listing(unused)}")
     for split in (None, *SPLITS):
@@ -50,6 +48,15 @@ def split_chunks(arrays: Mapping[str, Array], origin: Origin) -> Iterator[Chunk]
         for word, columns in groups.items():
             label = f"{origin.label} ({word})" if word else origin.label
             yield _chunk(columns, replace(origin, split=split, label=label))
+
+
+def _unmarked_training(unmarked: Columns, parts: dict[str | None, Columns]) -> Columns | None:
+    """x and y, beside x_test and y_test, are the training arrays. None if others are marked as those."""
+    if any(SPLIT_WORDS.get(word or "") == "train" for word in parts):
+        return None
+    stems = {name for columns in parts.values() for name in columns}
+    lengths = {len(values) for name, values in unmarked.items() if name in stems}
+    return {name: values for name, values in unmarked.items() if len(values) in lengths}
 
 
 def _by_split_word(arrays: Columns) -> dict[str | None, Columns]:
@@ -82,7 +89,8 @@ def _chunk(columns: Columns, origin: Origin) -> Chunk:
 def _classes(labels: Array) -> Array:
     """One-hot labels as class numbers."""
     is_matrix = labels.ndim == 2 and labels.shape[1] > 1 and labels.dtype.kind in "biuf"
-    return labels.argmax(1) if is_matrix and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all() else labels
+    is_one_hot = is_matrix and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()
+    return labels.argmax(1) if is_one_hot else labels
 
 
 def read_npz(file: DataFile, reading: Reading) -> Iterator[Chunk]:
@@ -92,7 +100,8 @@ def read_npz(file: DataFile, reading: Reading) -> Iterator[Chunk]:
             members = [member for member in members if is_visible(member.filename)]
             on_disk = sum(member.file_size for member in members) > reading.budget / 2
             arrays = {
-                member.filename[:-4]: _array(archive.open(member), member.filename, on_disk) for member in members
+                member.filename.removesuffix(".npy"): _array(archive.open(member), member.filename, on_disk)
+                for member in members
             }
             report_left_out((name for name in archive.namelist() if _is_other_file(name)), file.label)
     except (zipfile.BadZipFile, ValueError) as error:
@@ -122,12 +131,13 @@ def _array(file: IO[bytes], name: str, on_disk: bool) -> Array:
     shape, fortran, dtype = header(file)
     if dtype.hasobject:
         raise ValueError(f"{name} holds Python objects, which need pickle. Save it as numbers or with .astype(str)")
+    order: Literal["F", "C"] = "F" if fortran else "C"
     if not on_disk or not shape or 0 in shape:
-        return np.frombuffer(file.read(), dtype).reshape(shape, order="F" if fortran else "C")
+        return np.frombuffer(file.read(), dtype).reshape(shape, order=order)
     with cache.scratch() as copy:
-        shutil.copyfileobj(file, copy, 1 << 22)
+        shutil.copyfileobj(file, copy, COPY_BYTES)
         copy.flush()
-        return np.memmap(copy, dtype, "r", shape=shape, order="F" if fortran else "C")
+        return np.memmap(copy, dtype, "r", shape=shape, order=order)
 
 
 def read_idx(folder: Path, reading: Reading) -> Iterator[Chunk]:
@@ -148,7 +158,8 @@ def read_idx(folder: Path, reading: Reading) -> Iterator[Chunk]:
             )
         with opened(path, shown(path), reading.takes_digests) as file:
             arrays[key] = _idx(unpack(file)[0])
-            digests += [file.disk.digest] if file.disk.digest else []
+            if file.disk.digest:
+                digests.append(file.disk.digest)
     origin = reading.spelling(label=shown(folder), folder=folder.parent, files=tuple(files), digests=tuple(digests))
     return split_chunks(arrays, origin)
 
@@ -157,7 +168,8 @@ def _idx(file: DataFile) -> Array:
     with file.open() as stream:
         raw = stream.read()
     try:
-        shape = np.frombuffer(raw, ">u4", raw[3], 4)
-        return np.frombuffer(raw, _IDX_TYPES[raw[2]], offset=4 + shape.nbytes).reshape(shape)
+        _, _, type_code, axes = raw[:4]
+        shape = np.frombuffer(raw, ">u4", count=axes, offset=4)
+        return np.frombuffer(raw, _IDX_TYPES[type_code], offset=4 + shape.nbytes).reshape(shape)
     except (ValueError, LookupError) as error:
         raise InputError(f"{file.label}: this IDX file is cut short or damaged.") from error

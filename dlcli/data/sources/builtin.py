@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 import numpy as np
 
 from dlcli.data.sources.arrays import split_chunks
-from dlcli.data.table import Chunk, Origin
+from dlcli.data.table import Array, Chunk, Origin
 from dlcli.errors import InputError, JobError, suggest
 from dlcli.randomness import python_random_preserved
 
@@ -21,27 +21,35 @@ BUNDLED = {
 }
 DOWNLOADED = dict.fromkeys(["mnist", "fashion_mnist", "cifar10", "cifar100"], "y")
 TARGETS = BUNDLED | DOWNLOADED
+DIGITS_WHITE = 16  # the brightest pixel of scikit-learn's digits
 
 
 def read(name: str) -> Iterator[Chunk]:
-    origin = Origin(f"builtin:{name}")
     if name not in TARGETS:
         raise InputError(f"There is no data set builtin:{name}. {suggest(name, TARGETS)}")
-    if name in DOWNLOADED:
-        importlib.import_module("dlcli.backend").load()  # only the downloader lives in Keras
-        try:
-            with redirect_stdout(sys.stderr):  # Keras prints its progress
-                (x, y), (x_test, y_test) = getattr(importlib.import_module("keras").datasets, name).load_data()
-        except Exception as error:  # Keras raises a bare Exception
-            raise JobError(f"Cannot download builtin:{name} ({error}). builtin:digits needs no network.") from error
-        return split_chunks({"x_train": x, "y_train": y, "x_test": x_test, "y_test": y_test}, origin)
+    arrays = _from_keras(name) if name in DOWNLOADED else _from_scikit_learn(name)
+    return split_chunks(arrays, Origin(f"builtin:{name}"))
+
+
+def _from_keras(name: str) -> dict[str, Array]:
+    importlib.import_module("dlcli.backend").load()  # only the downloader lives in Keras
+    try:
+        dataset = getattr(importlib.import_module("keras").datasets, name)
+        with redirect_stdout(sys.stderr):  # Keras prints its progress
+            (x, y), (x_test, y_test) = dataset.load_data()
+    except Exception as error:  # Keras raises a bare Exception
+        raise JobError(f"Cannot download builtin:{name} ({error}). builtin:digits needs no network.") from error
+    return {"x_train": x, "y_train": y, "x_test": x_test, "y_test": y_test}
+
+
+def _from_scikit_learn(name: str) -> dict[str, Array]:
     with python_random_preserved():
         from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name}")()
     if name == "digits":
-        return split_chunks({"x": np.round(bunch.images * 255 / 16).astype(np.uint8), "y": bunch.target}, origin)
+        pixels = np.round(bunch.images * 255 / DIGITS_WHITE).astype(np.uint8)
+        return {"x": pixels, "y": bunch.target}
+    features = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
     labels = bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target
-    return split_chunks(
-        {**dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True)), TARGETS[name]: labels}, origin
-    )
+    return features | {TARGETS[name]: labels}

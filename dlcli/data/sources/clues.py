@@ -16,17 +16,19 @@ class FileClues:
     read_again: Callable[[], Iterable[Chunk]]
     _answers: dict[tuple[str, Clues], set[Any]] = field(default_factory=dict)
 
-    def __call__(self, name: str, look: Clues) -> set[Any]:
-        if (name, look) not in self._answers:
+    def __call__(self, name: str, find_clues: Clues) -> set[Any]:
+        if (name, find_clues) not in self._answers:
             with hushed():
-                self._answers[name, look] = self._search(name, look)
-        return set(self._answers[name, look])
+                self._answers[name, find_clues] = self._search(name, find_clues)
+        return set(self._answers[name, find_clues])
 
-    def _search(self, name: str, look: Clues) -> set[Any]:
+    def _search(self, name: str, find_clues: Clues) -> set[Any]:
         for chunk in self.read_again():
             own_name = next(iter(other_spellings(chunk.columns, [name])), name)
             if own_name not in chunk.columns or chunk[own_name].is_nested:
                 continue
-            if seen := look([cell for cell in chunk[own_name].distinct_cells()[0] if isinstance(cell, str)]):
-                return seen
+            cells, _ = chunk[own_name].distinct_cells()
+            clues = find_clues([cell for cell in cells if isinstance(cell, str)])
+            if clues:
+                return clues
         return set()

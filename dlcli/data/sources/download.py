@@ -91,7 +91,8 @@ def _response(url: str) -> urllib3.HTTPResponse:
         response.close()
         if response.status == 200:
             raise InputError(f"{url} leads to a web page. Give the address of the raw file.")
-        if not (location := response.get_redirect_location()):
+        location = response.get_redirect_location()
+        if not location:
             raise HTTPError(f"the server answered {response.status} {response.reason}")
         # Headers arrive as Latin-1, so this keeps the bytes that the server sent.
         address = urllib.parse.urljoin(address, urllib.parse.quote(location, string.punctuation, "latin-1"))

@@ -57,10 +57,11 @@ def read(folder: Path, reading: Reading) -> Iterator[Chunk]:
         yield from read_files(files_under(folder), folder, reading)
         return
     contents = {path: files_under(path) if path.is_dir() else [path] for path in entries}
-    is_used = is_image if _holds_images([file for path in splits for file in contents[path]]) else _is_text
+    are_images = _holds_images([file for path in splits for file in contents[path]])
+    is_used = is_image if are_images else _is_text
     others = [path for path in entries if path not in splits]
     strays = [path for path in others if any(is_used(file.name) and is_example(file.name) for file in contents[path])]
-    if is_used is _is_text and not reading.is_new_data:  # beside a corpus, a loose .txt file lists labels or words
+    if not are_images and not reading.is_new_data:  # beside a corpus, a loose .txt file lists labels or words
         strays = [path for path in strays if path.is_dir()]
     if strays and not reading.is_new_data:
         raise InputError(
@@ -91,9 +92,10 @@ def _split_folders(children: list[Path], loose: list[Path]) -> dict[Path, str]:
         log.info(f"{listing(map(shown, named))}: taken as a class, not a split, since it holds no class folders")
         return {}
     words = {path: split_word(path.name)[1] for path in children}  # such as seg_train and seg_test
-    spelt = {path: SPLIT_WORDS[word] for path, word in words.items() if word} | named
-    if len(spelt) == len(children) == len(named) or ("train" in spelt.values() and len(set(spelt.values())) > 1):
-        return spelt if all(map(_holds_classes, spelt)) else {}
+    splits = {path: SPLIT_WORDS[word] for path, word in words.items() if word} | named
+    has_train_and_more = "train" in splits.values() and len(set(splits.values())) > 1
+    if (len(named) == len(children) or has_train_and_more) and all(map(_holds_classes, splits)):
+        return splits
     return {}
 
 
@@ -117,26 +119,27 @@ def read_files(paths: list[Path], folder: Path, reading: Reading, split: str | N
     if not files:
         raise _no_examples(paths, folder)
     report_left_out((str(path.relative_to(folder)) for path in paths if not is_used(path.name)), shown(folder))
-    contents = {} if are_images else _read_texts(files, reading)
-    files = files if are_images else list(contents)
-    depth = len(folder.parts)
-    labels = [
-        unicodedata.normalize("NFC", path.parts[depth]).strip() if len(path.parts) > depth + 1 else None
-        for path in files
-    ]
-    names = pa.array([shown(path) for path in files])
     digests: tuple[bytes, ...] = ()  # images are read later, when they are encoded
     if are_images:
-        columns = {"image": names}
+        columns = {"image": pa.array(map(shown, files))}
     else:
+        contents = _read_texts(files, reading)
+        files = list(contents)
         texts, digests = zip(*contents.values(), strict=True)
-        columns = {PATH_COLUMN: names, "text": pa.array(texts)}
+        columns = {PATH_COLUMN: pa.array(map(shown, files)), "text": pa.array(texts)}
+    labels = [_class_of(path, folder) for path in files]
     if any(labels):
         columns["label"] = pa.array(labels, pa.string())
     origin = reading.spelling(
         label=shown(folder), folder=Path.cwd(), files=tuple(files), digests=digests, split=split, is_folder=True
     )
     yield Chunk(columns, range(len(files)), origin)
+
+
+def _class_of(path: Path, folder: Path) -> str | None:
+    """The sub-folder of `folder` that the file lies in."""
+    inside = path.parts[len(folder.parts) :]
+    return unicodedata.normalize("NFC", inside[0]).strip() if len(inside) > 1 else None
 
 
 def _no_examples(paths: list[Path], folder: Path) -> InputError:
@@ -149,7 +152,8 @@ def _no_examples(paths: list[Path], folder: Path) -> InputError:
 
 
 def _read_texts(paths: list[Path], reading: Reading) -> dict[Path, tuple[str, bytes]]:
-    contents, problems = {}, Problems()
+    contents = {}
+    problems = Problems()
     for path in paths:
         with problems.collect():
             contents[path] = _read_text(path, reading)

@@ -73,12 +73,14 @@ def suffix_of(name: str) -> str:
 
 
 def reader_of(file: DataFile, stated: Read) -> str:
+    """As MODULE:FUNCTION, by how the file starts or else by its name. A format that is not read is an error."""
     head = file.head(HEAD_BYTES)
     for suffix, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return READERS[suffix]
     is_stated_text = stated.delimiter or stated.names or stated.header is not None  # its cells may hold markup
-    for signature, what in (_FOREIGN_SIGNATURES | ({} if is_stated_text else _MARKUP)).items():
+    refused = _FOREIGN_SIGNATURES if is_stated_text else _FOREIGN_SIGNATURES | _MARKUP
+    for signature, what in refused.items():
         if re.match(signature, head):
             raise InputError(f"{file.label}: cannot read this, as it is {what}")
     for encoding, signature in _UNMARKED_UTF_16.items():
@@ -90,4 +92,6 @@ def reader_of(file: DataFile, stated: Read) -> str:
     suffix = suffix_of(file.name)
     if suffix in READERS:
         return READERS[suffix]
-    return READERS[".json" if re.match(_JSON, head) and not is_stated_text else ".csv"]
+    if re.match(_JSON, head) and not is_stated_text:
+        return READERS[".json"]
+    return READERS[".csv"]

@@ -75,8 +75,9 @@ def _from_series(values: Any) -> Values:
     if isinstance(values.dtype, np.dtype) or hasattr(values.dtype, "subtype"):  # sparse columns and intervals have one
         return from_numpy(np.asarray(values))
     if values.dtype.name == "category":
+        categories = [*values.array.categories.tolist(), None]
         codes = values.array.codes.astype(int)  # -1 where missing
-        return from_objects([*values.array.categories.tolist(), None]).take(codes % (len(values.array.categories) + 1))
+        return from_objects(categories).take(codes % len(categories))
     if values.dtype.name.startswith("period"):
         return from_objects(values.tolist())
     return from_arrow(pa.array(values))

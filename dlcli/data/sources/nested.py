@@ -43,7 +43,7 @@ def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
     if pa.types.is_struct(objects.type):
         for key, child in zip(objects.type.names, objects.flatten(), strict=True):
             parts |= _flat(f"{name}.{key.strip()}", from_arrow(child), wanted)
-    elif not (inside and objects.is_null(nan_is_null=True).false_count == 0):
+    elif not inside or objects.is_null(nan_is_null=True).false_count:  # nulls alone stand for empty objects
         return {name: values}
     return parts | {other: pa.nulls(len(values)) for other in inside if other not in parts}
 
@@ -51,7 +51,8 @@ def _flat(name: str, values: Values, wanted: set[str]) -> dict[str, Values]:
 def _printed_objects(values: Any, is_expected: bool) -> Any:
     """The maps that the cells spell, if all of them do; else the cells as they are."""
     first = next((cell for cell in _cells(values[:FIRST_CELLS]) if cell), "")
-    if not (first.startswith("{") or (is_expected and not first)):
+    may_be_objects = first.startswith("{") if first else is_expected
+    if not may_be_objects:
         return values
     with suppress(ValueError):
         objects = [printed_value(cell) if cell else {} for cell in _cells(values)]

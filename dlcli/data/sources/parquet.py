@@ -7,28 +7,30 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dlcli.data.sources.files import DataFile
-from dlcli.data.sources.reading import Reading, chunk_rows, shown
+from dlcli.data.sources.reading import Reading, chunk_rows
 from dlcli.data.sources.typed import UNNAMED_INDEX, from_arrow, from_objects
 from dlcli.data.table import Chunk, Values
 from dlcli.errors import InputError
 
+MAX_BATCH_ROWS = 65_536
 STORED_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
 
 
-def read(path: DataFile, reading: Reading) -> Iterator[Chunk]:
-    origin, count = reading.origin(path), 0
+def read(data: DataFile, reading: Reading) -> Iterator[Chunk]:
+    origin = reading.origin(data)
+    count = 0
     try:
-        with pq.ParquetFile(path.open_seekable()) as file:
+        with pq.ParquetFile(data.open_seekable()) as file:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             index_type = _type_of_time_index(file.schema_arrow)
             wanted = [STORED_INDEX, *names] if index_type else names
-            for batch in file.iter_batches(min(chunk_rows(len(names)), 65_536), columns=wanted):
+            for batch in file.iter_batches(min(chunk_rows(len(names)), MAX_BATCH_ROWS), columns=wanted):
                 columns = {UNNAMED_INDEX: _times(batch[STORED_INDEX], index_type)} if index_type else {}
                 columns |= {name.strip(): from_arrow(batch[name]) for name in names}
                 yield Chunk(columns, range(count, count + len(batch)), origin)
                 count += len(batch)
     except pa.ArrowException as error:
-        raise InputError(f"{shown(path)}: cannot read this as Parquet: {error}") from error
+        raise InputError(f"{data.label}: cannot read this as Parquet: {error}") from error
 
 
 def _type_of_time_index(schema: Any) -> str | None:

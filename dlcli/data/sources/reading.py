@@ -12,6 +12,7 @@ from dlcli.data.sources.files import DataFile
 from dlcli.data.table import Origin
 
 CELLS_PER_CHUNK = 2_000_000
+MIN_CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,18 @@ class Reading:
         return bool(self.expected) and all(re.fullmatch(r"column_\d+", name) for name in self.expected)
 
     def origin(self, file: DataFile, **fields: Any) -> Origin:
+        """That of rows from one file."""
         digests = (file.disk.digest,) if file.disk.digest else ()
-        usual: dict[str, Any] = {
+        defaults: dict[str, Any] = {
             "label": file.label,
             "folder": file.path.parent,
             "files": (file.path,),
             "digests": digests,
         }
-        return self.spelling(**usual | fields)
+        return self.spelling(**defaults | fields)
 
     def spelling(self, decimal: str | None = None, **fields: Any) -> Origin:
+        """An origin with these fields, and with what the config states of how cells are spelt."""
         return Origin(
             decimal=self.stated.decimal or decimal,
             day_first=self.stated.day_first,
@@ -63,11 +66,10 @@ class Reading:
         )
 
 
-def shown(path: Path | DataFile) -> str:
-    if isinstance(path, DataFile):
-        return path.label
+def shown(path: Path) -> str:
+    """For messages: relative to the working folder, if it lies within."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def chunk_rows(width: int) -> int:
-    return max(4096, CELLS_PER_CHUNK // max(width, 1))
+    return max(MIN_CHUNK_ROWS, CELLS_PER_CHUNK // max(width, 1))

@@ -1,5 +1,6 @@
 """Chooses the tables among the files of a folder, a glob or an archive, and names the files that it leaves out."""
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -43,8 +44,8 @@ def without_copies(names: list[str]) -> list[str]:
 def report_left_out(names: Iterable[str], label: str) -> None:
     names = list(names)
     if names:
-        say = log.info if all(map(is_note, names)) else log.warning
-        say(f"{label}: left out {len(names):,} file(s) or folder(s): {listing(names, 8)}")
+        level = logging.INFO if all(map(is_note, names)) else logging.WARNING
+        log.log(level, f"{label}: left out {len(names):,} file(s) or folder(s): {listing(names, 8)}")
 
 
 def archive_tables(names: list[str], label: str) -> list[str]:

@@ -76,8 +76,7 @@ def _native(cell: Any) -> Any:
     if isinstance(cell, tuple | set | frozenset):
         return list(cell)
     if hasattr(cell, "getbands"):  # a Pillow image
-        cell.save(file := io.BytesIO(), "PNG" if "transparency" in cell.info else "TIFF", exif=cell.getexif())
-        return file.getvalue()
+        return _image_bytes(cell)
     text = as_text(cell)
     if text in ("NaT", "<NA>"):  # pandas's own kinds of None
         return None
@@ -86,16 +85,23 @@ def _native(cell: Any) -> Any:
     return cell if is_plain_time else text
 
 
+def _image_bytes(image: Any) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "PNG" if "transparency" in image.info else "TIFF", exif=image.getexif())
+    return file.getvalue()
+
+
 def _of_one_type(cells: Sequence[Any]) -> Values:
-    if isinstance(next((cell for cell in cells if cell is not None), None), dict):
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, dict):
         return _struct(cells)
     try:
         return from_arrow(pa.array(cells, from_pandas=True))
     except (pa.ArrowException, OverflowError, UnicodeError):  # such as huge integers, or lists of mixed types
-        return from_arrow(pa.array(list(map(_spelt, cells)), pa.string()))
+        return from_arrow(pa.array(list(map(_as_string, cells)), pa.string()))
 
 
-def _spelt(cell: Any) -> str | None:
+def _as_string(cell: Any) -> str | None:
     if cell is None:
         return None
     text = json.dumps(cell, default=_native) if isinstance(cell, list | dict) else as_text(cell)
@@ -112,7 +118,8 @@ def _struct(cells: Sequence[Any]) -> Values:
 
 def _union(cells: Sequence[Any]) -> Values:
     groups: dict[type, list[Any]] = {}
-    codes, offsets = [], []
+    codes = []
+    offsets = []
     for cell in cells:
         group = groups.setdefault(type(cell), [])
         codes.append(list(groups).index(type(cell)))
@@ -130,7 +137,9 @@ def from_numpy(values: Any) -> Values:
         with suppress(pa.ArrowNotImplementedError):  # a unit of time that Arrow lacks
             return from_arrow(pa.array(np.asarray(flat, flat.dtype.newbyteorder("="))))
         return from_objects(list(flat))
-    return from_objects((flat.astype(str) if flat.dtype.kind == "S" else flat).tolist())
+    if flat.dtype.kind == "S":
+        flat = flat.astype(str)
+    return from_objects(flat.tolist())
 
 
 def flat_records(records: Sequence[Mapping[Any, Any]], wanted: Collection[str]) -> Sequence[Mapping[str, Any]]:

@@ -21,7 +21,8 @@ def find_alignment(spacing: Spacing, lines: list[Line], grid: Grid) -> Spacing |
     if len(texts) * max(map(len, texts)) > MAX_ALIGNED_CHARACTERS:
         return None
     ends = {len(text.rstrip()) for text in texts}
-    is_flush_right = len(ends) == 1 or {len(text) for text in texts} == {len(texts[0].rstrip())}
+    lengths = {len(text) for text in texts}
+    is_flush_right = len(ends) == 1 or lengths == {len(texts[0].rstrip())}
     spans = _column_spans(texts, is_flush_right)
     if len(spans) < 2 or all(len(cells) == len(spans) for cells in grid):
         return None  # then splitting at spaces gives the same, and needs no alignment

@@ -53,5 +53,7 @@ def fill_merged(cells: list[list[Any]], merges: list[Merge], layout: Layout, emp
             continue
         value = cells[merge.lines.start - 1][merge.columns.start]
         for line in range(merge.lines.start, min(merge.lines.stop, len(cells) + 1)):
-            for index in columns if line not in empty_lines else ():
+            if line in empty_lines:
+                continue
+            for index in columns:
                 cells[line - 1][index] = value

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from dlcli.data.sources.grid import Grid, Merge, Record, filled_cells, holds_figures, is_figure, is_missing
+from dlcli.data.sources.grid.header import MAX_TITLES
 from dlcli.data.sources.reading import Reading
 
 MAX_DEPTH = 4
-MAX_TITLES = 30
 SAMPLE_ROWS = 30
 
 
@@ -23,7 +23,8 @@ class Header:
 
 def stacked_header(rows: list[Record], start: int, reading: Reading, merges: Sequence[Merge]) -> Header | None:
     """One that begins at the table's `start`, or among the rows above it, which look like titles."""
-    merges = [merge for merge in merges if merge.lines.start <= rows[min(start + MAX_DEPTH, len(rows) - 1)][0]]
+    lowest_line, _ = rows[: start + MAX_DEPTH + 1][-1]
+    merges = [merge for merge in merges if merge.lines.start <= lowest_line]
     for top in range(min(start, MAX_TITLES) + 1):
         levels: Grid = []
         for (line, upper), (next_line, lower) in pairwise(rows[top : top + MAX_DEPTH]):
@@ -54,7 +55,9 @@ def _spread(upper: list[str], lower: list[str], groups: list[range]) -> list[str
     if not groups and len(set(names)) < len(names):  # a sheet that was saved as CSV has gaps where it had merges
         starts = [index for index, cell in enumerate(upper) if cell]
         groups = [range(start, stop) for start, stop in pairwise([*starts, len(upper)]) if stop > start + 1]
-    if not groups or (sum(map(bool, upper)) == 1 and not any(lower[: groups[0].start])):
+    if not groups:
+        return None
+    if sum(map(bool, upper)) == 1 and not any(lower[: groups[0].start]):
         return None  # one cell over the whole table is its title
     spread = _across(upper, groups, under=lower)
     return spread if spread != upper else None
@@ -85,7 +88,8 @@ def _joined(levels: Grid, rows: list[Record], top: int, reading: Reading, merges
     over_figures = [
         cell for index, cell in enumerate(last) if not is_missing(cell) and holds_figures(filled_cells(body, index))
     ]
-    first_line, last_line = rows[top][0], rows[top + len(levels) - 1][0]
+    first_line, _ = rows[top]
+    last_line, _ = rows[top + len(levels) - 1]
     is_merged_down = any(first_line in merge.lines and last_line in merge.lines for merge in merges)
     is_expected = reading.expected_among(set(names) - {*levels[0], *last}) > 0
     has_words = bool(over_figures) and not any(map(is_figure, over_figures))

@@ -43,17 +43,20 @@ def check_totals(chunk: Chunk, is_whole_table: bool) -> None:
 
 
 def _is_labelled_total(columns: list[Any], cells: list[str], at: int, row: int, is_last: bool, is_whole: bool) -> bool:
+    """`at` is the position of the row's only word."""
     label = cells[at]
     if not _LOOSE_LABEL.fullmatch(label) or pc.sum(pc.equal(columns[at], label)).as_py() > 1:
         return False
     is_mean = bool(re.search(_MEAN, label, re.IGNORECASE))  # 'average' is also a rating
     figures = [index for index, cell in enumerate(cells) if is_figure(cell)]
-    stands_alone = is_last and bool(_LABEL.fullmatch(label)) and not any(cells[:at]) and (at == 0 or bool(figures))
-    if stands_alone and (not is_mean or not is_whole or not figures):
-        return True
-    matches = sum(_sums_up(columns[index][: row + 1], is_mean, min_terms=2) for index in figures if is_whole)
+    can_check = is_whole and bool(figures)
+    leads_the_row = not any(cells[:at]) and (at == 0 or bool(figures))
+    is_plain_label = is_last and leads_the_row and bool(_LABEL.fullmatch(label))
+    if not can_check or (is_plain_label and not is_mean):
+        return is_plain_label
+    matches = sum(_sums_up(columns[index][: row + 1], is_mean, min_terms=2) for index in figures)
     is_chance = is_mean and matches == 1 and all(cells[index].isdecimal() for index in figures)  # such as 3 stars
-    return matches > 0 and matches >= len(figures) / 2 and not is_chance
+    return matches >= len(figures) / 2 and not is_chance
 
 
 def _is_bare_total(columns: list[Any], cells: list[str], row: int) -> bool:
@@ -72,7 +75,8 @@ def _sums_up(cells: Any, is_mean: bool, min_terms: int) -> bool:
         numbers = valid.cast(pa.float64()).to_numpy(zero_copy_only=False)
         terms = numbers[:-1][~np.isnan(numbers[:-1])]
         if np.count_nonzero(terms) >= min_terms and numbers[-1]:
-            rounding = 0.5 * 10.0 ** -len(digits[-1].as_py().partition(".")[2])
-            if np.isclose(terms.mean() if is_mean else terms.sum(), numbers[-1], rtol=1e-9, atol=rounding):
+            _, _, decimals = digits[-1].as_py().partition(".")
+            total = terms.mean() if is_mean else terms.sum()
+            if np.isclose(total, numbers[-1], rtol=1e-9, atol=0.5 * 10.0 ** -len(decimals)):
                 return True
     return False
