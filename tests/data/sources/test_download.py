@@ -1,5 +1,4 @@
 import gzip
-import os
 import ssl
 import subprocess
 import threading
@@ -131,13 +130,13 @@ def test_an_empty_entry_is_fetched_again(serve):
     assert columns_of(server.url) == COLUMNS
 
 
-def test_letters_and_spaces_in_addresses(serve):
+def test_an_address_may_hold_letters_and_spaces(serve):
     server = serve(answer(b"", "302 Found", "Location: /größe 2.csv"), answer())
     assert columns_of(server.url.replace("t.csv", "données 1%25.csv?q=é")) == COLUMNS
     assert server.asked == ["/donn%C3%A9es%201%25.csv?q=%C3%A9", "/gr%C3%B6%C3%9Fe%202.csv"]
 
 
-def test_what_is_refused(serve, monkeypatch):
+def test_a_download_that_cannot_be_trusted_is_refused(serve, monkeypatch):
     plain = serve(answer(), tls=False)
     for refusal, words in {
         answer(b"", "404 Not Found"): "404 Not Found",
@@ -163,37 +162,9 @@ def test_the_proxy_is_asked_unless_the_host_is_exempt(serve, monkeypatch):
     assert proxy.asked[0] == f"localhost:{server.server_port}"
 
 
-def entry(key, size=1000):
-    return cache.entry(key, ".bin", lambda path: path.write_bytes(bytes(size)))
-
-
-def refuse(*arguments, **options):
-    raise PermissionError("the file is being used by another process")
-
-
-def test_an_entry_that_windows_will_not_delete_stays(monkeypatch):
-    monkeypatch.setenv("DLCLI_CACHE_GB", "1e-6")
-    in_use = entry("first")
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "unlink", refuse)
-        assert entry("second").exists() and in_use.exists()
-    assert [entry("third")] == list(cache.folder().iterdir())
-
-
-def test_an_entry_that_another_process_made_meanwhile_is_used(monkeypatch):
-    def make(path):
-        path.write_bytes(b"ours")
-        entry("key")
-        monkeypatch.setattr(Path, "replace", refuse)
-
-    assert [cache.entry("key", ".bin", make)] == list(cache.folder().iterdir())
-
-
-def test_only_abandoned_drafts_are_evicted(monkeypatch):
-    monkeypatch.setenv("DLCLI_CACHE_GB", "0")
-    with cache.draft(".bin") as live, cache.draft(".bin") as abandoned:
-        live.write_bytes(b"half")
-        abandoned.write_bytes(b"half")
-        os.utime(abandoned, (1, 1))
-        entry("other")
-        assert live.exists() and not abandoned.exists()
+def test_a_download_is_read_after_its_server_has_gone(serve):
+    server = serve(answer())
+    assert columns_of(server.url) == COLUMNS
+    server.shutdown()
+    server.server_close()
+    assert columns_of(server.url) == COLUMNS

@@ -2,16 +2,12 @@ import bz2
 import gzip
 import io
 import lzma
-import pickle
-import sqlite3
 import tarfile
-import zipfile
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from reading import chunks_of, columns_of, messages, saved_as
+from reading import chunks_of, columns_of, messages, saved_as, zipped
 from samples import people
 
 from dlcli import InputError
@@ -23,14 +19,6 @@ CSV = FRAME.to_csv(index=False).encode()
 def written(method, **options):
     buffer = io.BytesIO()
     getattr(FRAME, method)(buffer, **options)
-    return buffer.getvalue()
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
     return buffer.getvalue()
 
 
@@ -94,9 +82,9 @@ def test_a_tar_that_is_cut_between_its_tables_is_refused():
 
 def test_the_tables_of_an_archive_are_one_if_their_columns_agree():
     parts = {"b.csv": b"x,y\n3,4\n", "a.csv.gz": gzip.compress(b"y,x\n2,1\n"), "notes.md": b"# Notes"}
-    with messages() as said:
+    with messages() as notes:
         assert columns_of(saved_as("t.zip", zipped(parts))) == {"x": ["1", "3"], "y": ["2", "4"]}
-    assert "notes.md" in said[0]
+    assert "notes.md" in notes[0]
     with pytest.raises(InputError, match=r"t\.zip/a\.csv\.gz and t\.zip/c\.csv have different columns"):
         chunks_of(saved_as("t.zip", zipped(parts | {"c.csv": b"x\n5\n"})))
     with pytest.raises(InputError, match="Unpack it"):
@@ -117,33 +105,3 @@ def test_the_content_tells_the_format_where_the_name_does_not():
     with open("x.npy", "rb") as file:  # noqa: PTH123
         (chunk,) = chunks_of(saved_as("x.npy.gz", gzip.compress(file.read())))
     np.testing.assert_equal(chunk.columns["x"], np.eye(3))
-
-
-FOREIGN = {
-    "pickle": gzip.compress(pickle.dumps(FRAME)),
-    "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(99),
-    "PDF": b"%PDF-1.7\n",
-    "HTML": FRAME.to_html().encode(),
-    "XML": written("to_xml", parser="etree", attr_cols=["age"]),
-    "Stata": FRAME[["age"]].pipe(lambda frame: (frame.to_stata(buffer := io.BytesIO()), buffer.getvalue())[1]),
-    "SPSS": b"$FL2@(#) IBM SPSS",
-    "Feather": written("to_feather"),
-    "Word": zipped({"[Content_Types].xml": b"", "word/document.xml": b""}),
-    "7z": b"7z\xbc\xaf\x27\x1c",
-}
-
-
-@pytest.mark.parametrize("kind", [*FOREIGN, "SQLite"])
-def test_a_file_that_is_no_table_is_called_what_it_is(kind):
-    if kind == "SQLite":
-        with closing(sqlite3.connect("t.csv")) as database:
-            FRAME.to_sql("t", database)
-    else:
-        saved_as("t.csv", FOREIGN[kind])
-    with pytest.raises(InputError, match=kind):
-        chunks_of("t.csv")
-
-
-@pytest.mark.parametrize("name", ["PAR1", "ORCID", "BZh1", "PK", "ID3", "X", "RIFF", "Obj"])
-def test_a_column_name_is_no_signature(name):
-    assert columns_of(saved_as("t.csv", f"{name},y\n1,2\n")) == {name: ["1"], "y": ["2"]}
