@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from dlcli.data.sources.delimited.dialect import Block, Dialect
+from dlcli.data.sources.delimited.dialect import NO_DELIMITER, Block, Dialect
 from dlcli.data.sources.grid import Record
 from dlcli.data.sources.grid.batches import Batch, records_of, rows_equal
 from dlcli.data.sources.text import TextFile
@@ -49,7 +50,11 @@ def parse(block: Block, dialect: Dialect, likely_width: int) -> list[Batch]:
 
 def _read_csv(raw: bytes, dialect: Dialect, width: int) -> tuple[list[Any], list[Any]]:
     """The columns of text, and Arrow's account of each record that has another number of fields."""
-    skipped: list[Any] = []
+    if not dialect.delimiter.isascii():  # Arrow's delimiter is one byte
+        raw = raw.replace(dialect.delimiter.encode(), NO_DELIMITER.encode())
+        columns, skipped = _read_csv(raw, replace(dialect, delimiter=NO_DELIMITER), width)
+        return [pc.replace_substring(values, NO_DELIMITER, dialect.delimiter) for values in columns], skipped
+    skipped = []
 
     def skip(row: Any) -> str:
         skipped.append(row)

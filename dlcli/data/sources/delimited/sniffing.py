@@ -8,6 +8,7 @@ from dlcli.data.sources.delimited.spaced_tables import find_spacing
 from dlcli.data.sources.delimited.spacing import Spacing
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.text import TextFile
+from dlcli.errors import InputError
 
 SAMPLE_LINES = 60
 MAX_LINE_CHARACTERS = 2000  # the sniffer's time grows with its sample
@@ -27,9 +28,14 @@ def sniff(file: TextFile, reading: Reading) -> Dialect | Spacing:
     elif spacing := find_spacing(file, lines, delimiters, reading):
         return spacing
     delimiter, quote = _delimiter_and_quote(sample, _by_expected_names(delimiters, lines, reading))
-    if stated.quote is None:
-        return check_quotes(file, Dialect(delimiter, quote), is_stated=False)
-    return check_quotes(file, Dialect(delimiter, stated.quote), is_stated=True)
+    if stated.quote is not None:
+        quote = stated.quote
+    if delimiter in (quote, "\r", "\n") or not quote.isascii():
+        raise InputError(
+            f"{file.label}: cannot read with the delimiter {delimiter!r} and the quote {quote!r}."
+            " Set data.read.delimiter or data.read.quote."
+        )
+    return check_quotes(file, Dialect(delimiter, quote), is_stated=stated.quote is not None)
 
 
 def _possible_delimiters(lines: list[str], sample: str, reading: Reading) -> list[str]:
