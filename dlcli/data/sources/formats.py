@@ -27,10 +27,6 @@ _SIGNATURES = {
     ".xls": rb"\xd0\xcf\x11\xe0",
     ".arff": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*@relation\s",
 }
-_UNMARKED_UTF_16 = {
-    "utf-16-le": rb"([\t-~]\x00){4}",
-    "utf-16-be": rb"(\x00[\t-~]){4}",
-}
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"]*"\s*:'
 
 _SAVE = "Save the table as CSV or Parquet."
@@ -83,12 +79,6 @@ def reader_of(file: DataFile, stated: Read) -> str:
     for signature, what in refused.items():
         if re.match(signature, head):
             raise InputError(f"{file.label}: cannot read this, as it is {what}")
-    for encoding, signature in _UNMARKED_UTF_16.items():
-        if re.match(signature, head) and not stated.encoding:
-            raise InputError(
-                f"{file.label}: this is UTF-16 text with no byte order mark. Set data.read.encoding to {encoding}"
-                f" (for new data: --read encoding={encoding})."
-            )
     suffix = suffix_of(file.name)
     if suffix in READERS:
         return READERS[suffix]

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from reading import chunks_of, columns_of, for_training, saved_as, zipped
+from reading import chunks_of, columns_of, saved_as, zipped
 from samples import people
 
 from dlcli import InputError
@@ -47,11 +47,3 @@ def test_a_file_that_is_no_table_is_called_what_it_is(kind):
 @pytest.mark.parametrize("name", ["PAR1", "ORCID", "BZh1", "PK", "ID3", "X", "RIFF", "Obj"])
 def test_a_column_name_is_no_signature(name):
     assert columns_of(saved_as("t.csv", f"{name},y\n1,2\n")) == {name: ["1"], "y": ["2"]}
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf_16_with_no_mark_names_the_encoding_that_reads_it(encoding):
-    name = saved_as("t.csv", "town,y\nKöln,1\n".encode(encoding))
-    with pytest.raises(InputError, match=f"Set data.read.encoding to {encoding}"):
-        chunks_of(name)
-    assert columns_of(name, for_training("y", encoding=encoding)) == {"town": ["Köln"], "y": ["1"]}
