@@ -1,7 +1,6 @@
 """Weka's ARFF files, dense or sparse."""
 
 import datetime
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,14 +9,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from dlcli.data.sources.delimited import encoding_of
 from dlcli.data.sources.files import DataFile
+from dlcli.data.sources.grid.chunks import LineIndex
 from dlcli.data.sources.reading import Reading, chunk_rows
-from dlcli.data.sources.rows import LineIndex
+from dlcli.data.sources.text import Line, TextFile
 from dlcli.data.table import Chunk
 from dlcli.errors import InputError
 
-Lines = Iterator[tuple[int, str]]
+Lines = Iterator[Line]
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _VALUE = re.compile(rf"""[ \t]*((?:\d+\s+)?(?:{_QUOTED})|[^,]*?)[ \t]*(,|(?:(?<![^\s'"])%.*)?$)""")
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*({_QUOTED}|[^\s%]*)")
@@ -38,16 +37,15 @@ class Attribute:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[Chunk]:
-    try:
-        with io.TextIOWrapper(file.open(), encoding_of(file, reading)) as text:
-            stripped = enumerate(map(str.strip, text), 1)
-            yield from _chunks(((line, cells) for line, cells in stripped if cells and cells[0] != "%"), file, reading)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{file.label}: cannot decode the text ({error}). Set data.read.encoding.") from error
+    with TextFile.of(file, reading).open() as stream:
+        stripped = enumerate(map(str.strip, stream), 1)
+        lines = ((line, text) for line, text in stripped if text and not text.startswith("%"))
+        yield from _chunks(lines, file, reading)
 
 
 def _chunks(lines: Lines, file: DataFile, reading: Reading) -> Iterator[Chunk]:
     attributes = _header(lines, file.label)
+    names = [attribute.name for attribute in attributes]
     index = LineIndex()
     nominal = frozenset(attribute.name for attribute in attributes if attribute.is_nominal)
     origin = reading.origin(file, decimal=".", line_of=index.line_of, categories=nominal)
@@ -56,7 +54,7 @@ def _chunks(lines: Lines, file: DataFile, reading: Reading) -> Iterator[Chunk]:
         rows = range(count, count + len(part))
         index.add(np.asarray(rows), np.array([line for line, _ in part]))
         cells = zip(*(_row(text, attributes, f"{file.label}, line {line}") for line, text in part), strict=True)
-        columns = {a.name: pa.array(values, pa.string()) for a, values in zip(attributes, cells, strict=True)}
+        columns = {name: pa.array(values, pa.string()) for name, values in zip(names, cells, strict=True)}
         yield Chunk(columns, rows, origin)
         count = rows.stop
 
@@ -68,13 +66,15 @@ def _header(lines: Lines, label: str) -> list[Attribute]:
             return list(attributes.values())
         if not text.lower().startswith("@relation"):
             attribute = _attribute(text, f"{label}, line {line}")
-            if attributes.setdefault(attribute.name, attribute) is not attribute:
+            if attribute.name in attributes:
                 raise InputError(f"{label}, line {line}: two attributes are called '{attribute.name}'. Rename one.")
+            attributes[attribute.name] = attribute
     raise InputError(f"{label}: this ARFF file has no @data line, so it is cut short or has no rows.")
 
 
 def _attribute(text: str, place: str) -> Attribute:
-    if not (match := _ATTRIBUTE.match(text)):
+    match = _ATTRIBUTE.match(text)
+    if not match:
         raise InputError(f"{place}: expected '@attribute NAME TYPE' in this ARFF header, found {text[:40]!r}.")
     name = _unquoted(match[1]).strip()
     kind = match[2].lower()
