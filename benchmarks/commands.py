@@ -195,7 +195,7 @@ def light():
             "",
             "",
         )
-    row("The report's part of `train` on Adult", f"{run.directory.record()['timings']['report']:.2f} s", "", "", "")
+    row("The report's part of `train` on Adult", f"{run.directory.record().timings['report']:.2f} s", "", "", "")
 
 
 def search():

@@ -40,10 +40,10 @@ class Problems:
     """Collects mistakes, so that one phase of checks reports them all at once."""
 
     def __init__(self) -> None:
-        self.found: list[str] = []
+        self.messages: list[str] = []
 
     def add(self, error: InputError) -> None:
-        self.found.extend(error.problems)
+        self.messages.extend(error.problems)
 
     @contextmanager
     def collect(self) -> Iterator[None]:
@@ -53,8 +53,8 @@ class Problems:
             self.add(error)
 
     def raise_any(self) -> None:
-        if self.found:
-            raise InputError(*self.found)
+        if self.messages:
+            raise InputError(*self.messages)
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:

@@ -45,7 +45,7 @@ def bare(monkeypatch):
     from dlcli.pipeline import job
 
     finish = job.finish
-    monkeypatch.setattr(job, "finish", lambda job, run, extras=False: finish(job, run, extras=False))
+    monkeypatch.setattr(job, "finish", lambda *arguments, extras: finish(*arguments, extras=False))
 
 
 @pytest.fixture

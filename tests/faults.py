@@ -35,7 +35,7 @@ def stop_at(monkeypatch, count, error):
 
     def run_epoch(loop, *arguments):
         original(loop, *arguments)
-        epochs.append(loop.state.position.epoch)
+        epochs.append(loop.state.progress.epoch)
         if len(epochs) == count:
             loop.checkpoint()
             raise error

@@ -66,11 +66,18 @@ def column(values):
 
 
 def fitted(kind, values, **options):
-    from dlcli.columns import TYPES
     from dlcli.columns.base import Fitting
-    from dlcli.config.schema import Column
+    from dlcli.config.columns import ColumnConfig
+    from dlcli.registry import COLUMN_TYPES
 
-    return TYPES[kind].fit(Fitting("c", Column(**options), lambda: [column(values)]))
+    return COLUMN_TYPES[kind].fit(Fitting("c", lambda: [column(values)], ColumnConfig(**options)))
+
+
+def target_of(kind, **fields):
+    """A target called y, with no column behind it."""
+    from dlcli.registry import TARGET_KINDS
+
+    return TARGET_KINDS[kind].model_construct(name="y", key="y", **fields)
 
 
 def weights(run):

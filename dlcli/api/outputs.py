@@ -14,6 +14,7 @@ from dlcli.data.membership import Source, is_same
 from dlcli.data.sources.reading import Reading
 from dlcli.errors import InputError
 from dlcli.preparation.load import training_reading
+from dlcli.registry import COLUMN_TYPES
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.lookup import is_config_file
 from dlcli.rundir.owners import callback_paths, owner_of
@@ -91,7 +92,8 @@ def _sources(config: Config, may_name_files: bool = True) -> list[Source]:
 def _names_files(run_config: Config) -> bool:
     """A run's config states the type of every column, and the folder of those that name files."""
     columns = run_config.require_data().columns.values()
-    return any(column.folder or column.type in ("image", "mask") for column in columns)
+    types = [COLUMN_TYPES[column.type] for column in columns if column.type]
+    return any(column.options.get("folder") for column in columns) or any(each.opens_files for each in types)
 
 
 def _is_config(path: Path) -> bool:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from dlcli.api.outputs import Protected
     from dlcli.data.table import Array
-    from dlcli.evaluation.scorer import Scorer
+    from dlcli.evaluation.scorer import Evaluation
     from dlcli.inference.parts import Selection
     from dlcli.inference.predictor import Predictor
     from dlcli.targets.predictions import Predictions
@@ -27,7 +27,9 @@ class Run:
     """A run directory. `data` is a path, a DataFrame, a list of rows or a map of columns; left out, it is a split."""
 
     def __init__(self, directory: RunDir, trust_code: bool = False) -> None:
-        self.directory, self.path, self._trust_code = directory, directory.path, trust_code
+        self.directory = directory
+        self.path = directory.path
+        self._trust_code = trust_code
         self._predictor: Predictor | None = None
         self._opened_version: tuple[int, int] | None = None
 
@@ -78,13 +80,13 @@ class Run:
         record = run.record()
         about = {
             "run": str(run),
-            "name": record["name"],
+            "name": record.name,
             "status": run.status(),
-            "epochs": record.get("epochs", 0),
-            "kept_epoch": record.get("kept_epoch"),
-            "metric_labels": record.get("metric_labels", {}),
+            "epochs": record.epochs,
+            "kept_epoch": record.kept_epoch,
+            "metric_labels": record.metric_labels,
         }
-        return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.get("findings", [])}
+        return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.findings}
 
     def encode(self, data: Any, read: ReadOptions = None) -> dict[str, "Array"]:
         from dlcli.inference.predictions import model_inputs
@@ -141,7 +143,7 @@ class Run:
 
     def score(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
-    ) -> "Scorer":
+    ) -> "Evaluation":
         """`evaluate`, with the figures by class."""
         from dlcli.inference.scoring import evaluate
 

@@ -10,11 +10,13 @@ import dlcli
 from dlcli.cli import console
 from dlcli.cli.options import Data, Json, Read, RunName, Split, TrustCode
 from dlcli.events import log
+from dlcli.metrics.formatting import format_value
 
 if TYPE_CHECKING:
-    from dlcli.evaluation.scorer import TargetScore
+    from dlcli.metrics.score import ClassReport
 
 SHOWN_CLASSES = 20
+SHOWN_CONFUSIONS = 10
 
 
 def evaluate(
@@ -34,41 +36,37 @@ def evaluate(
     """
     from dlcli.evaluation.findings import about_scores
 
-    scorer = dlcli.load(run, trust_code).score(data, split, report=report, read=read)
+    evaluation = dlcli.load(run, trust_code).score(data, split, report=report, read=read)
     if json:
-        console.show_json(scorer.result())
+        console.show_json(evaluation.result())
         return
-    console.show_results({Path(data).name if data else split or "test": scorer.result()}, labels=scorer.labels())
-    for score in (score for score in scorer.scores if score.target.has_classes):
-        _show_classes(score)
-    console.show_results({}, list(about_scores(scorer)))
+    scored_on = Path(data).name if data else split or "test"
+    console.show_results({scored_on: evaluation.result()}, labels=evaluation.labels())
+    for each in evaluation.targets:
+        if classes := each.target.class_report(each.score):
+            _show_classes(classes)
+    console.show_results({}, list(about_scores(evaluation)))
 
 
-def _show_classes(score: "TargetScore") -> None:
-    from dlcli.evaluation.text import figure, records
+def _show_classes(report: "ClassReport") -> None:
+    from dlcli.evaluation.text import class_records
 
-    rows, classes = score.by_class(), score.target.classes
-    if len(rows) > SHOWN_CLASSES:
+    count = len(report.classes)
+    if count > SHOWN_CLASSES:
         console.show(
-            f"The {SHOWN_CLASSES} weakest of {len(rows)} classes, and the commonest confusions; --report has them all"
+            f"The {SHOWN_CLASSES} weakest of {count} classes, and the commonest confusions; --report has them all"
         )
-        console.show_table(records(sorted(rows, key=lambda row: (not row["rows"], row["f1"]))[:SHOWN_CLASSES]))
-        console.show_table(
-            [
-                ["actual", "mistaken for", "rows"],
-                *([actual, said, figure(count)] for actual, said, count in score.confusions(10)),
-            ],
-            left=2,
-        )
+        weakest = sorted(report.classes, key=lambda each: (not each.rows, each.f1))
+        console.show_table(class_records(weakest[:SHOWN_CLASSES]))
+        confusions = [list(map(format_value, each)) for each in report.confusions[:SHOWN_CONFUSIONS]]
+        console.show_table([["actual", "mistaken for", "rows"], *confusions], left=2)
         return
-    console.show_table(records(rows))
-    if (matrix := score.tally.sums.get("confusion")) is not None:
-        console.show_table(
-            [
-                ["confusion: actual ↓ predicted →", *(name[:14] for name in classes)],
-                *([name, *map(figure, row)] for name, row in zip(classes, matrix.tolist(), strict=True)),
-            ]
-        )
+    console.show_table(class_records(report.classes))
+    if report.matrix is not None:
+        names = [each.name for each in report.classes]
+        heading = ["confusion: actual ↓ predicted →", *(name[:14] for name in names)]
+        rows = [[name, *map(format_value, row)] for name, row in zip(names, report.matrix.tolist(), strict=True)]
+        console.show_table([heading, *rows])
 
 
 def predict(
@@ -125,7 +123,8 @@ def compare(
     json: Json = False,
 ) -> None:
     """Show runs side by side: their results, and only the settings that differ."""
-    from dlcli.evaluation.text import figure, heading
+    from dlcli.evaluation.text import heading
+    from dlcli.metrics.formatting import format_value
 
     entries = dlcli.compare(runs or (), sort, plot)
     if json:
@@ -138,7 +137,7 @@ def compare(
         [
             entry["run"],
             entry["split"] or entry["status"],
-            *(figure(entry["results"].get(name)) for name in metrics),
+            *(format_value(entry["results"].get(name)) for name in metrics),
             *("–" if (value := entry["settings"][key]) is None else str(value)[-32:] for key in shown),
         ]
         for entry in entries

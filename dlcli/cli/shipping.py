@@ -41,14 +41,16 @@ def _kilobytes(size: int) -> str:
 
 def _show_quantization(result: dict[str, Any], quantize: str) -> None:
     """What it saved, and what it did to each metric."""
-    from dlcli.evaluation.text import figure
+    from dlcli.metrics.formatting import format_value
 
     console.show(f"In float32 it takes {_kilobytes(result['float32_bytes'])}")
     rows = [["target", f"{result['split']} metric", "float32", quantize, "change"]]
     for change in result["changes"]:
         before = change["before"]
         after = change["after"]
-        rows.append([change["target"], change["metric"], figure(before), figure(after), f"{after - before:+.4g}"])
+        rows.append(
+            [change["target"], change["metric"], format_value(before), format_value(after), f"{after - before:+.4g}"]
+        )
     console.show_table(rows, left=2)
 
 

@@ -62,7 +62,8 @@ def train(
 
 
 def _show_folds(result: dict[str, Any], json: bool) -> None:
-    from dlcli.evaluation.text import figure, heading
+    from dlcli.evaluation.text import heading
+    from dlcli.metrics.formatting import format_value
 
     if json:
         console.show_json(result)
@@ -70,7 +71,14 @@ def _show_folds(result: dict[str, Any], json: bool) -> None:
     for target, metrics in result["metrics"].items():
         rows = [[target, "mean", "std", "baseline"]]
         for name, score in metrics.items():
-            rows.append([heading(name), figure(score["mean"]), figure(score["std"]), figure(score["baseline"])])
+            rows.append(
+                [
+                    heading(name),
+                    format_value(score["mean"]),
+                    format_value(score["std"]),
+                    format_value(score["baseline"]),
+                ]
+            )
         console.show_table(rows)
     log.info(f"Out-of-fold predictions: {result['predictions']}")
 

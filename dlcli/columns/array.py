@@ -1,6 +1,7 @@
 """Columns that hold an array of numbers in each row."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,9 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlcli.cells.arrays import ArrayReader, finite, to_array
-from dlcli.columns.base import EMPTY, Encoder, Fitting, Moments
+from dlcli.cells.printed import CutShort
+from dlcli.columns import hashing
+from dlcli.columns.base import EMPTY, Encoder, Fitting, Scaling, Settings, as_float32
+from dlcli.columns.options import Encode, Folder
+from dlcli.columns.sample import Sample, are_arrays
+from dlcli.config.columns import ColumnConfig
+from dlcli.config.fields import Section
+from dlcli.data.moments import Moments
 from dlcli.data.table import Array, Column, Origin
-from dlcli.errors import InputError
+
+BLOCK_VALUES = 4_000_000  # that are measured at once, in float64
 
 
 def as_array(column: Column) -> Array:
@@ -30,7 +39,8 @@ def regular_array(column: Column) -> Array | None:
     """The column's own numbers, if they are typed and have one shape."""
     if column.is_array:
         return column.values
-    values, shape = column.values, [len(column)]
+    values = column.values
+    shape = [len(column)]
     while hasattr(values.type, "value_type"):
         lengths = pc.list_value_length(values).fill_null(0).to_numpy()
         if not lengths[0] or (lengths != lengths[0]).any():
@@ -50,10 +60,22 @@ def convert_rows(column: Column, convert: Callable[[Array], Array], values: Arra
         return np.concatenate(column.read(convert, list(values[:, None]), np.arange(len(values))))
 
 
+class ArrayOptions(Section):
+    """The options of an `array` column."""
+
+    scale: Literal["standard", "minmax", "none"] | None = None
+    encode: Encode = None
+    folder: Folder = None
+
+
 class NumberArray(Encoder):
     """An array of numbers, of one shape in every row."""
 
-    options = ("scale", "encode", "folder")
+    Options = ArrayOptions
+    is_tensor = True
+    is_free_form = True
+    holds_one_value = False
+    file_suffixes = (".npy",)
 
     type: Literal["array"] = "array"
     scale: str = "standard"
@@ -67,20 +89,46 @@ class NumberArray(Encoder):
     high: float
 
     @classmethod
+    def recognises(cls, sample: Sample) -> bool:
+        if sample.first.is_array:
+            return True
+        try:
+            lists = sample.lists
+        except CutShort:
+            return True  # and `fit` says what is wrong
+        if lists is None or not are_arrays(lists):
+            return False
+        # An array cannot have gaps, and a place such as (40.7, -74.0) often has.
+        are_pairs = bool(sample.words) and sample.words[0].startswith("(")
+        return not (are_pairs and len(sample.filled_cells) < len(sample))
+
+    @classmethod
+    def hash_cells(cls, column: Column) -> Array:
+        return hashing.hash_arrays(as_array(column))
+
+    @classmethod
+    def load_file(cls, path: Path) -> Array:
+        return np.load(path)
+
+    @classmethod
+    def options_for_embedding(cls, stated: ColumnConfig) -> Settings:
+        return {"encode": "ids"}
+
+    @classmethod
     def fit(cls, fitting: Fitting) -> Self:
-        options, moments, count = fitting.options, Moments(), 0
-        rows = holed = 0
-        if options.scale == "bins":
-            raise InputError(f"The column '{fitting.name}' is an array, whose scale is standard, minmax or none.")
+        options = fitting.options(ArrayOptions)
+        moments = Moments()
+        count = rows = holed = 0
         for column in fitting.pieces():
             values = convert_rows(column, finite, as_array(column))
-            for block in np.array_split(values, values.size // 4_000_000 + 1):
+            for block in np.array_split(values, values.size // BLOCK_VALUES + 1):
                 moments.add(block.reshape(-1, values.shape[-1]).astype(float))
             count += values.size // values.shape[-1]
             rows += len(values)
             holed += int(_has_holes(values).sum())
         shift, spread = moments.scaling(options.scale or "standard")
-        low, high = float(np.min(moments.low)), float(np.max(moments.high))
+        low = float(np.min(moments.low))
+        high = float(np.max(moments.high))
         return cls(
             name=fitting.name,
             scale=options.scale or "standard",
@@ -113,8 +161,31 @@ class NumberArray(Encoder):
     def shape(self) -> tuple[int, ...]:
         return tuple(self.dimensions)
 
-    def settings(self) -> dict[str, Any]:
-        return {"type": self.type, **({"encode": "ids"} if self.ids else {"scale": self.scale})}
+    @property
+    def id_count(self) -> int | None:
+        return self.ids or None
+
+    @property
+    def is_unscaled(self) -> bool:
+        return self.scale == "none"
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.low, self.high, self.shift, self.spread)
+
+    def preprocess(self, ops: Any, encoded: Any) -> Any:
+        if self.ids:
+            return encoded
+        return (self.as_target(ops, encoded) - as_float32(self.shift)) * as_float32(1 / np.array(self.spread))
+
+    def as_target(self, ops: Any, encoded: Any) -> Any:
+        return ops.where(ops.isnan(encoded), as_float32(self.mean), encoded)
+
+    def settings(self) -> Settings:
+        return {"type": self.type, "encode": "ids"} if self.ids else {"type": self.type, "scale": self.scale}
+
+    def request_schema(self) -> dict[str, object]:
+        return {"type": "array", "description": self.describe()}
 
     def describe(self) -> str:
         return "array, " + " × ".join(map(str, self.shape))

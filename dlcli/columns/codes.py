@@ -8,7 +8,6 @@ import numpy as np
 from dlcli.columns.identifiers import is_named_as_quantity, snake_case
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Table, subsample
-from dlcli.splits.clocks import UNIX_SECONDS
 
 _THINGS = (
     "user|customer|client|account|member|store|shop|branch|item|product|sku|movie|film|dept|department|merchant|vendor"
@@ -20,6 +19,8 @@ _CODE_NAME = re.compile(
     rf"(.*_)?(id|code|zip\d?|zipcode|postcode|postal|plz|fips|sku)|id_.*|({_THINGS}){_NUMBERED}?"
     rf"|school{_NUMBERED}"  # alone, it is mostly years of schooling
 )
+CODE_TYPE = "category"
+UNIX_SECONDS = (5e8, 2.5e9)  # 1985 to 2049
 JUDGED_ROWS = 100_000
 FIRST_LOOK_ROWS = 200
 MAX_UNNAMED = 20  # a table with more columns of whole numbers holds measurements, such as pixels or counts

@@ -3,23 +3,37 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow.compute as pc
+from pydantic import Field
 
-from dlcli.cells.dates import DAY, USUAL_FIRST_YEAR, DateReader
-from dlcli.columns.base import EMPTY, Feature, Fitting, FloatEncoder
-from dlcli.columns.number import pieces
-from dlcli.data.dates import century_of, in_dialect, learn_dates, read_dates
+from dlcli.cells.dates import DAY, NUMERIC, USUAL_FIRST_YEAR, DateReader
+from dlcli.cells.words import as_text
+from dlcli.columns import hashing
+from dlcli.columns.base import EMPTY, Feature, Fitting, FloatEncoder, Pieces, RecipeContext, Settings
+from dlcli.columns.number import ramps
+from dlcli.columns.options import Bins
+from dlcli.columns.sample import NEARLY_ALL, Sample
+from dlcli.config.fields import Section
+from dlcli.data.dates import COMPACT_DAY, century_of, in_dialect, learn_dates, looks_like_date, read_dates
 from dlcli.data.table import Array, Column, Origin
 
+WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
-# A cycle's period, and how many of its harmonics are given.
-CYCLES = ((DAY, 6), (7 * DAY, 3), (YEAR, 2))
+HARMONICS = {DAY: 6, WEEK: 3, YEAR: 2}  # of each cycle
+
+
+class DateOptions(Section):
+    """The options of a `date` column."""
+
+    format: str | None = Field(default=None, description="A date format, such as %d/%m/%Y")
+    bins: Bins = None
 
 
 class Date(FloatEncoder):
     """A date, a time of day, or both."""
 
-    options = ("format", "bins")
-    roles = ("input",)
+    Options = DateOptions
+    is_time = True
 
     type: Literal["date"] = "date"
     format: str | None = None
@@ -32,39 +46,59 @@ class Date(FloatEncoder):
     periods: list[float] = []
 
     @classmethod
+    def recognises(cls, sample: Sample) -> bool:
+        if not sample.has_numbers_or_words:
+            return sample.has_times
+        first_cells = (piece.strings()[:1] for piece in sample.pieces)  # a quick look spares reading them all
+        all_cells = (piece.strings() for piece in sample.pieces)
+        if all(map(_are_compact_dates, first_cells)) and all(map(_are_compact_dates, all_cells)):
+            return True
+        return sample.share(looks_like_date) > NEARLY_ALL
+
+    @classmethod
+    def hash_cells(cls, column: Column) -> Array:
+        return hashing.hash_numbers(read_dates(column, learn_dates([column])))
+
+    @classmethod
+    def default_options(cls, fitting: Fitting, context: RecipeContext) -> Settings:
+        return {"bins": context.bins} if context.bins and not context.is_split_by_time else {}
+
+    @classmethod
     def fit(cls, fitting: Fitting) -> Self:
-        spelling = learn_dates(fitting.pieces(), fitting.options.format)
-        fitted = cls(
-            name=fitting.name,
-            format=spelling.format,
-            bins=fitting.options.bins,
-            day_first=spelling.day_first,
-            first_year=spelling.first_year,
-            is_clock=spelling.is_clock,
-        )
+        options = fitting.options(DateOptions)
+        spelling = learn_dates(fitting.pieces(), options.format)
         cells = empty = 0
-        low, high, times, weekdays = np.inf, -np.inf, set[float](), set[float]()
+        first = np.inf
+        last = -np.inf
+        times_of_day = set[float]()
+        weekdays = set[float]()
         for column in fitting.pieces():
-            seconds = fitted.seconds(column)
+            seconds = read_dates(column, spelling)
             known = seconds[~np.isnan(seconds)]
             cells += len(seconds)
             empty += len(seconds) - len(known)
-            low, high = known.min(initial=low), known.max(initial=high)
-            times.update(np.unique(known % DAY)[:2].tolist())
+            first = known.min(initial=first)
+            last = known.max(initial=last)
+            times_of_day.update(np.unique(known % DAY)[:2].tolist())
             weekdays.update(np.unique(known // DAY % 7).tolist())
-        fitted.has_missing = empty > 0
-        fitted.usual_gaps = {EMPTY: empty / cells}
-        if times:
-            fitted.start, fitted.span = float(low), float(high - low)
-            fitted.first_year = century_of(fitted.start, fitted.span) or fitted.first_year
-        seen = (len(times) > 1, len(weekdays) > 1, fitted.span > 0.9 * YEAR)
-        fitted.periods = [
-            period / n
-            for (period, count), varies in zip(CYCLES, seen, strict=True)
-            if varies
-            for n in range(1, count + 1)
-        ]
-        return fitted
+        has_dates = empty < cells
+        start = float(first) if has_dates else 0.0
+        span = float(last - first) if has_dates else 0.0
+        first_year = century_of(start, span) if has_dates else None
+        varies = {DAY: len(times_of_day) > 1, WEEK: len(weekdays) > 1, YEAR: span > 0.9 * YEAR}
+        return cls(
+            name=fitting.name,
+            format=spelling.format,
+            bins=options.bins,
+            day_first=spelling.day_first,
+            first_year=first_year or spelling.first_year,
+            is_clock=spelling.is_clock,
+            has_missing=empty > 0,
+            usual_gaps={EMPTY: empty / cells},
+            start=start,
+            span=span,
+            periods=[cycle / n for cycle, count in HARMONICS.items() if varies[cycle] for n in range(1, count + 1)],
+        )
 
     def reader(self, origin: Origin) -> DateReader:
         fields = ("format", "day_first", "first_year", "is_clock", "start", "span", "periods")
@@ -86,14 +120,27 @@ class Date(FloatEncoder):
     def shape(self) -> tuple[int, ...]:
         return (1 + 2 * len(self.periods),)
 
-    @property
-    def is_constant(self) -> bool:
-        return not self.span and not self.has_missing
+    def why_useless(self, training: Pieces) -> str | None:
+        return None if self.span or self.has_missing else "constant"
 
     def fills(self) -> list[float]:
         return [0.5, *super().fills()[1:]]
 
     def features(self) -> list[Feature]:
         # The trend stops at the ends of the training dates: a network extrapolates it wildly.
-        steps = pieces(0, np.linspace(0, 1, self.bins + 1).tolist()) if self.bins else []
+        steps = ramps(np.linspace(0, 1, self.bins + 1).tolist()) if self.bins else []
         return [Feature(0, 0.5, 3.0, -1.5, 1.5), *super().features()[1:], *steps]
+
+    def export_cells(self, column: Column) -> list[Any]:
+        """A file's dialect stays behind, so the cells that it settles, such as 01/02/2024, go as dates."""
+        if self.day_first is not None:
+            return column.cells()
+        moments = np.round(np.nan_to_num(self.seconds(column)) * 1e6).astype("datetime64[us]")
+        pairs = zip(column.cells(), moments, strict=True)
+        return [moment if NUMERIC.fullmatch(as_text(cell)) else cell for cell, moment in pairs]
+
+
+def _are_compact_dates(cells: Any) -> bool:
+    """Such as 20240131. They may have gaps, but not be all gaps."""
+    all_match = pc.all(pc.match_substring_regex(cells, f"^({COMPACT_DAY})?$")).as_py()
+    return bool(all_match) and (len(cells) == 1 or pc.max(cells).as_py() != "")

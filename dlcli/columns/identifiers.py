@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from dlcli.columns.infer import filled_words, finite_numbers
+from dlcli.columns.sample import Sample
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Column
 
@@ -22,27 +22,25 @@ _QUANTITY_NAME = re.compile(  # of a name in snake case
 )
 _ORDINAL_NAME = re.compile("(.*_)?(n|num|rank)")
 MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
-MAX_ROW_NAME_WORDS = 5
 
 
-def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str | None) -> bool:
-    """Whether the column only tells rows apart. The sample's rows are in the file's order.
+def is_saved_index(name: str, header: list[str]) -> bool:
+    return bool(_NAMELESS_INDEX.fullmatch(name)) or name in _unnamed_lead(header)
 
-    `sorted_by` is the target's type, if the file is sorted by it.
-    """
-    name = pieces[0].name
-    is_index = bool(_NAMELESS_INDEX.fullmatch(name)) or name in _unnamed_lead(header)
-    if kind == "category" or (kind == "text" and is_index):
-        cells = filled_words(pieces)
-        is_short = kind == "category" or np.mean([len(cell.split()) for cell in cells or [""]]) <= MAX_ROW_NAME_WORDS
-        enough = len(cells) >= MIN_UNIQUE_ROWS or is_index
-        is_unique = len(set(cells)) > 0.95 * len(cells)
-        return bool(is_short and enough and is_unique)
-    if kind != "number":
-        return False
-    if is_index:
+
+def are_row_names(sample: Sample, header: list[str]) -> bool:
+    """Whether nearly every row has a word of its own."""
+    cells = sample.filled_cells
+    are_enough = len(cells) >= MIN_UNIQUE_ROWS or is_saved_index(sample.first.name, header)
+    return are_enough and len(set(cells)) > 0.95 * len(cells)
+
+
+def are_row_numbers(sample: Sample, header: list[str], sorted_by: str | None) -> bool:
+    pieces = sample.pieces
+    name = sample.first.name
+    if is_saved_index(name, header):
         return True
-    values = finite_numbers(pieces)
+    values = sample.numbers
     if len(values) < 3 or (values % 1).any():
         return False
     distinct_share = len(np.unique(values)) / len(values)
@@ -63,7 +61,7 @@ def is_row_id(pieces: list[Column], kind: str, header: list[str], sorted_by: str
         return True
     if is_named_as_quantity(name) and not _ORDINAL_NAME.fullmatch(snake_case(name)):
         return False  # such as an age or a year that the file is sorted by
-    if sorted_by == "category" and rising_share in (0, 1):
+    if sorted_by == "classes" and rising_share in (0, 1):
         return is_first or step is not None
     return sorted_by is not None and step == 1  # any cause of a sorted number rises with it, but not row for row
 

@@ -1,43 +1,55 @@
 """Free text in any script, as token ids."""
 
 import unicodedata
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-import regex
+import pyarrow.compute as pc
 from pydantic import Field
 
+from dlcli import charset
 from dlcli.cells.texts import TextReader
-from dlcli.columns.base import CUT, EMPTY, Encoder, Fitting
+from dlcli.columns import hashing
+from dlcli.columns.attributions import EffectsOf, WordWeights
+from dlcli.columns.base import CUT, EMPTY, Encoder, Fitting, RecipeContext, Settings, TokenSequence
+from dlcli.columns.identifiers import are_row_names, is_saved_index
+from dlcli.columns.options import Folder
+from dlcli.columns.sample import Sample
 from dlcli.columns.text_length import default_length, length_limit
-from dlcli.data.table import Array, Column, Origin, to_mask
-from dlcli.errors import InputError
+from dlcli.columns.tokenizers import learn_tokenizer, load_tokenizer, padding_of, word_spans, words_of
+from dlcli.columns.towers import Tower, embedding
+from dlcli.config.columns import ColumnConfig
+from dlcli.config.fields import Section
+from dlcli.data.table import Array, Column, Origin, Table, to_mask
+from dlcli.events import log
 
 DEFAULT_VOCABULARY = 20_000
-_SAMPLE = 100_000
-# A word, a punctuation mark, or one character of a script that has no spaces between words.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-TOKEN = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]"
-SPECIAL = ("[PAD]", "[UNK]", "[CLS]")
-PAD_TOKENS = ("[PAD]", "<pad>")
+SAMPLED_TEXTS = 100_000
+MAX_ROW_NAME_WORDS = 5
+MIN_DISTINCTIVE_BYTES = 25  # people write shorter texts, such as "Good value", independently of each other
+# The default length of short texts leaves out the longest 1% of the training rows, so about that many is no fault.
+EXPECTED_CUT_SHARE = 0.02
 
 
-def words_of(text: str) -> list[str]:
-    return _token().findall(unicodedata.normalize("NFKC", text).lower())
+class TextOptions(Section):
+    """The options of a `text` column."""
 
-
-def _token() -> Any:
-    return regex.compile(TOKEN)
+    max_length: Annotated[int, Field(ge=2, le=100_000)] | None = None
+    vocabulary: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
+    bigrams: bool | None = None
+    tokenizer: str | None = Field(default=None, description="hf://NAME, or a folder with a tokenizer.json")
+    folder: Folder = None
 
 
 class Text(Encoder):
     """Token ids, cut or padded on the right to one length."""
 
-    options = ("max_length", "vocabulary", "bigrams", "tokenizer", "folder")
-    roles = ("input",)
+    Options = TextOptions
+    is_free_form = True
+    file_suffixes = (".txt",)
+    asset_name = "tokenizer"
 
     type: Literal["text"] = "text"
     max_length: int
@@ -48,30 +60,65 @@ class Text(Encoder):
     pad_id: int = 0  # the tokenizer's
     swaps_padding: bool = False  # see `swap_padding`
     buckets: int = 0  # ids past the tokens, for hashed pairs of them
-    definition: str = Field("", exclude=True)  # tokenizer.json, which the run keeps under assets/
+
+    @classmethod
+    def recognises(cls, sample: Sample) -> bool:
+        distinct = len(set(sample.words))
+        are_varied = distinct > 100 or distinct > max(len(sample.words) / 2, 12)
+        return are_varied and sample.share(_is_phrase) > 0.5
+
+    @classmethod
+    def is_row_id(cls, sample: Sample, header: list[str], sorted_by: str | None) -> bool:
+        if not is_saved_index(sample.first.name, header) or not are_row_names(sample, header):
+            return False
+        return bool(np.mean([len(cell.split()) for cell in sample.filled_cells]) <= MAX_ROW_NAME_WORDS)
+
+    @classmethod
+    def hash_cells(cls, column: Column) -> Array:
+        return hashing.hash_words(column, lambda text: " ".join(unicodedata.normalize("NFC", text).lower().split()))
+
+    @classmethod
+    def are_distinctive(cls, table: Table, name: str) -> Array:
+        lengths = table.map(name, lambda column: pc.binary_length(column.strings()).fill_null(0).to_numpy())
+        return lengths >= MIN_DISTINCTIVE_BYTES
+
+    @classmethod
+    def load_file(cls, path: Path) -> str:
+        raw = path.read_bytes()
+        if not (encoding := charset.detect(raw)):
+            raise ValueError("it is not text in UTF-8, UTF-16 or cp1252")
+        return raw.decode(encoding)
+
+    @classmethod
+    def default_options(cls, fitting: Fitting, context: RecipeContext) -> Settings:
+        return {"bigrams": True} if context.is_only_input and not fitting.stated.options.get("tokenizer") else {}
+
+    @classmethod
+    def options_for_backbone(cls, preset: str) -> Settings:
+        return {"tokenizer": preset}
+
+    @classmethod
+    def options_for_embedding(cls, stated: ColumnConfig) -> Settings:
+        return {}
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Self:
         import tokenizers
 
-        options, texts, stride = fitting.options, list[str](), 1
-        for column in fitting.pieces():
-            texts += _texts(column, stride)
-            while len(texts) > _SAMPLE:
-                texts, stride = texts[::2], stride * 2
-        tokenizer = (
-            _pretrained(options.tokenizer)
-            if options.tokenizer
-            else _learned(texts, options.vocabulary or DEFAULT_VOCABULARY)
-        )
-        limit = options.max_length or length_limit(len(texts) * stride, fitting.model, options.tokenizer)
+        options = fitting.options(TextOptions)
+        texts, stride = _sample_texts(fitting)
+        if options.tokenizer:
+            tokenizer = load_tokenizer(options.tokenizer)
+        else:
+            tokenizer = learn_tokenizer(texts, options.vocabulary or DEFAULT_VOCABULARY)
+        limit = options.max_length or length_limit(len(texts) * stride, fitting.layer_types, options.tokenizer)
         tokenizer.padding = None
         tokenizer.truncation = tokenizers.Truncation(limit + 1)  # the one more shows which texts are cut
         compiled = tokenizer.compile()
         lengths = [len(encoding) for encoding in compiled.encode_batch(texts[:: len(texts) // 10_000 + 1])]
         length = options.max_length or default_length(lengths, limit)
         kept_tokens = np.minimum(lengths, length).mean() * len(texts) * stride
-        pad, pad_id = _padding(compiled)
+        pad, pad_id = padding_of(compiled)
         tokenizer.truncation = tokenizers.Truncation(length)
         tokenizer.padding = tokenizers.Padding(length=length, pad_id=pad_id, pad_token=pad)
         return cls(
@@ -88,14 +135,19 @@ class Text(Encoder):
                 EMPTY: texts.count("") / len(texts),
                 CUT: float(np.mean(np.array(lengths) > length)),
             },
-            definition=tokenizer.to_str(),
+            asset=tokenizer.to_str(),
         )
+
+    def with_asset(self, asset: str) -> Self:
+        loaded = super().with_asset(asset)
+        loaded.compiled.get_vocab_size()  # a damaged file fails here
+        return loaded
 
     @cached_property
     def compiled(self) -> Any:
         import tokenizers
 
-        return tokenizers.Tokenizer.from_str(self.definition).compile()
+        return tokenizers.Tokenizer.from_str(self.asset).compile()
 
     def reader(self, origin: Origin | None = None) -> TextReader:
         return TextReader(self.pad_id, origin.missing if origin else ())
@@ -106,12 +158,42 @@ class Text(Encoder):
     def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
         return {EMPTY: to_mask(column.texts().is_null()), CUT: self.is_cut(column, encoded)}
 
-    def for_layers(self, ops: Any, ids: Any) -> Any:
+    def audit(self, table: Table, encoded: Array, used: Array) -> list[str]:
+        """A finding if many rows are cut. Where few are, that is only logged."""
+        is_full = used & (encoded[:, -1] != self.pad_id)
+        cut = sum(int(self.is_cut(column).sum()) for column in table.column(self.name, is_full))
+        rows = int(used.sum())
+        share = f"{cut / rows:.1%}" if cut >= rows / 1000 else "under 0.1%"
+        message = (
+            f"'{self.name}' is cut in {cut:,} of {rows:,} rows ({share}): the model reads only the first"
+            f" {self.max_length:,} tokens."
+        )
+        if cut > EXPECTED_CUT_SHARE * rows:
+            return [f"{message} To keep more, raise data.columns.{self.name}.max_length."]
+        if cut:
+            log.info(message)
+        return []
+
+    @property
+    def id_count(self) -> int:
+        return self.tokens + self.buckets
+
+    @property
+    def token_sequence(self) -> TokenSequence:
+        preset = None if self.bigrams else self.tokenizer
+        return TokenSequence(self.name, self.max_length, self.pad_id, preset, self.swap_padding)
+
+    def preprocess(self, ops: Any, encoded: Any) -> Any:
         """The ids that the network sees: 0 is padding, and no row is all padding, whoever tokenized it."""
-        if not self.swaps_padding:
+        ids = encoded
+        if self.swaps_padding:
+            is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
+            ids = self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
+        if not self.buckets:
             return ids
-        is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
-        return self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
+        first, second = ids[..., :-1], ids[..., 1:]
+        pairs = (first % 30_011 * 31_337 + second * 97) % self.buckets + self.tokens
+        return ops.concatenate([ids, pairs * ops.minimum(second, 1)], axis=-1)
 
     def swap_padding(self, ops: Any, ids: Any) -> Any:
         """Exchange the padding's id with 0, which is the id that Keras masks. Doing it again undoes it."""
@@ -131,12 +213,18 @@ class Text(Encoder):
         cut[cut.copy()] = [len(encoding) > self.max_length for encoding in encodings]
         return cut
 
-    def describe_cut(self, cut: int, rows: int) -> str:
-        share = f"{cut / rows:.1%}" if cut >= rows / 1000 else "under 0.1%"
-        return (
-            f"'{self.name}' is cut in {cut:,} of {rows:,} rows ({share}): the model reads only the first"
-            f" {self.max_length:,} tokens."
-        )
+    def tower(self, shape: tuple[int, ...], width: int) -> Tower:
+        return Tower(embedding(shape, width), "words")
+
+    def explain(self, encoded: Array, effects_of: EffectsOf) -> WordWeights | None:
+        spans = word_spans(self.compiled, encoded.tolist(), self.pad_id)
+        if not spans:
+            return None
+        variants = [np.append(np.delete(encoded, span.places), [self.pad_id] * len(span.places)) for span in spans]
+        effects = effects_of(self.reader().mark_empty(np.array(variants)))
+        weights = (effects.losses / (np.abs(effects.losses).max() or 1)).round(3).tolist()
+        words = [(span.text, weight) for span, weight in zip(spans, weights, strict=True)]
+        return WordWeights(self.name, effects.predicted, words)
 
     def example(self, rows: int, rng: np.random.Generator) -> Any:
         picks = (rng.integers(3, max(self.tokens, 4), index % 12) for index in range(rows))
@@ -154,40 +242,17 @@ def _texts(column: Column, stride: int = 1) -> list[str]:
     return list(map(TextReader(missing=column.origin.missing).text, column.strings()[::stride].to_pylist()))
 
 
-def _padding(compiled: Any) -> tuple[str, int]:
-    """The padding token and its id. A tokenizer with none, such as GPT-2's, pads with an id past its vocabulary."""
-    for token in PAD_TOKENS:
-        if (pad_id := compiled.token_to_id(token)) is not None:
-            return token, pad_id
-    return PAD_TOKENS[0], compiled.get_vocab_size()
+def _is_phrase(cell: str) -> bool:
+    return len(words_of(cell[:1000])) >= 3 and (" " in cell or not cell.isascii())
 
 
-def _learned(texts: list[str], size: int) -> Any:
-    """Frequent words, and endings and letters that spell the others from a known start."""
-    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
-
-    counts = Counter(word for text in texts for word in words_of(text))
-    words = [word for word, count in counts.most_common() if count > 1]
-    known = set(words)
-    endings = Counter(
-        f"##{word[-n:]}" for word in counts for n in range(1, 5) if len(word) > n + 2 and word[:-n] in known
-    )
-    ranked = [*SPECIAL, *(ending for ending, count in endings.most_common(size // 50) if count > 2), *words][:size]
-    tokenizer = Tokenizer(models.WordPiece({token: index for index, token in enumerate(ranked)}, unk_token="[UNK]"))
-    tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
-    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(TOKEN), behavior="removed", invert=True)
-    tokenizer.post_processor = processors.TemplateProcessing([{"ids": [SPECIAL.index("[CLS]")]}, {"seq": "A"}])
-    return tokenizer
-
-
-def _pretrained(name: str) -> Any:
-    from tokenizers import Tokenizer
-
-    try:
-        if name.startswith("hf://"):
-            return Tokenizer.from_pretrained(name.removeprefix("hf://"))
-        return Tokenizer.from_file(Path(name) / "tokenizer.json" if Path(name).is_dir() else name)
-    except Exception as error:  # the library and the hub client raise many kinds
-        raise InputError(
-            f"Cannot load the tokenizer {name}: {error}. Expected hf://NAME or a folder with a tokenizer.json."
-        ) from error
+def _sample_texts(fitting: Fitting) -> tuple[list[str], int]:
+    """Evenly spaced texts, and the step between them."""
+    texts: list[str] = []
+    stride = 1
+    for column in fitting.pieces():
+        texts += _texts(column, stride)
+        while len(texts) > SAMPLED_TEXTS:
+            texts = texts[::2]
+            stride *= 2
+    return texts, stride

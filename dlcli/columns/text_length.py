@@ -1,14 +1,12 @@
 """How many tokens of each text a model reads, where the config does not say."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dlcli.config.merge import fold
-from dlcli.config.schema import Model
 
 COVERED_SHARE = 0.99  # padding every row to the very longest would slow training for the sake of a few
 SHORT = 256  # tokens; texts up to this length are never cut to save memory
@@ -21,10 +19,10 @@ LONGEST_FOR_RECURRENCE = 2048  # its steps run one after another
 OFFSET_FAMILIES = ("roberta", "xlm-roberta")
 
 
-def length_limit(rows: int, model: Model | None, tokenizer: str | None) -> int:
+def length_limit(rows: int, layer_types: Iterable[str], tokenizer: str | None) -> int:
     """The longest default length that the memory, the model's layers and its backbone allow."""
     limits = [LONGEST, max(MOST_TOKENS // rows, SHORT)]
-    for kind in _layer_types(model.model_dump() if model else {}):
+    for kind in layer_types:
         is_own_code = ":" in kind
         if is_own_code or fold(kind).endswith(("attention", "pretrained", "matmul", "einsum")):
             limits.append(LONGEST_FOR_ATTENTION)
@@ -41,18 +39,6 @@ def default_length(lengths: list[int], limit: int) -> int:
     if length > SHORT:
         length = min(int(HEADROOM * max(lengths)), 2 * length)
     return min(max(-(-length // 8) * 8, 8), limit)
-
-
-def _layer_types(value: Any) -> Iterator[str]:
-    """The type of every layer in a model's config, in blocks and wrappers too."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _layer_types(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key in ("type", "layer") and isinstance(item, str):
-                yield item
-            yield from _layer_types(item)
 
 
 def _position_limit(preset: str) -> int | None:

@@ -25,7 +25,8 @@ _AS_VALUES = {
 }
 _AS_KEYS = {("data", "columns"), ("training", "loss_weights")}
 _AS_FIGURES = {("training", "monitor"), ("training", "callbacks", "monitor"), ("tune", "metric")}
-DEFAULT_INPUTS = ("features", "future")
+PACKED_INPUT = "features"
+DEFAULT_INPUTS = (PACKED_INPUT, "future")
 
 
 def match_column_names(config: Config, columns: Iterable[str]) -> Config:
@@ -50,12 +51,10 @@ class _Matcher:
         self.layers = {layer.name for layer in config.model.layers} if config.model else set()
         self.targets = [self._column(name) for name in data.target]
         self.has_named_inputs = bool(data.inputs)
-        class_weight = config.training.class_weight
         by_target = {
             ("loss",): isinstance(config.loss, dict),
             ("metrics",): isinstance(config.metrics, dict),
-            ("training", "class_weight"): isinstance(class_weight, dict)
-            and not all(isinstance(weight, float) for weight in class_weight.values()),
+            ("training", "class_weight"): config.training.has_class_weights_by_target,
         }
         self.maps = _AS_KEYS | {key for key, is_map in by_target.items() if is_map}
 

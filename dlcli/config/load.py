@@ -2,33 +2,24 @@
 
 import os
 import re
-import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from dlcli.config import document
 from dlcli.config.document import Key, Node, Place
 from dlcli.config.merge import extended, merge, override, parse_override
-from dlcli.config.schema import Config, Read, error_at
-from dlcli.errors import InputError, Problems, suggest
+from dlcli.config.mistakes import explain
+from dlcli.config.schema import Config, Read
+from dlcli.errors import InputError, Problems
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any] | None
 
 CODE_FILE = re.compile(r"(.+\.py):(\w+)")
 _PATHS = {("data", "path"), ("data", "split", "validation"), ("data", "split", "test")}
-_EXPECTED = {
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "string_type": "text",
-    "bool_type": "true or false",
-    "list_type": "a list",
-    "dict_type": "a map",
-    "model_type": "a map",
-}
 
 
 def load_config(source: Source, overrides: Overrides = None, standalone: bool = False) -> Config:
@@ -91,9 +82,9 @@ def _validated(root: Node, overrides: Overrides) -> Config:
     try:
         config = Config.model_validate(root.plain())
     except ValidationError as error:
-        raise InputError(*problems.found, *_explain(error, root)) from None
+        raise InputError(*problems.messages, *explain(error, root)) from None
     problems.raise_any()
-    config._root = root
+    config.locate(root)
     return config
 
 
@@ -122,68 +113,3 @@ def _anchored(node: Node, key: Key) -> Node:
 
 def _absolute(text: str, place: Place) -> str:
     return os.path.normpath(place.folder / os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111
-
-
-def _explain(error: ValidationError, root: Node) -> Iterator[str]:
-    """One line for each wrong value; pydantic reports each alternative of a union apart."""
-    grouped: dict[Key, list[Any]] = {}
-    for detail in error.errors():
-        grouped.setdefault(_written_key(root, detail), []).append(detail)
-    for key, details in grouped.items():
-        if (
-            not any(other[: len(key)] == key and other != key for other in grouped)
-            or details[0]["type"] == "value_error"
-        ):
-            yield str(error_at(root, key, _message(key, details)))
-
-
-def _written_key(root: Node, detail: Any) -> Key:
-    """pydantic's location, less the names of union branches."""
-    key: list[str | int] = []
-    node = root
-    for part in detail["loc"]:
-        if part in (children := dict(node.children())):
-            node = children[part]
-            key.append(part)
-    return (*key, detail["loc"][-1]) if detail["type"] == "missing" else tuple(key)
-
-
-def _message(key: Key, details: list[Any]) -> str:
-    kinds = {detail["type"]: detail for detail in details}
-    found = details[0]["input"]
-    if "extra_forbidden" in kinds:
-        homes = [home for home in _keys(Config) if home[-1] == key[-1]]
-        siblings = [str(home[-1]) for home in _keys(Config) if _matches(home[:-1], key[:-1])]
-        fix = f"It belongs at {'.'.join(homes[0])}." if homes else suggest(key[-1], siblings)
-        return f"unknown key '{key[-1]}'. {fix}"
-    if "missing" in kinds:
-        return "this key is required, but it is missing."
-    if "value_error" in kinds:
-        return f"{kinds['value_error']['ctx']['error']}."
-    specific = [detail for detail in details if detail["type"] not in _EXPECTED] if len(details) > 1 else []
-    expected = dict.fromkeys(
-        _EXPECTED.get(detail["type"]) or re.sub(r"^\w+ should (be |have )?", "", detail["msg"])
-        for detail in (details if "literal_error" in kinds else specific or details)
-    )
-    fix = ""
-    if "literal_error" in kinds and isinstance(found, str):
-        fix = suggest(found, re.findall(r"'(\w+)'", kinds["literal_error"]["ctx"]["expected"]))
-    elif isinstance(found, str) and not isinstance(document.scalar(found), str):
-        fix = "Remove the quotes."
-    return f"expected {' or '.join(expected)}, found {repr(found)[:80]}. {fix if not fix.startswith('Choose') else ''}"
-
-
-def _keys(annotation: Any, prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """Every key of the schema, with * for the user's own names."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        if annotation.model_config.get("extra") != "allow":
-            for name, field in annotation.model_fields.items():
-                yield (*prefix, name)
-                yield from _keys(field.annotation, (*prefix, name))
-    else:
-        for argument in typing.get_args(annotation):
-            yield from _keys(argument, (*prefix, "*") if typing.get_origin(annotation) is dict else prefix)
-
-
-def _matches(pattern: tuple[str, ...], key: Key) -> bool:
-    return len(pattern) == len(key) and all(want in ("*", part) for want, part in zip(pattern, key, strict=True))

@@ -1,16 +1,14 @@
 """The shape of a config. Keras objects stay opaque here: a type and its arguments."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ByteSize,
     ConfigDict,
     Discriminator,
     Field,
-    PrivateAttr,
     Tag,
     TypeAdapter,
     ValidationInfo,
@@ -19,33 +17,11 @@ from pydantic import (
 )
 
 from dlcli import machine
-from dlcli.config.document import Key, Node, Place
-from dlcli.errors import InputError
-
-
-def _as_text(value: Any) -> Any:
-    """Column and class names such as 2020 or true are names all the same."""
-    return str(value).lower() if isinstance(value, bool | int | float) else value
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _as_object(value: Any) -> Any:
-    return {"type": value} if isinstance(value, str) else value
-
-
-Name = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
-Names = Annotated[list[Name], BeforeValidator(_as_list, json_schema_input_type=Name | list[Name])]
-Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-ColumnType = Literal["number", "category", "tags", "date", "text", "image", "array", "mask"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+from dlcli.config.columns import ColumnConfig, ColumnEntry
+from dlcli.config.document import Key, Node
+from dlcli.config.fields import Count, Fraction, LocatedSection, Name, Names, Section, Weight, as_list, as_object
+from dlcli.errors import suggest
+from dlcli.registry import TASKS
 
 
 class KerasObject(Section):
@@ -60,6 +36,8 @@ class KerasObject(Section):
 
 
 class Layer(KerasObject):
+    """One entry of `model.layers`: a layer's type and arguments, and its place in the graph."""
+
     type: str = ""
     name: Name | None = Field(default=None, description="For from, reuse, overrides and the summary")
     source: Name | list[Name] | dict[str, Name | list[Name]] | None = Field(
@@ -80,48 +58,32 @@ class Layer(KerasObject):
     @property
     def sources(self) -> list[str]:
         if isinstance(self.source, dict):
-            return [name for names in self.source.values() for name in _as_list(names)]
-        return [] if self.source is None else _as_list(self.source)
+            return [name for names in self.source.values() for name in as_list(names)]
+        return [] if self.source is None else as_list(self.source)
 
 
-Object = Annotated[KerasObject, BeforeValidator(_as_object, json_schema_input_type=KerasObject | str)]
-Objects = Annotated[list[Object], BeforeValidator(_as_list, json_schema_input_type=list[Object] | Object)]
-Layers = Annotated[list[Annotated[Layer, BeforeValidator(_as_object, Layer | str)]], Field(min_length=1)]
+Object = Annotated[KerasObject, BeforeValidator(as_object, json_schema_input_type=KerasObject | str)]
+ObjectList = Annotated[list[Object], BeforeValidator(as_list, json_schema_input_type=list[Object] | Object)]
+Layers = Annotated[list[Annotated[Layer, BeforeValidator(as_object, Layer | str)]], Field(min_length=1)]
 
 
 class _ByTarget(dict[str, Any]):
     """A map by target, although one of the targets is called `type`."""
 
 
-_BY_TARGET = Discriminator(
-    lambda value: (
-        "[map]" if isinstance(value, _ByTarget) or (isinstance(value, dict) and "type" not in value) else "[one]"
-    )
-)
+def _one_or_map(value: Any) -> str:
+    is_map = isinstance(value, _ByTarget) or (isinstance(value, dict) and "type" not in value)
+    return "[map]" if is_map else "[one]"
 
 
-class Column(Section):
-    type: ColumnType | None = Field(default=None, description="Inferred when left out")
-    scale: Literal["standard", "minmax", "bins", "none"] | None = None
-    bins: Annotated[int, Field(ge=2, le=1024)] | None = None
-    encode: Literal["one_hot", "embedding", "ids"] | None = None
-    positive: Name | None = None
-    threshold: float | Literal["best_f1"] | None = None
-    rename: dict[str, Name] | None = Field(default=None, description="Other spellings of a value, mapped to the value")
-    keep: Names | None = Field(default=None, description="Words such as NA that are values here, not missing")
-    separator: Annotated[str, Field(min_length=1)] | None = None
-    format: str | None = Field(default=None, description="A date format, such as %d/%m/%Y")
-    max_length: Annotated[int, Field(ge=2, le=100_000)] | None = None
-    vocabulary: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
-    bigrams: bool | None = None
-    tokenizer: str | None = Field(default=None, description="hf://NAME, or a folder with a tokenizer.json")
-    size: Annotated[int, Field(ge=1, le=8192)] | Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
-    channels: Literal[1, 3] | None = None
-    ignore: int | None = None
-    folder: str | None = Field(default=None, description="Where the files are, if the cells hold their names or ids")
+_BY_TARGET = Discriminator(_one_or_map)
+Losses = Annotated[Annotated[Object, Tag("[one]")] | Annotated[dict[str, Object], Tag("[map]")], _BY_TARGET]
+Metrics = Annotated[Annotated[ObjectList, Tag("[one]")] | Annotated[dict[str, ObjectList], Tag("[map]")], _BY_TARGET]
 
 
 class Split(Section):
+    """How the rows are shared between training, validation and test."""
+
     validation: Fraction | str | None = Field(default=None, description="A fraction (default 0.1), 0, or a path")
     test: Fraction | str | None = Field(default=None, description="A fraction (default 0.2), 0, or a path")
     group: Name | None = Field(default=None, description="Keep the rows of each value of this column together")
@@ -133,7 +95,7 @@ class Split(Section):
 
     @property
     def order_columns(self) -> list[str]:
-        return _as_list(self.order) if self.order else []
+        return as_list(self.order) if self.order else []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -145,6 +107,8 @@ class Split(Section):
 
 
 class Read(Section):
+    """How a file is spelt. What is left out is found from the file."""
+
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     quote: Annotated[str, Field(max_length=1)] | None = Field(default=None, description="'' when nothing is quoted")
     decimal: Literal[".", ","] | None = None
@@ -164,19 +128,23 @@ class Read(Section):
 
 
 class Window(Section):
+    """For a forecast: how many rows of history predict how many rows ahead."""
+
     length: Count
     horizon: Count = 1
     series: Name | None = None
     known: Names = []
 
 
-class Data(Section):
+class Data(LocatedSection):
+    """Where the rows are, what each column is for, and how they are split."""
+
     path: str = Field(description="A file, folder, glob, https URL, or builtin:NAME")
     target: Names = []
     id: Name | None = Field(default=None, description="Copied to predictions, never a feature")
     drop: Names = []
     weight: Name | None = Field(default=None, description="A column of sample weights")
-    columns: dict[str, Annotated[Column, BeforeValidator(_as_object, Column | ColumnType)]] = {}
+    columns: dict[str, ColumnEntry] = {}
     inputs: dict[str, Names] | None = None
     split: Split = Field(default_factory=Split)
     read: Read = Field(default_factory=Read)
@@ -188,24 +156,53 @@ class Data(Section):
             raise ValueError("a window needs split.order, the column that orders the rows in time")
         return self
 
+    def column(self, name: str) -> ColumnConfig:
+        return self.columns.get(name) or ColumnConfig()
+
+    def named_columns(self) -> list[tuple[Key, str]]:
+        """Each column that this section names, with the key that names it."""
+        window = self.window or Window(length=1)
+        groups: dict[Key, Sequence[str | None]] = {
+            ("target",): self.target,
+            ("id",): [self.id],
+            ("drop",): self.drop,
+            ("weight",): [self.weight],
+            ("split", "group"): [self.split.group],
+            ("split", "order"): self.split.order_columns,
+            ("split", "column"): [self.split.column],
+            ("window", "series"): [window.series],
+            ("window", "known"): window.known,
+            **{("columns", name): [name] for name in self.columns},
+            **{("inputs", name): columns for name, columns in (self.inputs or {}).items()},
+        }
+        return [(("data", *key), name) for key, names in groups.items() for name in names if name]
+
 
 class Block(Section):
+    """A named group of layers with params, used like a layer."""
+
     params: dict[str, Any] = {}
     layers: Layers
 
 
-class Model(Section):
+class Model(LocatedSection):
+    """The network: its layers, and the blocks that they use."""
+
     inputs: dict[str, list[Count | None]] | None = Field(default=None, description="Shapes, for summary without data")
     blocks: dict[str, Block] = {}
     layers: Layers
 
 
 class EarlyStopping(Section):
+    """Stops training once the monitored figure has not improved for `patience` epochs."""
+
     patience: Annotated[int, Field(ge=0)] = 5
     min_delta: Weight = 0.0
 
 
-class Training(Section):
+class Training(LocatedSection):
+    """How long to train, on what batches, and which weights to keep."""
+
     epochs: Count = 10
     batch_size: Count = Field(default=32, description="Global, over all devices")
     monitor: str | None = Field(default=None, description="Default: val_loss, or loss with no validation split")
@@ -214,13 +211,20 @@ class Training(Section):
     early_stopping: EarlyStopping | None = None
     class_weight: Literal["balanced"] | dict[str, Weight | Literal["balanced"] | dict[str, Weight]] | None = None
     loss_weights: dict[str, Weight] = {}
-    callbacks: Objects = []
+    callbacks: ObjectList = []
     diagnostics: bool = False
     init_from: str | None = Field(default=None, description="An earlier run to take encoders and weights from")
     checkpoint_seconds: Weight = 30.0
 
+    @property
+    def has_class_weights_by_target(self) -> bool:
+        weights = self.class_weight
+        return isinstance(weights, dict) and not all(isinstance(weight, float) for weight in weights.values())
 
-class Runtime(Section):
+
+class Runtime(LocatedSection):
+    """Where and how the training runs."""
+
     device: Literal["auto", "cpu", "gpu"] = "auto"
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16", "auto"] = "float32"
     strategy: Literal["auto", "single", "mirrored", "multi_worker"] = "auto"
@@ -246,6 +250,8 @@ class Runtime(Section):
 
 
 class Range(Section):
+    """The numbers from which a search draws a setting."""
+
     low: int | float
     high: int | float
     log: bool = False
@@ -258,7 +264,9 @@ class Range(Section):
         return self
 
 
-class Tune(Section):
+class Tune(LocatedSection):
+    """A search for the best settings."""
+
     trials: Count | None = Field(default=None, description="Default: 30, or the whole grid")
     method: Literal["bayesian", "random", "grid"] = "bayesian"
     metric: str | None = Field(default=None, description="The validation figure that ranks trials")
@@ -266,19 +274,18 @@ class Tune(Section):
     space: Annotated[dict[str, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
-class Config(Section):
+class Config(LocatedSection):
     """A dlcli config."""
 
     name: Annotated[Name, Field(min_length=1, max_length=100)] = "model"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 42
     extends: str | None = Field(default=None, description="A config to start from")
+    task: str | None = Field(default=None, description="Default: forecast with data.window, else supervised")
     data: Data | None = None
     model: Model | None = None
     optimizer: Object = Field(default_factory=lambda: KerasObject(type="Adam"))
-    loss: Annotated[Annotated[Object, Tag("[one]")] | Annotated[dict[str, Object], Tag("[map]")], _BY_TARGET] | None = (
-        None
-    )
-    metrics: Annotated[Annotated[Objects, Tag("[one]")] | Annotated[dict[str, Objects], Tag("[map]")], _BY_TARGET] = []
+    loss: Losses | None = None
+    metrics: Metrics = []
     training: Training = Field(default_factory=Training)
     runtime: Runtime = Field(default_factory=Runtime)
     tune: Tune | None = None
@@ -289,25 +296,33 @@ class Config(Section):
         targets = set(getattr(info.data.get("data"), "target", ()))
         return _ByTarget(value) if isinstance(value, dict) and len(targets) > 1 and value.keys() <= targets else value
 
+    @field_validator("task")
+    @classmethod
+    def _registered(cls, name: str | None) -> str | None:
+        if name is not None and name not in TASKS:
+            raise ValueError(f"there is no task '{name}'. {suggest(name, TASKS)}".removesuffix("."))
+        return name
+
     @field_validator("optimizer", mode="before")
     @classmethod
     def _adam(cls, value: Any) -> Any:
         return {"type": "Adam"} | value if isinstance(value, dict) else value
-
-    _root: Node = PrivateAttr(default_factory=lambda: Node({}, Place("config", Path.cwd())))
 
     @property
     def root(self) -> Node:
         """The values as written, with their places."""
         return self._root
 
-    def error(self, key: Key, message: str) -> InputError:
-        return error_at(self._root, key, message)
-
     def require_data(self) -> Data:
         if self.data is None:
             raise self.error((), "the config has no 'data' section. Add data: {path: FILE, target: COLUMN}.")
         return self.data
+
+    def watched_figures(self) -> list[str]:
+        """Those that the config names for training, a search or a callback to decide by."""
+        stated = [self.training.monitor, self.tune.metric if self.tune else None]
+        stated += [spec.arguments.get("monitor") for spec in self.training.callbacks]
+        return [name for name in stated if isinstance(name, str)]
 
     def loss_for(self, target: str) -> tuple[KerasObject | None, Key]:
         if isinstance(self.loss, dict):
@@ -318,8 +333,3 @@ class Config(Section):
         if isinstance(self.metrics, dict):
             return [(spec, ("metrics", target, index)) for index, spec in enumerate(self.metrics.get(target, []))]
         return [(spec, ("metrics", index)) for index, spec in enumerate(self.metrics)]
-
-
-def error_at(root: Node, key: Key, message: str) -> InputError:
-    dotted = ".".join(map(str, key))
-    return InputError(f"{root.find(key).place}: {dotted + ': ' if key else ''}{message}".strip())

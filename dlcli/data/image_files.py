@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -129,5 +129,21 @@ def upright_size(image: Any) -> tuple[int, int]:
     return (image.width, image.height) if turned else (image.height, image.width)
 
 
-def as_size(size: int | list[int] | None) -> list[int] | None:
-    return [size, size] if isinstance(size, int) else size
+def damaged(column: Column) -> list[CellError]:
+    """An error for each file that cannot be decoded."""
+
+    def decode(image: Any) -> None:
+        image.draft(None, (1, 1))
+        image.load()
+
+    return [result for result in attempts(column, decode) if isinstance(result, CellError)]
+
+
+def pixel_count(content: bytes) -> int:
+    """From the header alone. A file that will be refused counts as none: decoding it says why."""
+    from PIL import Image
+
+    unreadable = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+    with suppress(*unreadable), opened(content) as image:
+        return image.width * image.height
+    return 0

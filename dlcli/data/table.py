@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,7 +28,8 @@ class CellError(InputError):
 
     def __init__(self, message: str, row: int, column: str) -> None:
         super().__init__(message)
-        self.row, self.column = row, column
+        self.row = row
+        self.column = column
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Column:
+    """Some cells of one column, and the rows that they came from."""
+
     name: str
     values: Values
     rows: Array | range
@@ -171,6 +174,8 @@ def to_mask(flags: Any) -> Array:
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some rows of one file."""
+
     columns: dict[str, Values]
     rows: Array | range
     origin: Origin
@@ -272,6 +277,10 @@ class Table:
                 yield chunk[name]
             elif mask[span].any():
                 yield chunk.only(name).where(mask[span])[name]
+
+    def pieces(self, name: str, mask: Array) -> Callable[[], Iterator[Column]]:
+        """`column`, for a caller that may go through it several times."""
+        return partial(self.column, name, mask)
 
     def map(self, name: str, convert: Callable[[Column], Array]) -> Array:
         return np.concatenate([convert(column) for column in self.column(name)])

@@ -1,22 +1,26 @@
 """The encoded rows of every split: in memory, or mapped from disk past the budget."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from dlcli import cache
-from dlcli.columns.base import Moments
-from dlcli.columns.inputs import NUMPY
+from dlcli.columns.inputs import NUMPY_OPS, Input
 from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import SPLITS, Array, Column, Table
+from dlcli.data.table import Array, Column, Table
 from dlcli.encoding.encoding import Encoding
 from dlcli.events import log, progress
 from dlcli.targets.base import Target
-from dlcli.tasks.forecast.timeline import Timeline
+
+Plot = Callable[[], bytes]  # draws a PNG
 
 
 class Allocator:
+    """Hands out zeroed arrays: in memory until the budget is spent, and then on disk."""
+
     def __init__(self, budget: float) -> None:
         self.budget = budget
 
@@ -31,60 +35,74 @@ class Allocator:
             return np.memmap(file, dtype, "r+", shape=shape).view(np.ndarray)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dataset:
+    """Encoded rows, each of which is one example. A task whose examples are something else has a subclass.
+
+    An example is known by a row number, and each array has a row for every row of the table.
+    """
+
     encoding: Encoding
     table: Table
-    arrays: dict[str, Array] = field(default_factory=dict)
-    labels: dict[str, Array] = field(default_factory=dict)
+    arrays: dict[str, Array]  # by the inputs' keys
+    labels: dict[str, Array] = field(default_factory=dict)  # by the targets' names
     weights: Array | None = None
-    splits: dict[str, Array] = field(default_factory=dict)  # the rows, or windows, of each split that has any
-    timeline: Timeline | None = None
+    splits: dict[str, Array] = field(default_factory=dict)  # the examples of each split that has any
 
-    def inputs(self, rows: Array, keys: list[str] | None = None) -> dict[str, Array]:
-        wanted = self.arrays if keys is None else keys
-        if self.timeline:
-            windows = self.windows(self.timeline.history(rows), self.timeline.ahead(rows))
-            return {key: windows[key] for key in wanted}
-        return {key: self.arrays[key].take(rows, axis=0) for key in wanted}
+    def with_targets(self, targets: Iterable[Target]) -> Self:
+        return replace(self, encoding=self.encoding.with_targets(targets))
 
-    def windows(self, history: Array, ahead: Array) -> dict[str, Array]:
-        return {
-            key: self.arrays[key].take(ahead if item.ahead else history, axis=0)
-            for item in self.encoding.inputs
-            for key in item.row_specs()
-        }
+    def rows_read(self, item: Input, examples: Array) -> Array:
+        """The table rows that this input takes for each example."""
+        return examples
 
-    def truth(self, target: Target, rows: Array) -> Array:
+    def inputs(self, examples: Array, keys: Iterable[str] | None = None) -> dict[str, Array]:
+        return {key: self.arrays[key].take(examples, axis=0) for key in (self.arrays if keys is None else keys)}
+
+    def truth(self, target: Target, examples: Array) -> Array:
         if target.source:
-            source = self.encoding.input(target.source)
-            arrays = self.inputs(rows)
-            return source.view(NUMPY, arrays) if source.is_packed else target.truth(arrays[source.key])
-        if self.timeline:
-            return self.labels[target.name][self.timeline.ahead(rows), 0]
-        return target.truth(self.labels[target.name].take(rows, axis=0))
+            return target.truth_from_input(NUMPY_OPS, self.encoding.input(target.source), self.inputs(examples))
+        return target.truth(self.labels[target.name].take(examples, axis=0))
 
-    def trivial(self, target: Target, rows: Array) -> Array:
-        """The baseline's predictions: the training rows' mean or class shares, or a series' last value."""
-        if not self.timeline or target.source:
-            return target.trivial(len(rows))
-        last = self.timeline.last_known(rows, self.labels[target.name][:, 0], target.prior[0])
-        return np.repeat(last[:, None], target.shape[0], axis=1)
+    def baseline(self, target: Target, examples: Array) -> Array:
+        """What a model has to beat."""
+        return target.baseline(len(examples))
 
-    def pieces(self, rows: Array) -> list[Array]:
-        return np.array_split(rows, -(-len(rows) // self.encoding.piece_rows))
+    def pieces(self, examples: Array) -> list[Array]:
+        return np.array_split(examples, math.ceil(len(examples) / self.encoding.piece_rows))
+
+    def used_rows(self) -> Array:
+        """Which rows some example reads."""
+        used = np.zeros(len(self.table), bool)
+        for examples in self.splits.values():
+            used[examples] = True
+        return used
+
+    def complete_rows(self) -> Array:
+        """Of new data, the rows whose cells are all meant to be there."""
+        return np.ones(len(self.table), bool)
+
+    def new_inputs(self, label: str) -> dict[str, Array]:
+        """What the model is given to predict from, if this is new data. `label` names the data in errors."""
+        return self.arrays
+
+    def warn(self) -> None:
+        """Log what the user should know about these examples."""
+
+    def plots(self, target: Target, examples: Array, truth: Array, predicted: Array) -> dict[str, Plot]:
+        """For the report, by name."""
+        return {}
 
 
 def encode_table(
-    encoding: Encoding,
-    table: Table,
-    assignment: Array,
-    budget: float = math.inf,
-    weight: str | None = None,
-    with_labels: bool = True,
+    encoding: Encoding, table: Table, assignment: Array, budget: float = math.inf, weight: str | None = None
 ) -> Dataset:
-    dataset, allocate = Dataset(encoding, table), Allocator(budget)
-    used = np.ones(len(table), bool) if encoding.window else assignment >= 0
+    """`assignment` has each row's split, and `weight` names the column of sample weights."""
+    allocate = Allocator(budget)
+    used = assignment >= 0 if encoding.task.rows_are_examples else np.ones(len(table), bool)
+    arrays: dict[str, Array] = {}
+    labels: dict[str, Array] = {}
+    weights: dict[str, Array] = {}
 
     def store(into: dict[str, Array], rows: Array, parts: dict[str, Array]) -> None:
         for key, part in parts.items():
@@ -92,61 +110,31 @@ def encode_table(
                 into[key] = allocate((len(table), *part.shape[1:]), part.dtype)
             into[key][rows] = part
 
-    start, extra = 0, dict[str, Array]()
+    start = 0
     with progress("Encoding", len(table)) as advance:
         for piece in (piece for chunk in table.chunks for piece in chunk.pieces(encoding.piece_rows)):
             mask = used[start : start + len(piece)]
             if mask.any():
-                rows, kept = start + np.flatnonzero(mask), piece.where(mask)
-                store(dataset.arrays, rows, encoding.encode(kept))
-                store(dataset.labels, rows, encoding.labels(kept) if with_labels else {})
-                store(extra, rows, {"weights": _weights(kept[weight])} if weight else {})
+                rows = start + np.flatnonzero(mask)
+                kept = piece.where(mask)
+                store(arrays, rows, encoding.encode(kept))
+                store(labels, rows, encoding.labels(kept))
+                store(weights, rows, {weight: _sample_weights(kept[weight])} if weight else {})
             start += len(piece)
             advance(len(piece))
-    dataset.weights = extra.get("weights")
-    if encoding.window and encoding.order:
-        pattern = getattr(encoding.columns.get(encoding.order), "format", None)
-        dataset.timeline = Timeline.of(table, encoding.window, encoding.order, encoding.order_day_first, pattern)
-    labelled = (
-        np.logical_and.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()])
-        if dataset.timeline
-        else used
-    )
-    for code, name in enumerate(SPLITS):
-        rows = (
-            dataset.timeline.windows(assignment == code, used & labelled)
-            if dataset.timeline
-            else np.flatnonzero(assignment == code)
-        )
-        if len(rows):
-            dataset.splits[name] = rows.astype(np.int32 if len(table) < 2**31 else np.int64)
-    return dataset
+    encoded = Dataset(encoding, table, arrays, labels, weights.get(weight or ""))
+    return encoding.task.make_examples(encoded, assignment)
 
 
-def _weights(column: Column) -> Array:
+def compact(examples: Array, table: Table) -> Array:
+    """Row numbers, in the smaller type that holds them."""
+    return examples.astype(np.int32 if len(table) < 2**31 else np.int64)
+
+
+def _sample_weights(column: Column) -> Array:
     values, _ = parse_numbers(column)
-    if (wrong := ~((values >= 0) & np.isfinite(values))).any():
-        index = np.argmax(wrong)
+    is_wrong = ~((values >= 0) & np.isfinite(values))
+    if is_wrong.any():
+        index = np.argmax(is_wrong)
         raise column.error(index, f"expected a sample weight of 0 or more, found {column.cell(index)}.")
     return values.astype(np.float64)  # on any scale: training brings them into float32's range
-
-
-def fit_priors(dataset: Dataset) -> None:
-    """Record what the trivial predictor says, and the range of each target."""
-    for target in dataset.encoding.targets:
-        moments, counts = Moments(), np.zeros(len(target.classes))
-        for rows in dataset.pieces(dataset.splits["train"]):
-            truth = dataset.truth(target, rows)
-            if target.kind in ("multiclass", "mask"):
-                counts += np.bincount(truth[truth >= 0], minlength=len(counts))
-            else:
-                whole = math.prod(target.shape) <= 65_536  # a mean for each element, or else for each channel
-                moments.add(truth.reshape(-1, math.prod(target.shape) if whole else target.shape[-1]).astype(float))
-        if counts.any():
-            target.prior = (counts / counts.sum()).tolist()
-        else:
-            target.prior, target.low, target.high = (
-                moments.mean.tolist(),
-                float(moments.low.min()),
-                float(moments.high.max()),
-            )

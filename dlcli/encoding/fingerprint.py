@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from dlcli.columns.image import holds_pixels
 from dlcli.data import image_files
 from dlcli.data.sources.files import Stamp, changed_error, stamp
 from dlcli.data.sources.reading import shown
@@ -26,8 +25,8 @@ class Fingerprint:
     """
 
     def __init__(self, encoding: Encoding) -> None:
-        self.pictures = sorted(set(encoding.pictures))
-        self.loaded = sorted(encoding.files.keys() - self.pictures)  # texts and arrays in files of their own
+        self.opened = sorted(encoding.opened_columns)
+        self.loaded = sorted(encoding.files.keys() - self.opened)  # texts and arrays in files of their own
         self.digest = hashlib.sha256()
         self.files: tuple[Path, ...] | None = None
         self.rows = 0
@@ -46,9 +45,9 @@ class Fingerprint:
             self.digest.update(
                 values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode()
             )
-        for name in () if origin.is_folder else self.pictures:
-            if name in chunk.columns and not holds_pixels(chunk[name]):
-                self._add_pictures(chunk, name)
+        for name in () if origin.is_folder else self.opened:
+            if name in chunk.columns and not chunk[name].is_nested:
+                self._add_opened(chunk, name)
         return chunk
 
     def _add_files(self, origin: Origin) -> None:
@@ -62,7 +61,7 @@ class Fingerprint:
         with self._open_image(path) as file:
             return hashlib.file_digest(file, "sha256").digest()
 
-    def _add_pictures(self, chunk: Chunk, name: str) -> None:
+    def _add_opened(self, chunk: Chunk, name: str) -> None:
         filled = np.array([cell not in (None, "", b"") for cell in chunk.columns[name].to_pylist()], bool)
         for source in image_files.sources(chunk.where(filled)[name]):
             if isinstance(source, Path) and source.is_file():
@@ -96,14 +95,15 @@ class Fingerprint:
         self.require_same_images()
 
     def require(self, run: RunDir, location: str, advice: str) -> None:
-        if self.digest.hexdigest() != run.record()["data"]["fingerprint"]:
+        trained = run.record().data
+        if self.digest.hexdigest() != trained.fingerprint:
             raise InputError(
                 f"The data at {location} has changed since {run} was trained, so its splits no longer hold. {advice}"
             )
-        if self.rows != (trained := run.record()["data"]["rows"]):
+        if self.rows != trained.rows:
             raise InputError(
-                f"The data at {location} now reads as {self.rows:,} rows, but {run} was trained on {trained:,}, so its"
-                f" splits no longer hold. {advice}"
+                f"The data at {location} now reads as {self.rows:,} rows, but {run} was trained on {trained.rows:,},"
+                f" so its splits no longer hold. {advice}"
             )
 
     def of(self, chunks: Iterable[Chunk]) -> str:

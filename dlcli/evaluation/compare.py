@@ -45,14 +45,14 @@ def _entry(run: RunDir) -> dict[str, Any]:
     }
     return {
         "run": str(run),
-        "name": settings.pop("name", record["name"]),
-        "status": record["status"] if record["status"] != "running" else run.status(),
-        "epochs": record.get("epochs"),
+        "name": settings.pop("name", record.name),
+        "status": run.status() if record.status == "running" else record.status,
+        "epochs": record.epochs or None,
         "split": split or None,
         "results": results,
         "metrics": metrics,
         "settings": settings,
-        "scored_on": record.get("data", {}).get("digests", {}).get(split),
+        "scored_on": record.data.digests.get(split),
     }
 
 
@@ -99,8 +99,7 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[dict[str, A
 
 def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> None:
     """The learning curves of the first runs, as many as there are colours."""
-    from dlcli.evaluation import plots
-    from dlcli.plots import canvas
+    from dlcli.plots import canvas, training
 
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: a plot's name ends in .png.")
@@ -117,5 +116,5 @@ def write_overlay(runs: Sequence[RunDir], metric: str | None, path: Path) -> Non
         (name for name in watched if name.removeprefix("val_") == (metric or "").removeprefix("val_")),
         watched[min(1, len(watched) - 1)],
     )
-    write_bytes(path, plots.overlay(shown, list(dict.fromkeys([watched[0], second]))))
+    write_bytes(path, training.overlay(shown, list(dict.fromkeys([watched[0], second]))))
     log.info(f"Wrote {path}" + f", with the first {len(shown)} runs" * (len(shown) < len(histories)))

@@ -12,8 +12,8 @@ from dlcli.rundir.directory import RunDir
 
 def result_mode(run: RunDir, column: str) -> str | None:
     """'min' or 'max' for a metric as history.csv would call it. None if the run does not know, or lacks the metric."""
-    if recorded := run.record().get("modes", {}).get(column):
-        return str(recorded)
+    if recorded := run.record().modes.get(column):
+        return recorded
     scored: dict[str, Any] = next(iter(run.metrics().values()), {})
     for target, scores in scored.items():
         for name in scores:

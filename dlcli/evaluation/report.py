@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,14 @@ from PIL import Image
 
 from dlcli.data.table import Array
 from dlcli.encoding.encoding import Encoding
-from dlcli.evaluation import plots, text
+from dlcli.evaluation import text
+from dlcli.evaluation.diagnostics import UPDATE_RATIO_LIMIT, LayerDiagnostics
 from dlcli.evaluation.diagram import lay_out
-from dlcli.evaluation.findings import verdicts
-from dlcli.evaluation.scorer import Scorer, TargetScore
+from dlcli.evaluation.findings import good_news
+from dlcli.evaluation.scorer import Evaluation, TargetEvaluation
+from dlcli.metrics.formatting import format_value
+from dlcli.metrics.score import ClassReport
+from dlcli.plots import training as training_plots
 from dlcli.plots.canvas import Canvas
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_text
@@ -29,7 +34,8 @@ def _png(content: bytes) -> str:
 
 
 def _thumbnail(pixels: Array) -> str:
-    image, buffer = Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels[..., :3]), io.BytesIO()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels[..., :3])
+    buffer = io.BytesIO()
     image.thumbnail((128, 128))
     image.save(buffer, "PNG", compress_level=1)
     return _png(buffer.getvalue())
@@ -40,64 +46,74 @@ def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dlcli.evaluation"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(
-        png=_png, thumbnail=_thumbnail, figure=text.figure, shape=text.shape, records=text.records
-    )
+    environment.filters.update(png=_png, thumbnail=_thumbnail, figure=format_value, shape=text.shape)
     return environment.get_template(name)
 
 
-def _target_plots(score: TargetScore) -> dict[str, bytes]:
-    makers = {
-        "confusion": plots.confusion if "confusion" in score.tally.sums else None,
-        "curves": plots.class_curves if score.target.has_classes else None,
-        "series": plots.series if score.series else None,
-        "residuals": plots.residuals if len(score.points) else None,
-    }
-    return {name: make(score) for name, make in makers.items() if make}
+@dataclass(frozen=True)
+class _Section:
+    """The part of a report about one target."""
+
+    evaluation: TargetEvaluation
+    plots: dict[str, bytes]
+    classes: ClassReport | None
+
+    @classmethod
+    def of(cls, evaluation: TargetEvaluation) -> "_Section":
+        target = evaluation.target
+        plots = {name: draw() for name, draw in evaluation.task_plots.items()} | target.plots(evaluation.score)
+        return cls(evaluation, plots, target.class_report(evaluation.score))
 
 
 def write_report(
     run: RunDir,
     encoding: Encoding,
-    scorer: Scorer,
+    evaluation: Evaluation,
     metrics: Mapping[str, Any],
     findings: Sequence[str],
-    diagnostics: Sequence[Mapping[str, Any]] = (),
+    diagnostics: Sequence[LayerDiagnostics] = (),
     path: Path | None = None,
 ) -> None:
-    """`scorer` holds the last split of `metrics`. With no `path`, it is the run's own report, with plots/."""
-    record, history, summary = run.record(), run.history(), run.read_json(run.layers)
-    own = {"learning_curves": plots.learning_curves(history, record.get("kept_epoch", len(history)))} if history else {}
-    own |= {"diagnostics": plots.diagnostics(diagnostics)} if diagnostics else {}
-    sections = [(score, _target_plots(score)) for score in scorer.scores]
+    """`evaluation` is of the last split of `metrics`. With no `path`, it is the run's own report, with plots/."""
+    record = run.record()
+    summary = run.read_json(run.layers)
+    plots = {}
+    if history := run.history():
+        kept_epoch = len(history) if record.kept_epoch is None else record.kept_epoch
+        plots["learning_curves"] = training_plots.learning_curves(history, kept_epoch)
+    if diagnostics:
+        plots["diagnostics"] = training_plots.diagnostics(diagnostics, UPDATE_RATIO_LIMIT)
+    sections = list(map(_Section.of, evaluation.targets))
     if path is None:
-        files = own | {f"{score.target.key}_{name}": png for score, made in sections for name, png in made.items()}
-        for name, png in files.items():
-            write_bytes(run.plots / f"{name}.png", png)
+        _write_plots(run, plots)
+        for section in sections:
+            _write_plots(run, section.plots, prefix=f"{section.evaluation.target.key}_")
+    columns = [[column.name, item.name, column.describe()] for item in encoding.inputs for column in item.columns]
     page = template("report.html").render(
         record=record,
+        task=encoding.task,
         findings=findings,
-        verdicts=list(verdicts(scorer)),
+        verdicts=list(good_news(evaluation)),
         lacks_letters=lambda labels: bool(Canvas(labels).lacking),
-        results=text.results(metrics, scorer.labels()),
+        results=text.results(metrics, evaluation.labels()),
         split=list(metrics)[-1],
-        plots=own,
+        plots=plots,
         sections=sections,
         graph=lay_out(summary["layers"]),
         totals=text.totals(summary),
-        columns=[
-            ["column", "input", "read as"],
-            *([column.name, item.name, column.describe()] for item in encoding.inputs for column in item.columns),
-        ],
+        columns=[["column", "input", "read as"], *columns],
         config=run.config.read_text("utf-8"),
-        is_forecast=bool(encoding.window),
     )
     write_text(path or run.report, page)
 
 
+def _write_plots(run: RunDir, plots: Mapping[str, bytes], prefix: str = "") -> None:
+    for name, png in plots.items():
+        write_bytes(run.plots / f"{prefix}{name}.png", png)
+
+
 def add_explanation(run: RunDir, explanation: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
-    for name, png in pictures.items():
-        write_bytes(run.plots / f"{name}.png", png)
+    _write_plots(run, pictures)
     if run.report.exists():
         section = template("explanation.html").render(explanation=explanation, plots=pictures)
         write_text(run.report, _EXPLANATION.sub(lambda _: section, run.report.read_text("utf-8")))

@@ -1,8 +1,7 @@
-"""Single rows as a person would want to see them: inputs, label and prediction."""
+"""Single examples as a person would want to see them: inputs, label and prediction."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
 from dlcli.data.table import Array
@@ -10,91 +9,43 @@ from dlcli.encoding.dataset import Dataset
 from dlcli.targets.base import Target
 
 SHOWN_COLUMNS = 12
-PALETTE = np.array(
-    [
-        (30, 30, 30),
-        (86, 180, 233),
-        (230, 159, 0),
-        (0, 158, 115),
-        (240, 228, 66),
-        (204, 121, 167),
-        (213, 94, 0),
-        (0, 114, 178),
-    ],
-    np.uint8,
-)
+SHOWN_LETTERS = 300  # of a cell
 
 
-@dataclass
-class Case:
+@dataclass(frozen=True)
+class ShownExample:
+    """One example in a report."""
+
     id: str
     actual: str
     predicted: str
-    badness: float
-    cells: dict[str, str] = field(default_factory=dict)
-    pictures: dict[str, Array] = field(default_factory=dict)  # uint8 pixels
+    error: float
+    cells: dict[str, str]
+    pictures: dict[str, Array]  # uint8 pixels
 
 
-def cases(dataset: Dataset, target: Target, rows: Array, truth: Array, predicted: Array, badness: Array) -> list[Case]:
+def show_examples(
+    dataset: Dataset, target: Target, examples: Array, truth: Array, predicted: Array, errors: Array
+) -> list[ShownExample]:
     encoding = dataset.encoding
-    shown = [
-        name
-        for name, column in encoding.columns.items()
-        if column.type not in ("image", "array") and name != target.name
-    ][:SHOWN_COLUMNS]
     id_column = encoding.id_column(dataset.table.chunks[0]) or encoding.order
-    shown = [name for name in shown if name != id_column]
-    raw = dataset.table.take(rows, [*shown, *filter(None, [id_column])])
-    cells = {name: values.to_pylist() for name, values in raw.columns.items() if isinstance(values, pa.Array)}
-    images = [
-        item
-        for item in encoding.inputs
-        if item.columns[0].type == "image" and not item.steps and item.shape[-1] in (1, 3)
-    ]
-    pixels = dataset.inputs(rows, [item.key for item in images])
-    found = []
-    for index in range(len(rows)):
-        case = Case(
-            str(cells[id_column][index] if id_column in cells else raw.rows[index]),
-            *_words(target, truth[index], predicted[index]),
-            float(badness[index]),
-        )
-        case.cells = {
-            name: "" if cells[name][index] is None else str(cells[name][index])[:300] for name in shown if name in cells
-        }
-        case.pictures = {item.name: pixels[item.key][index] for item in images}
-        if target.is_picture:
-            case.pictures |= {} if target.source else {"actual": _picture(target, truth[index])}
-            case.pictures["predicted"] = _picture(
-                target, target.decide(predicted[index]) if target.has_classes else predicted[index]
-            )
-        found.append(case)
-    return found
+    as_text = [name for name, column in encoding.columns.items() if not column.is_tensor and name != target.name]
+    names = [name for name in as_text[:SHOWN_COLUMNS] if name != id_column]
+    rows = dataset.table.take(examples, [*names, id_column] if id_column else names)
+    cells = {name: values.to_pylist() for name, values in rows.columns.items() if isinstance(values, pa.Array)}
+    ids = cells.get(id_column or "", rows.rows)
+    own_inputs = [item for item in encoding.inputs if not item.is_packed and not item.steps]
+    encoded = dataset.inputs(examples, [item.key for item in own_inputs])
+    shown = []
+    for index in range(len(examples)):
+        actual, prediction = target.show(truth[index], predicted[index])
+        texts = {name: _text(cells[name][index]) for name in names if name in cells}
+        thumbnails = {item.name: item.columns[0].thumbnail(encoded[item.key][index]) for item in own_inputs}
+        pictures = {name: pixels for name, pixels in thumbnails.items() if pixels is not None}
+        pictures |= target.pictures(truth[index], predicted[index])
+        shown.append(ShownExample(str(ids[index]), actual, prediction, float(errors[index]), texts, pictures))
+    return shown
 
 
-def _picture(target: Target, values: Array) -> Array:
-    if target.has_classes:
-        return np.where(values[..., None] < 0, 255, PALETTE[values % len(PALETTE)]).astype(np.uint8)
-    return np.clip(values * 255 + 0.5, 0, 255).astype(np.uint8)
-
-
-def _words(target: Target, truth: Array, predicted: Array) -> tuple[str, str]:
-    if target.kind in ("binary", "multiclass"):
-        chosen = int(target.decide(predicted[None])[0])
-        sureness = predicted[chosen] if target.kind == "multiclass" else predicted[0] if chosen else 1 - predicted[0]
-        return target.classes[int(truth)], target.classes[chosen] + (
-            "" if target.output == "scores" else f" ({sureness:.0%})"
-        )
-    if target.kind == "multilabel":
-        actual, said = (
-            ", ".join(target.classes[index] for index in np.flatnonzero(hot)) or "(none)"
-            for hot in (truth, target.decide(predicted))
-        )
-        return actual, said
-    if target.kind == "mask":
-        return "", f"{np.mean((target.decide(predicted) == truth)[truth >= 0]) if (truth >= 0).any() else 1:.0%} right"
-    if target.source or truth.size > 8:
-        return "", f"error {np.mean(np.square(predicted - truth)):.3g}"
-    return ", ".join(f"{value:,.6g}" for value in truth.ravel()), ", ".join(
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}" for value in predicted.ravel()
-    )
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)[:SHOWN_LETTERS]

@@ -1,21 +1,16 @@
 """Figures and summaries as plain rows of text, for the terminal, `summary.txt` and the report alike."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from dlcli.metrics.formatting import format_value
+
+if TYPE_CHECKING:  # `compare` and `summary` import this module, and stay light
+    from dlcli.metrics.score import ClassScore
+
+ModelSummary = Mapping[str, Any]  # as layers.json has it
 Rows = list[list[str]]  # the first is the heading
-Labels = Mapping[str, Mapping[str, str]]  # by the target's name, then the metric's: see `Scorer.labels`
-
-
-def figure(value: object) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "–"
-    if not isinstance(value, float):
-        return f"{value:,}" if type(value) is int else str(value)
-    if 1e4 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if 0.01 <= abs(value) < 10 or not value else f"{value:.4g}"
+Labels = Mapping[str, Mapping[str, str]]  # by the target's name, then the metric's: see `Evaluation.labels`
 
 
 def shape(sizes: Sequence[int | None]) -> str:
@@ -29,48 +24,53 @@ def heading(metric: str) -> str:
 
 def results(metrics: Mapping[str, Mapping[str, Any]], labels: Labels | None = None) -> dict[str, Rows]:
     """For each target, its metrics on each split, and the baseline's on the last."""
+    if not metrics:
+        return {}
+    last_split = list(metrics)[-1]
+    baseline = f"baseline ({last_split})" if len(metrics) > 1 else "baseline"
     tables = {}
-    for target, last in (list(metrics.values())[-1] if metrics else {}).items():
+    for target, last in metrics[last_split].items():
         names = [name for name in last if name != "baseline"]
-        baseline = [
-            f"baseline ({list(metrics)[-1]})" if len(metrics) > 1 else "baseline",
-            "",
-            *(figure(last["baseline"][name]) for name in names[1:]),
-        ]
         own_labels = (labels or {}).get(target, {})
-        tables[target] = [
-            [target, *(own_labels.get(name, heading(name)) for name in names)],
-            *([split, *(figure(scores[target][name]) for name in names)] for split, scores in metrics.items()),
-            baseline,
-        ]
+        rows = [[target, *(own_labels.get(name, heading(name)) for name in names)]]
+        rows += [[split, *(format_value(scores[target][name]) for name in names)] for split, scores in metrics.items()]
+        rows.append([baseline, "", *(format_value(last["baseline"][name]) for name in names[1:])])
+        tables[target] = rows
     return tables
 
 
-def layers(summary: Mapping[str, Any]) -> Rows:
+def layers(summary: ModelSummary) -> Rows:
     rows = [["layer", "type", "from", "output shape", "parameters"]]
     for layer in summary["layers"]:
-        ending = f" → {layer['output']}" if isinstance(layer["output"], str) else " → output" * layer["output"]
-        size = "shared" if layer["shared"] else figure(layer["parameters"]) if layer["parameters"] else ""
-        rows.append([layer["name"] + ending, layer["type"], ", ".join(layer["from"]), shape(layer["shape"]), size])
+        name = layer["name"]
+        if layer["output"]:
+            name += " → output" if layer["output"] is True else f" → {layer['output']}"
+        size = format_value(layer["parameters"]) if layer["parameters"] else ""
+        sources = ", ".join(layer["from"])
+        rows.append([name, layer["type"], sources, shape(layer["shape"]), "shared" if layer["shared"] else size])
     return rows
 
 
-def totals(summary: Mapping[str, Any]) -> str:
-    frozen, encoding = summary["parameters"] - summary["trainable_parameters"], summary["encoding_parameters"]
-    return (
-        f"{summary['kind']} model, {summary['parameters']:,} parameters"
-        + f", {frozen:,} of them not trained" * bool(frozen)
-        + f"; {encoding:,} more embed the categories" * bool(encoding)
-    )
+def totals(summary: ModelSummary) -> str:
+    text = f"{summary['kind']} model, {summary['parameters']:,} parameters"
+    if frozen := summary["parameters"] - summary["trainable_parameters"]:
+        text += f", {frozen:,} of them not trained"
+    if embedding := summary["encoding_parameters"]:
+        text += f"; {embedding:,} more embed the categories"
+    return text
 
 
 def records(rows: Sequence[Mapping[str, Any]]) -> Rows:
     names = list(dict.fromkeys(name for row in rows for name in row))
-    return [names, *([figure(row.get(name)) for name in names] for row in rows)]
+    return [names, *([format_value(row.get(name)) for name in names] for row in rows)]
+
+
+def class_records(classes: Sequence["ClassScore"]) -> Rows:
+    heading = ["class", "rows", "predicted", "precision", "recall", "f1"]
+    return [heading, *(list(map(format_value, each)) for each in classes)]
 
 
 def aligned(rows: Rows) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
-    )
+    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
+    return "\n".join(line.rstrip() for line in lines)

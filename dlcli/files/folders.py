@@ -10,10 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from dlcli.cells.categories import identity, without_zeros
-from dlcli.data.sources.formats import IMAGE_SUFFIXES
 from dlcli.data.sources.selection import is_visible
+from dlcli.registry import COLUMN_TYPES
 
-SUFFIXES = {"image": IMAGE_SUFFIXES, "array": (".npy",), "text": (".txt",)}
 MAX_FOLDERS = 200  # that are looked into; a table may lie in a home folder
 FIRST_ENTRIES = 50  # that show what kind of files a folder holds
 FIRST_CELLS = 25  # a folder with none of their files needs no closer look
@@ -31,7 +30,7 @@ class Folder:
     def find(self, cell: str) -> list[Path]:
         """The files that the cell could mean, by path, name or id."""
         name = identity(cell).replace("\\", "/")
-        if name.lower().endswith(SUFFIXES[self.kind]) and (self.path / name).is_file():
+        if name.lower().endswith(COLUMN_TYPES[self.kind].file_suffixes) and (self.path / name).is_file():
             return [self.path / name]
         return self._by_name.get(name) or self._by_number.get(without_zeros(name), [])
 
@@ -55,6 +54,11 @@ class Folder:
         return numbers
 
 
+def file_suffixes() -> dict[str, tuple[str, ...]]:
+    """For each column type whose cells can name files. A `kind` of file is such a type's name."""
+    return {name: column_type.file_suffixes for name, column_type in COLUMN_TYPES.items() if column_type.file_suffixes}
+
+
 def open_folder(path: Path, kind: str) -> Folder:
     holders = [path] if kind in _kinds_in(path) else list(islice(_folders_in(path), 10 * MAX_FOLDERS))
     return _listed(path, kind, tuple((holder, holder.stat().st_mtime_ns) for holder in holders))
@@ -63,8 +67,9 @@ def open_folder(path: Path, kind: str) -> Folder:
 @lru_cache(maxsize=32)
 def _listed(path: Path, kind: str, holders: tuple[tuple[Path, int], ...]) -> Folder:
     """A folder's time changes with its list of files, so that list is read once."""
+    suffixes = COLUMN_TYPES[kind].file_suffixes
     names = ((holder, entry.name) for holder, _ in holders for entry in _entries(holder))
-    return Folder(path, kind, tuple(holder / name for holder, name in names if name.lower().endswith(SUFFIXES[kind])))
+    return Folder(path, kind, tuple(holder / name for holder, name in names if name.lower().endswith(suffixes)))
 
 
 def kinds_under(path: Path) -> list[str]:
@@ -113,5 +118,5 @@ def _folders_in(path: Path) -> Iterator[Path]:
 
 def _kinds_in(path: Path) -> list[str]:
     names = [entry.name.lower() for entry in islice(_entries(path), FIRST_ENTRIES)]
-    counts = {kind: sum(name.endswith(suffixes) for name in names) for kind, suffixes in SUFFIXES.items()}
+    counts = {kind: sum(name.endswith(suffixes) for name in names) for kind, suffixes in file_suffixes().items()}
     return [kind for kind, count in counts.items() if count and 4 * count >= max(counts.values())]

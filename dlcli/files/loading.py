@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dlcli import charset
 from dlcli.data import image_files
 from dlcli.data.sources.reading import shown
 from dlcli.data.sources.typed import from_objects
@@ -16,6 +15,7 @@ from dlcli.errors import InputError, listing
 from dlcli.events import log
 from dlcli.files.folders import Folder
 from dlcli.files.locations import Files, folder_for, written_path
+from dlcli.registry import COLUMN_TYPES
 
 SAMPLED_CELLS = 200
 LISTED_FILES = 20
@@ -28,6 +28,10 @@ class Loader:
     files: Files
     folder: Folder
 
+    @property
+    def column_type(self) -> str:
+        return self.files.kind
+
     def __call__(self, column: Column) -> Column:
         contents = self.attempts(column)
         image_files.raise_unreadable(column, [content for content in contents if isinstance(content, CellError)])
@@ -38,7 +42,7 @@ class Loader:
         contents: list[Any] = []
         for index, cell in enumerate(column.texts().to_pylist()):
             try:
-                contents.append(cell and self._content(self._path(cell, column.origin)))
+                contents.append(cell and COLUMN_TYPES[self.column_type].load_file(self._path(cell, column.origin)))
             except (OSError, ValueError, EOFError) as error:
                 cause = getattr(error, "strerror", None) or error
                 contents.append(column.error(index, f"cannot read {cell}: {cause}."))
@@ -53,16 +57,6 @@ class Loader:
         if not paths:
             raise ValueError(f"{shown(self.folder.path)} has no such file")
         return paths[0]
-
-    def _content(self, path: Path) -> Any:
-        if self.files.kind == "array":
-            return np.load(path)
-        if self.files.kind == "image":
-            return str(path.absolute())
-        raw = path.read_bytes()
-        if not (encoding := charset.detect(raw)):
-            raise ValueError("it is not text in UTF-8, UTF-16 or cp1252")
-        return raw.decode(encoding)
 
 
 def sampled_cells(values: Any) -> list[str]:
@@ -93,12 +87,16 @@ def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[
         yield replace(chunk, columns=columns, origin=replace(origin, loaders=loaders[origin.files]))
 
 
-def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator[Chunk]:
-    """Leave out, and list, the rows in which one of these columns has a file that cannot be read."""
-    names, errors = list(columns), list[CellError]()
+def without_damaged(chunks: Iterable[Chunk], columns: Mapping[str, str]) -> Iterator[Chunk]:
+    """Leave out, and list, the rows in which one of these columns has a file that cannot be read.
+
+    `columns` has the type of each.
+    """
+    errors: list[CellError] = []
     is_empty = True
     for chunk in chunks:
-        damaged = [error for name in names if name in chunk.columns for error in _damage(chunk, name)]
+        present = [name for name in columns if name in chunk.columns]
+        damaged = [error for name in present for error in _damage(chunk, name, columns[name])]
         errors += damaged
         kept = chunk.where(~np.isin(chunk.rows, [error.row for error in damaged]))
         if len(kept):
@@ -112,22 +110,18 @@ def without_damaged(chunks: Iterable[Chunk], columns: Iterable[str]) -> Iterator
         log.warning("\n".join([f"Left out {len(errors):,} file(s) that cannot be read:", *lines, *more]))
 
 
-def _damage(chunk: Chunk, name: str) -> list[CellError]:
+def _damage(chunk: Chunk, name: str, type_name: str) -> list[CellError]:
     column = Column(name, chunk.columns[name], chunk.rows, chunk.origin)
-    loader = chunk.origin.loaders.get(name)
     if column.is_nested:
         return []
+    loader = chunk.origin.loaders.get(name)
     results = loader.attempts(column) if isinstance(loader, Loader) else []
     errors = [result for result in results if isinstance(result, CellError)]
-    if isinstance(loader, Loader) and loader.files.kind != "image":
+    column_type = COLUMN_TYPES[type_name]
+    if not column_type.opens_files:
         return errors
-    images = chunk.only(name).where(~np.isin(chunk.rows, [error.row for error in errors]))[name]
-    return errors + [result for result in image_files.attempts(images, _decode) if isinstance(result, CellError)]
-
-
-def _decode(image: Any) -> None:
-    image.draft(None, (1, 1))
-    image.load()
+    present = chunk.only(name).where(~np.isin(chunk.rows, [error.row for error in errors]))
+    return errors + column_type.damaged_cells(present[name])
 
 
 def named_files(origin: Origin) -> dict[str, Files]:

@@ -1,7 +1,6 @@
 """Where a column's files were in training, and where those of another table are."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,7 +9,6 @@ from dlcli.data.table import Origin
 from dlcli.errors import InputError, listing
 from dlcli.events import log
 from dlcli.files.folders import (
-    SUFFIXES,
     Folder,
     best_folders,
     folders_beside,
@@ -18,6 +16,7 @@ from dlcli.files.folders import (
     words_in,
     words_of_path,
 )
+from dlcli.registry import COLUMN_TYPES
 
 TEST_WORDS = words_in("test holdout submission solution unseen")
 _FIX = "Write each one's path in the cell, or put the table into the folder of its files."
@@ -28,7 +27,7 @@ class Files(BaseModel):
 
     model_config = ConfigDict(defer_build=True, frozen=True)
 
-    kind: Literal["image", "array", "text"]
+    kind: str  # the column type that reads them
     column: str  # whose cells name them
     folder: str
     table: str
@@ -38,7 +37,7 @@ class Files(BaseModel):
 def written_path(cell: str, kind: str, origin: Origin) -> Path | None:
     """The file, if the cell is its whole path."""
     path = (origin.folder or Path()) / cell.replace("\\", "/")
-    return path if cell.lower().endswith(SUFFIXES[kind]) and path.is_file() else None
+    return path if cell.lower().endswith(COLUMN_TYPES[kind].file_suffixes) and path.is_file() else None
 
 
 def folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,12 @@ from dlcli.preparation.load import training_reading
 from dlcli.preparation.placeholders import require_labels
 from dlcli.splits.splitter import TEST, load_splits
 
-Part = tuple[Dataset, Array]
+
+class Part(NamedTuple):
+    """Some of a dataset's examples."""
+
+    dataset: Dataset
+    examples: Array
 
 
 @dataclass
@@ -84,9 +89,12 @@ def _read(selection: Selection, reading: Reading) -> Iterator[Chunk]:
 
 def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     """The training data. A first pass makes sure that it is unchanged, before any result goes out."""
-    data, advice = predictor.config.require_data(), "Give the rows with --data."
-    fingerprint, reading = Fingerprint(predictor.encoding), training_reading(predictor.config)
-    kept: list[Chunk] | None = []
+    data = predictor.config.require_data()
+    advice = "Give the rows with --data."
+    fingerprint = Fingerprint(predictor.encoding)
+    reading = training_reading(predictor.config)
+    kept: list[Chunk] = []  # so that small data is read only once
+    room = reading.budget / 4
 
     def read() -> Iterator[Chunk]:
         return predictor.encoding.with_files(sources.read_data(data, reading))
@@ -94,11 +102,8 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     try:
         with silenced():
             for chunk in map(fingerprint.add, read()):
-                kept = (
-                    [*kept, chunk]
-                    if kept is not None and sum(part.nbytes for part in kept) < reading.budget / 4
-                    else None
-                )
+                kept = [*kept, chunk] if room > 0 else []
+                room -= chunk.nbytes
     except InputError as error:
         raise InputError(f"Cannot read the run's data for its splits. {advice}", *error.problems) from error
     fingerprint.require(predictor.run, data.path, advice)
@@ -106,7 +111,8 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
 
 
 def _split_code(predictor: Predictor, selection: Selection) -> int:
-    name, sizes = selection.split or "test", predictor.record["data"]["splits"]
+    name = selection.split or "test"
+    sizes = predictor.record.data.splits
     if name not in sizes:
         raise InputError(
             f"{predictor.run} has no {name} split. Give new rows with --data, or choose with --split:"
@@ -116,34 +122,33 @@ def _split_code(predictor: Predictor, selection: Selection) -> int:
 
 
 def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iterator[Part]:
-    """With labels, the rows that have none are left out."""
+    """With labels, the examples that have none are left out."""
+    if predictor.encoding.task.rows_are_examples:
+        return _streamed(predictor, selection, with_labels)
+    return _from_whole_table(predictor, selection, with_labels)
+
+
+def _streamed(predictor: Predictor, selection: Selection, with_labels: bool) -> Iterator[Part]:
     encoding = predictor.encoding
-    if encoding.window:
-        dataset = series(predictor, selection)
-        if not len(rows := dataset.splits.get(selection.label if selection.data is None else "test", np.empty(0))):
-            raise InputError(
-                f"{selection.label}: scoring needs a series of at least"
-                f" {encoding.window.length + encoding.window.horizon} rows."
-            )
-        yield from ((dataset, piece) for piece in dataset.pieces(rows))
-        return
-    chunks = new_chunks(predictor, selection) if selection.data is not None else _split_chunks(predictor, selection)
-    if with_labels and selection.data is not None:
-        chunks = require_labels(encoding.targets, chunks)
+    if selection.data is None:
+        chunks = _split_chunks(predictor, selection)
+    elif with_labels:
+        chunks = require_labels(encoding.targets, new_chunks(predictor, selection))
+    else:
+        chunks = new_chunks(predictor, selection)
     used = unlabelled = 0
     gaps = GapCounter(encoding)
     with progress("Predicting", None) as advance:
         for piece in (piece for chunk in chunks for piece in chunk.pieces(encoding.piece_rows)):
             kept = piece.where(encoding.labelled(piece)) if with_labels else piece
-            used, unlabelled = used + len(kept), unlabelled + len(piece) - len(kept)
+            used += len(kept)
+            unlabelled += len(piece) - len(kept)
             if len(kept):
                 arrays = encoding.encode(kept)
                 if selection.tells_gaps:
                     gaps.add(kept, arrays)
-                yield (
-                    Dataset(encoding, Table([kept]), arrays, encoding.labels(kept) if with_labels else {}),
-                    np.arange(len(kept)),
-                )
+                labels = encoding.labels(kept) if with_labels else {}
+                yield Part(Dataset(encoding, Table([kept]), arrays, labels), np.arange(len(kept)))
             advance(len(piece))
     gaps.report()
     if not used:
@@ -153,32 +158,43 @@ def parts(predictor: Predictor, selection: Selection, with_labels: bool) -> Iter
 
 
 def _split_chunks(predictor: Predictor, selection: Selection) -> Iterator[Chunk]:
-    wanted, start = load_splits(predictor.run) == _split_code(predictor, selection), 0
+    wanted = load_splits(predictor.run) == _split_code(predictor, selection)
+    start = 0
     for chunk in _own_chunks(predictor):
-        mask, start = wanted[start : start + len(chunk)], start + len(chunk)
+        mask = wanted[start : start + len(chunk)]
+        start += len(chunk)
         if mask.any():
             yield chunk.where(mask)
 
 
-def series(predictor: Predictor, selection: Selection) -> Dataset:
-    """Windows reach across rows, so a forecast takes its whole table, on disk if need be."""
+def _from_whole_table(predictor: Predictor, selection: Selection, with_labels: bool) -> Iterator[Part]:
+    """Examples that reach across rows need all of them, on disk if need be."""
+    encoding = predictor.encoding
     budget = predictor.config.runtime.memory_bytes // 2
     if selection.data is None:
-        _split_code(predictor, selection)
-        return encode_table(
-            predictor.encoding, Table.collect(_own_chunks(predictor), budget), load_splits(predictor.run), budget
-        )
-    table = Table.collect(new_chunks(predictor, selection), budget)
-    dataset = encode_table(predictor.encoding, table, np.full(len(table), TEST, np.int8), budget)
-    if selection.tells_gaps:
-        gaps, is_past = GapCounter(predictor.encoding), observed(dataset)
-        for span, chunk in table.spans():
-            if (rows := is_past[span]).any():
-                gaps.add(chunk.where(rows), {key: array[span][rows] for key, array in dataset.arrays.items()})
-        gaps.report()
-    return dataset
+        split = SPLITS[_split_code(predictor, selection)]
+        table = Table.collect(_own_chunks(predictor), budget)
+        dataset = encode_table(encoding, table, load_splits(predictor.run), budget)
+    else:
+        split = "test"
+        table = Table.collect(new_chunks(predictor, selection), budget)
+        dataset = encode_table(encoding, table, np.full(len(table), TEST, np.int8), budget)
+        if selection.tells_gaps:
+            _report_gaps(dataset)
+        if not with_labels:
+            yield Part(dataset, np.arange(len(table)))
+            return
+    if split not in dataset.splits:
+        raise InputError(f"{selection.label}: scoring needs {encoding.task.fewest_rows}.")
+    for piece in dataset.pieces(dataset.splits[split]):
+        yield Part(dataset, piece)
 
 
-def observed(dataset: Dataset) -> Array:
-    """Which rows of a series have a value for some target."""
-    return np.logical_or.reduce([~np.isnan(labels[:, 0]) for labels in dataset.labels.values()])
+def _report_gaps(dataset: Dataset) -> None:
+    gaps = GapCounter(dataset.encoding)
+    is_complete = dataset.complete_rows()
+    for span, chunk in dataset.table.spans():
+        rows = is_complete[span]
+        if rows.any():
+            gaps.add(chunk.where(rows), {key: array[span][rows] for key, array in dataset.arrays.items()})
+    gaps.report()

@@ -18,8 +18,9 @@ from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError, listing, suggest
 from dlcli.events import log, silenced
 from dlcli.metrics.names import Metric
+from dlcli.metrics.state import ExternalMetric
 from dlcli.rundir import trust
-from dlcli.rundir.directory import RunDir
+from dlcli.rundir.directory import JobDir, RunDir
 from dlcli.targets.base import Target
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config
     return config
 
 
-def require_trust(run: RunDir, config: Config, trust_code: bool, training: bool) -> None:
+def require_trust(run: JobDir[Any], config: Config, trust_code: bool, training: bool) -> None:
     if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
         names = listing(name.replace(f"{run.path}{os.sep}", "") for name in code)
         raise InputError(
@@ -86,26 +87,29 @@ def in_batches(forward: Forward, size: int) -> Forward:
 
 
 class Predictor:
+    """A run's config, record and encoding, and its model as a function."""
+
     def __init__(self, run: RunDir, trust_code: bool = False) -> None:
         machine.limit_thread_pools()
-        self.run, self.config = run, open_config(run, trust_code)
+        self.run = run
+        self.config = open_config(run, trust_code)
         self.record = run.record()
-        if not run.weights.exists() and self.record["status"] != "finished":
+        if not run.weights.exists() and self.record.status != "finished":
             raise InputError(
                 f"{run} has no weights: it is {run.status()}, and saved none. If it was stopped, run: dlcli resume"
                 f" {run}"
             )
         self.encoding = Encoding.load(run)
         with run.reading(run.record_file):
-            self.batch_rows = max(int(self.record.get("prediction_rows", min(32, self.config.training.batch_size))), 1)
-        if self.record["status"] != "finished":
+            self.batch_rows = max(int(self.record.prediction_rows or min(32, self.config.training.batch_size)), 1)
+        if self.record.status != "finished":
             log.warning(f"{run} is {run.status()}; using the best weights that it saved")
 
     @cached_property
     def factory(self) -> "KerasFactory":
         from dlcli.model.factory import KerasFactory
 
-        return KerasFactory.of_run(self.config, self.record)
+        return KerasFactory(self.config, self.record.rules)
 
     def rebuild(self) -> "ModelGraph":
         """The float32 model, from the config and the weights alone."""
@@ -131,20 +135,18 @@ class Predictor:
         from dlcli.inference.traced import TracedModel
 
         return in_batches(
-            TracedModel(self.graph.model, [target.key for target in self.encoding.targets], self.config),
+            TracedModel(self.graph.model, self.encoding.target_keys, self.config),
             self.batch_rows,
         )
 
     @cached_property
     def forward(self) -> Forward:
         """Packed arrays to each target's probabilities or values, by the target's key."""
-        checked = self.record.get("onnx", {})
-        if checked.get("used") and checked.get("digests") == [
-            digest(file) for file in (self.run.onnx, self.run.weights)
-        ]:
+        onnx = self.record.onnx
+        if onnx.used and onnx.digests == [digest(self.run.onnx), digest(self.run.weights)]:
             try:
                 return in_batches(
-                    onnx_forward(self.run.onnx.read_bytes(), [target.key for target in self.encoding.targets]),
+                    onnx_forward(self.run.onnx.read_bytes(), self.encoding.target_keys),
                     self.batch_rows,
                 )
             except Exception as error:  # ONNX Runtime's errors share no base class
@@ -159,7 +161,7 @@ class Predictor:
             raise InputError(f"--layer: there is no layer called '{name}'. {suggest(name, nodes)}")
         return in_batches(TracedModel(self.graph.up_to(nodes[name]), [name], self.config), self.batch_rows)
 
-    def outside_metrics(self, target: Target, metrics: Sequence[Metric]) -> dict[str, Any]:
+    def external_metrics(self, target: Target, metrics: Sequence[Metric]) -> Mapping[str, ExternalMetric]:
         if all(metric.formula for metric in metrics):
             return {}
         from dlcli.model.metrics import keras_metrics

@@ -1,18 +1,12 @@
 """How much work a request is, known before any of it is done."""
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from dlcli.cells.images import opened
-from dlcli.data.table import Chunk
+from dlcli.data.table import Chunk, is_binary
 from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError
-from dlcli.inference.requests import image_columns
-from dlcli.targets.base import Target
 
 MAX_ANSWER_VALUES = 1_200_000  # the most rows of a request, with ten classes: some 35 MB of JSON
 MAX_CONTAINERS = 2_500_000  # JSON lists and objects, at 70 bytes each; the largest body of RGB pixels has fewer
@@ -42,7 +36,7 @@ def measure(encoding: Encoding, chunk: Chunk) -> Work:
     """Refuses a request whose answer would be too large. One row, or one series, is always answered."""
     if not len(chunk):
         return Work([], 0)
-    count, unit, each = _answer_size(encoding, chunk)
+    count, unit, each = encoding.task.answer_size(encoding, chunk)
     if count > 1 and count * each > MAX_ANSWER_VALUES:
         raise InputError(
             f"An answer may have {MAX_ANSWER_VALUES:,} values, and this one would have {count * each:,}: {each:,} for"
@@ -51,31 +45,15 @@ def measure(encoding: Encoding, chunk: Chunk) -> Work:
     return Work(_pieces(encoding, chunk), count * each)
 
 
-def _answer_size(encoding: Encoding, chunk: Chunk) -> tuple[int, str, int]:
-    """How many rows or series there are, which of the two, and the values for each."""
-    window = encoding.window
-    if not window:
-        return len(chunk), "rows", 1 + sum(map(_target_values, encoding.targets))  # and the id
-    series = len(chunk[window.series].distinct()[0]) if window.series else 1
-    labels = 3 if window.series else 2  # the series, the date and the step
-    return series, "series", window.horizon * (labels + len(encoding.targets))
-
-
-def _target_values(target: Target) -> int:
-    if target.source:
-        return 1  # a reconstruction is told by its error
-    if not target.has_classes:
-        return math.prod(target.shape)
-    return math.prod(target.shape[:-1]) + len(target.classes)  # the class, or each pixel's, then each class's figure
-
-
 def _pieces(encoding: Encoding, chunk: Chunk) -> list[tuple[Chunk, int]]:
-    columns = [chunk.columns[name] for name in image_columns(encoding)]
-    files = [values for values in columns if getattr(values, "type", None) == pa.binary()]
+    uploads = [(encoding.columns[name], chunk.columns[name]) for name in encoding.upload_columns]
+    files = [(column, values) for column, values in uploads if is_binary(values)]
     if not files:
         return [(chunk, 0)]
-    row_pixels = [sum(_pixels(values[row].as_py()) for values in files) for row in range(len(chunk))]
-    if encoding.window or sum(row_pixels) <= PIECE_PIXELS:  # windows reach across rows
+    row_pixels = [
+        sum(column.decoded_size(values[row].as_py()) for column, values in files) for row in range(len(chunk))
+    ]
+    if sum(row_pixels) <= PIECE_PIXELS or not encoding.task.rows_are_examples:
         return [(chunk, sum(row_pixels))]
     pieces = []
     start = total = 0
@@ -86,13 +64,3 @@ def _pieces(encoding: Encoding, chunk: Chunk) -> list[tuple[Chunk, int]]:
             total = 0
         total += pixels
     return [*pieces, (chunk.take(np.arange(start, len(chunk))), total)]
-
-
-def _pixels(file: bytes) -> int:
-    """From the header alone. A file that will be refused counts as none: decoding it says why."""
-    from PIL import Image
-
-    unreadable = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-    with suppress(*unreadable), opened(file) as image:
-        return image.width * image.height
-    return 0

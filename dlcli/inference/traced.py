@@ -15,6 +15,8 @@ import tensorflow as tf  # noqa: E402
 
 
 class TracedModel:
+    """Takes packed arrays, and gives the outputs that `keys` name."""
+
     def __init__(self, model: Any, keys: Sequence[str], config: Config) -> None:
         has_own_code = bool(outside_references(config))
         seed_generator = keras.random.SeedGenerator(config.seed) if has_own_code else None
@@ -24,7 +26,9 @@ class TracedModel:
                 outputs = model(dict(zip(self.names, arrays, strict=True)), training=False)
             return [outputs[key] for key in keys] if isinstance(outputs, dict) else [outputs]
 
-        self.model, self.keys, self.names = model, list(keys), list(model.input)
+        self.model = model
+        self.keys = list(keys)
+        self.names = list(model.input)
         self.signature = [tf.TensorSpec(tensor.shape, tensor.dtype, name) for name, tensor in model.input.items()]
         self.function = tf.function(predict, self.signature, autograph=has_own_code)
         self._call = predict if config.runtime.compile == "eager" else self.function

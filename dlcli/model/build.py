@@ -27,8 +27,10 @@ from dlcli.model.pixels import to_byte_scale
 from dlcli.model.pretrained import Presets
 
 
-@dataclass
+@dataclass(frozen=True)
 class ModelGraph:
+    """The config's layers, wired, and the Keras models that put the encoding around them."""
+
     encoding: Encoding | None
     inputs: list[Node]
     nodes: list[Node]
@@ -51,7 +53,7 @@ class ModelGraph:
         return fed, keras.tree.flatten(network(seen if len(seen) > 1 else seen[0]))
 
     def _encode(self, item: Input, arrays: dict[str, Any]) -> Any:
-        plain = item.view(ops, arrays)
+        plain = item.preprocess(ops, arrays)
         if not (embedded := item.embedded()):
             return plain
         starts = np.cumsum([0, *embedded.values()], dtype=np.int32)
@@ -96,6 +98,14 @@ class ModelGraph:
         network = keras.Model(_tensors(sources), _tensors(list(self.outputs.values()))) if ready else self.network
         fed, raw = self.around(network, sources)
         return keras.Model(fed, dict(zip(self.outputs, raw, strict=True)), name="training")
+
+    @property
+    def named_layers(self) -> dict[str, Any]:
+        """The layers and blocks of model.layers."""
+        return {node.name: node.layer for node in self.nodes if node.layer}
+
+    def without(self, others: list[Node]) -> list[Node]:
+        return [node for node in self.nodes if not any(node is other for other in others)]
 
     def frozen_backbones(self) -> list[Node]:
         """Those whose result for a row never changes."""
@@ -225,7 +235,7 @@ def _build(
             network = keras.Sequential([source, *(node.layer for node in nodes)], name="the-network")
         else:
             network = keras.Model(_tensors(inputs), _tensors(list(outputs.values())), name="the-network")
-    if factory.revision > 1:
+    if factory.rules.inspects_nested_layers:
         nested.check_and_configure(builder, inputs, nodes, network)
     return ModelGraph(encoding, inputs, nodes, outputs, network, builder.layers, builder.presets)
 

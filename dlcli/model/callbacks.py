@@ -80,7 +80,11 @@ def make_callbacks(
         callback = factory.make("callback", spec.type, arguments | paths, key)
         if not isinstance(callback, keras.callbacks.Callback):
             raise config.error(key, f"{spec.type} is no callback: it must derive from keras.callbacks.Callback.")
-        if factory.revision > 1 and (hooks := _own_hooks(callback)) and all("predict" in hook for hook in hooks):
+        if (
+            factory.rules.checks_callbacks
+            and (hooks := _own_hooks(callback))
+            and all("predict" in hook for hook in hooks)
+        ):
             raise config.error(
                 key, f"{kind} has only {listing(hooks)}, and training calls no predict hook. Use on_test_end instead."
             )

@@ -8,7 +8,6 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import KerasObject, Layer
 from dlcli.errors import Problems
 from dlcli.global_state import isolated
-from dlcli.metrics.names import FOR_CLASSES, FOR_NUMBERS
 from dlcli.model.callbacks import make_callbacks
 from dlcli.model.factory import VALUE_RANGE, KerasFactory
 from dlcli.model.head import head_arguments
@@ -16,6 +15,7 @@ from dlcli.model.layers import make_layer_call
 from dlcli.model.losses import make_loss
 from dlcli.model.optimizer import make_optimizer
 from dlcli.model.pretrained import preset_arguments
+from dlcli.targets.base import is_formula
 
 
 @isolated()
@@ -60,7 +60,7 @@ def _check_layer(factory: KerasFactory, spec: Layer, key: Key) -> None:
 
 def _check_metric(factory: KerasFactory, spec: KerasObject, key: Key) -> None:
     arguments = {name: value for name, value in spec.arguments.items() if name != "name"}
-    if arguments or fold(spec.type) not in FOR_CLASSES | FOR_NUMBERS:
+    if arguments or not is_formula(spec.type):
         maker = factory.find("metric", spec.type, key)
         known = {"num_classes": 2} if "IoU" in maker.__name__ and "Binary" not in maker.__name__ else {}
         factory.arguments(maker, known | arguments, key)

@@ -16,10 +16,8 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 from dlcli.errors import DlcliError, Problems, suggest
 from dlcli.model import catalog
+from dlcli.rundir.record import Rules
 
-# The rules by which a config becomes a model and its training. A run keeps the revision that it began under, so that it
-# predicts and resumes as it did. Revision 2 looks inside nested layers, and scales and validates with the weights.
-REVISION = 2
 VALUE_RANGE = (0, 1)  # of the pixels that layers see
 OWN_LAYERS = ("Head", "Pretrained", "PositionEmbedding")
 _KIND_OF_ARGUMENT = {
@@ -39,19 +37,14 @@ def reason(error: BaseException) -> str:
 class KerasFactory:
     """Makes the Keras objects that one config names."""
 
-    def __init__(self, config: Config, revision: int = REVISION) -> None:
+    def __init__(self, config: Config, rules: Rules | None = None) -> None:
         self.config = config
-        self.revision = revision
+        self.rules = rules or Rules()
         self.code = CodeLoader(config.root.place.folder)
-
-    @classmethod
-    def of_run(cls, config: Config, record: Mapping[str, Any]) -> "KerasFactory":
-        """`record` is the run's run.json."""
-        return cls(config, record.get("revision", 1))
 
     def with_config(self, config: Config) -> "KerasFactory":
         """For a fuller config, with the user's code still loaded."""
-        fuller = KerasFactory(config, self.revision)
+        fuller = KerasFactory(config, self.rules)
         fuller.code = self.code
         return fuller
 
@@ -91,7 +84,7 @@ class KerasFactory:
             maker = self.find(kind, name, key)
         if not callable(maker):
             raise self.config.error(key, f"expected a class or a function, but {name} is {type(maker).__name__}.")
-        if kind == "layer" and self.revision > 1 and "value_range" in catalog.parameters(maker)[0]:
+        if kind == "layer" and self.rules.inspects_nested_layers and "value_range" in catalog.parameters(maker)[0]:
             arguments = {"value_range": VALUE_RANGE, **arguments}
         values = self.arguments(maker, arguments, key, auto)
         if not inspect.isclass(maker) and kind == "activation" and values:
@@ -125,7 +118,7 @@ class KerasFactory:
         required = [
             name for name, parameter in named.items() if parameter.default is parameter.empty and name not in given
         ]
-        if inspect.isclass(maker) and required and not problems.found:
+        if inspect.isclass(maker) and required and not problems.messages:
             raise self.config.error(key, f"{maker.__name__} needs the argument '{required[0]}'.")
         problems.raise_any()
         return values

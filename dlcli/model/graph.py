@@ -9,7 +9,6 @@ from typing import Any
 import keras
 
 from dlcli.columns.inputs import Input
-from dlcli.columns.text import Text
 from dlcli.config.document import Key
 from dlcli.config.layers import Placed, block_layers, block_named, wrapped_block
 from dlcli.config.merge import fold
@@ -21,9 +20,10 @@ from dlcli.model import guards, ranges
 from dlcli.model.factory import VALUE_RANGE, KerasFactory
 from dlcli.model.head import make_head
 from dlcli.model.layers import LayerCall, make_layer_call, position_embedding
-from dlcli.model.losses import ideal_output, loss_of
+from dlcli.model.losses import head_of
 from dlcli.model.memory import Budget
 from dlcli.model.pretrained import Presets, make_pretrained, preset_arguments
+from dlcli.patches.keras_layers import mask_of
 from dlcli.targets.base import Target
 
 _BEFORE_WEIGHTS = ("rescaling", "normalization", "reshape", "flatten", "permute", "concatenate", "masking")
@@ -64,6 +64,8 @@ def walk(nodes: list[Node]) -> Iterator[Node]:
 
 @dataclass
 class GraphBuilder:
+    """Makes each layer of the config, and calls it on the tensors that it reads."""
+
     factory: KerasFactory
     targets: list[Target]
     presets: Presets
@@ -173,7 +175,7 @@ class GraphBuilder:
         """Give the node its piece, and its activation where the piece does not show it."""
         spec, key, config = node.spec, node.key, self.factory.config
         assert spec
-        column = origin.columns[0] if origin else None
+        tokens = origin.columns[0].token_sequence if origin else None
         node.activation = ""
         if block := block_named(config, spec.type):
             node.piece = LayerCall(self._block(node, block, spec.arguments, node.fed, path, name, is_output))
@@ -190,7 +192,7 @@ class GraphBuilder:
                     self.presets,
                     self.download,
                     node.fed,
-                    column if isinstance(column, Text) else None,
+                    tokens,
                     name,
                 )
             node.kind, node.piece, node.activation = "Pretrained", LayerCall(layer), "linear"
@@ -213,7 +215,7 @@ class GraphBuilder:
                 "value_range": VALUE_RANGE,
                 "synchronized": self.synchronized,
                 "input_dim": "auto",
-                "mask_zero": isinstance(column, Text),
+                "mask_zero": tokens is not None,
             }
             if is_output or (
                 fold(spec.type) in _BEFORE_WEIGHTS and all(t.dtype == "float32" for t in keras.tree.flatten(node.fed))
@@ -263,7 +265,7 @@ class GraphBuilder:
         if node.fed.ndim != 3 or node.fed.shape[1] is None:
             raise ValueError("expected (steps, width)")
         source = node.sources[0]
-        if source.kind == "input" and getattr(source.fed, "_keras_mask", None) is not None:
+        if source.kind == "input" and mask_of(source.fed) is not None:
             raise ValueError("inside this block it would drop the padding mask. Put it right after the Embedding")
         values = self.factory.arguments(
             keras.layers.Embedding, node.spec.arguments | {"input_dim": 1, "output_dim": 1}, node.key
@@ -275,7 +277,7 @@ class GraphBuilder:
                 self.layers[path] = keras.layers.Embedding(steps, width, mask_zero=mask_zero, name=name, **options)
             return self.layers[path]
 
-        return LayerCall(lambda x: position_embedding(x, getattr(x, "_keras_mask", None), table))
+        return LayerCall(lambda x: position_embedding(x, mask_of(x), table))
 
     def target_of(self, node: Node) -> Target:
         by_name = {target.name: target for target in self.targets}
@@ -298,9 +300,7 @@ class GraphBuilder:
     def _units(self, node: Node) -> int:
         target = self.target_of(node)
         is_softmax = node.spec and fold(node.spec.arguments.get("activation")) == "softmax"
-        return max(
-            ideal_output(target, loss_of(self.factory, target))[0], 2 if is_softmax and target.has_classes else 1
-        )
+        return max(head_of(self.factory, target).units, target.fewest_softmax_units if is_softmax else 1)
 
     def _id_count(self, node: Node, origin: Input | None) -> int:
         if origin:

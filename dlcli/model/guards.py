@@ -20,7 +20,7 @@ def find_problem(layer: Any, layer_class: type, origin: Input | None, targets: l
     if kind in _MIXING:
         return f"{kind} would blend the images but not their labels. Remove it."
     moves = kind in ("RandAugment", "AugMix") or kind.removeprefix("Random") in _MOVING
-    if moves and (dense := [target.name for target in targets if target.kind == "mask" or target.is_picture]):
+    if moves and (dense := [target.name for target in targets if target.is_spatial]):
         return (
             f"{kind} would move the image but not '{dense[0]}', so the labels would be wrong. Use layers that only"
             " change colours."
@@ -36,13 +36,8 @@ def find_problem(layer: Any, layer_class: type, origin: Input | None, targets: l
         return f"{kind} has nothing to go by. Give its values, or use data.columns: 'scale: bins' or 'encode: ids'."
     if not origin:
         return None
-    if (
-        kind == "Rescaling"
-        and origin.columns[0].type == "image"
-        and isinstance(layer.scale, float)
-        and layer.scale < 0.01
-    ):
-        return "images already arrive as floats from 0 to 1, so this would shrink them to nothing. Remove it."
+    if problem := origin.columns[0].layer_problem(kind, layer):
+        return problem
     if kind == "Embedding" and not ids:
         return (
             f"an Embedding needs ids, but '{origin.name}' holds scaled numbers. Give the column 'encode: ids', and name"

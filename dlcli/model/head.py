@@ -7,7 +7,7 @@ import keras
 
 from dlcli.config.document import Key
 from dlcli.model.factory import KerasFactory
-from dlcli.model.losses import ideal_output, loss_of
+from dlcli.model.losses import head_of
 from dlcli.targets.base import Target
 
 FROM_THE_TARGET = ("units", "activation", "dtype")
@@ -32,11 +32,12 @@ def make_head(
 ) -> tuple[Any, str]:
     """The layer, and its activation."""
     ensemble, values = head_arguments(factory, arguments, key)
-    units, activation = ideal_output(target, loss_of(factory, target))
-    outer, found = tuple(target.shape[:-1]), tuple(x.shape[1:])
+    units, activation, initial_bias = head_of(factory, target)
+    outer = tuple(target.shape[:-1])
+    found = tuple(x.shape[1:])
     values["dtype"] = "float32"
-    if activation == "exponential":  # start at the mean, not at 1
-        values.setdefault("bias_initializer", keras.initializers.Constant(math.log(max([*target.prior, 1][0], 1e-6))))
+    if initial_bias is not None:
+        values.setdefault("bias_initializer", keras.initializers.Constant(initial_bias))
         values.setdefault("kernel_initializer", "zeros")
     if ensemble:
         if len(found) != 2 or outer:

@@ -17,17 +17,13 @@ from dlcli.global_state import isolated
 from dlcli.model import guards
 from dlcli.model.factory import VALUE_RANGE
 from dlcli.model.graph import GraphBuilder, Node, walk
-from dlcli.model.patching import patch_method
+from dlcli.patches.keras_layers import sublayers
+from dlcli.patches.methods import patch_method
 
 KERAS_VALUE_RANGE = (0, 255)
 PROBE_ROWS = 2
 # Augmentation takes values from 0 to 1 a little further. Past this, something has scaled them.
 UNSCALED_LIMIT = 2
-
-
-def sublayers(layer: Any) -> list[Any]:
-    """The layer itself, then those inside it, at any depth."""
-    return list(layer._flatten_layers())
 
 
 def check_and_configure(builder: GraphBuilder, inputs: list[Node], nodes: list[Node], network: Any) -> None:

@@ -1,167 +1,107 @@
 """Ties an output to its target and loss. Each mismatch is resolved rightly, or refused with the fix."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from keras import ops
 
 from dlcli.config.merge import fold
-from dlcli.config.schema import Config
 from dlcli.data.table import Array
-from dlcli.errors import suggest
 from dlcli.events import log
 from dlcli.model import ranges
+from dlcli.model.class_weights import class_weights
 from dlcli.model.factory import KerasFactory
 from dlcli.model.graph import Node
-from dlcli.model.losses import ENTROPIES, LossChoice, ideal_output, loss_of, make_loss
+from dlcli.model.losses import LossChoice, loss_of, make_loss
 from dlcli.targets.base import Target
+from dlcli.targets.outputs import LossInputs, OutputLayer, OutputMismatch, widen
 
 
 def is_ensemble(node: Node) -> bool:
     return bool(node.kind == "Head" and node.spec and node.spec.arguments.get("ensemble"))
 
 
-def decode(target: Target, raw: Any, ensemble: bool) -> Any:
-    """The network's output as probabilities, scores, or values in the target's own units."""
-    x = ops.cast(raw, "float32")
-    if x.ndim == 1:
-        x = ops.expand_dims(x, -1)
-    if target.output == "logits":
-        x = (
-            ops.sigmoid(x)
-            if x.shape[-1] == 1 or target.kind == "multilabel" or not target.has_classes
-            else ops.softmax(x)
-        )
-    if ensemble:
-        x = ops.mean(x, axis=1)
-    if target.kind == "binary" and x.shape[-1] == 2:
-        x = x[:, 1:] - x[:, :1] if target.output == "scores" else x[:, 1:]
-    if target.kind == "mask" and x.shape[-1] == 1 and len(target.classes) == 2:
-        x = ops.concatenate([-x if target.output == "scores" else 1.0 - x, x], axis=-1)
-    if not target.has_classes and (target.shift, target.spread) != ([0], [1]):
-        x = ops.cast(x, target.dtype) * np.array(target.spread, target.dtype) + np.array(target.shift, target.dtype)
-    return x
+def decode(target: Target, outputs: Any, ensemble: bool) -> Any:
+    """The network's outputs as probabilities, scores, or values in the target's own units."""
+    return target.decode(ops, _with_units_axis(ops.cast(outputs, "float32")), ensemble)
 
 
-@dataclass
+def _with_units_axis(outputs: Any) -> Any:
+    return ops.expand_dims(outputs, -1) if outputs.ndim == 1 else outputs
+
+
+class BatchLoss(NamedTuple):
+    """One target's loss on a batch."""
+
+    value: Any
+    is_averaged: bool  # whether Keras took a mean over the rows, or the loss gave one figure itself
+
+
+@dataclass(frozen=True)
 class Objective:
-    target: Target
+    """One target's part of the training loss."""
+
+    target: Target  # which knows what the network gives
     choice: LossChoice
     ensemble: bool
     weight: float
-    class_weights: Array | None = None
-    validates_by_class: bool = True  # whether class weights count in the validation loss too
-    is_averaged: bool = True  # whether Keras takes a mean over rows, or the loss gives one figure itself
+    class_weights: Array | None
+    validates_by_class: bool  # whether class weights count in the validation loss too
 
-    def loss(self, truth: Any, raw: Any, weights: Any, training: bool) -> Any:
-        target, family, truth = self.target, self.choice.family, ops.convert_to_tensor(truth)
-        if raw.ndim == 1:
-            raw = ops.expand_dims(raw, -1)
-        if not target.has_classes:
-            labels = ops.cast(
-                (truth - np.array(target.shift, truth.dtype.name)) / np.array(target.spread, truth.dtype.name),
-                "float32",
-            )
-        elif target.kind == "multilabel":
-            labels = truth
-        else:
-            known = ops.cast(truth >= 0, "float32")
-            labels = ops.cast(ops.maximum(truth, 0), "int32")
-            if target.kind == "mask":
-                weights = known if weights is None else known * _widen(weights, known.ndim)
-            if (training or self.validates_by_class) and self.class_weights is not None:
-                by_class = ops.take(self.class_weights.astype(np.float32), labels)
-                weights = by_class if weights is None else weights * by_class
-            if family != "sparse":
-                labels = (
-                    ops.one_hot(labels, raw.shape[-1]) if raw.shape[-1] > 1 else ops.cast(labels, "float32")[..., None]
-                )
-            if family == "overlap":  # one figure for the whole batch, which weights cannot reach into
-                labels, raw, weights = labels * known[..., None], raw * known[..., None], None
-        if family == "hinge":
+    def loss(self, truth: Any, outputs: Any, sample_weights: Any, training: bool) -> BatchLoss:
+        info = self.choice.info
+        given = LossInputs(ops.convert_to_tensor(truth), _with_units_axis(outputs), sample_weights)
+        by_class = self.class_weights if training or self.validates_by_class else None
+        labels, outputs, weights = self.target.loss_inputs(ops, given, info, by_class)
+        if info.family == "hinge":
             labels = 2 * labels - 1
         if self.ensemble:
-            labels = ops.repeat(ops.expand_dims(labels, 1), raw.shape[1], axis=1)
-        if family in ("overlap", "custom"):
-            self.is_averaged = weights is not None or self.choice.loss.call(labels, raw).ndim > 0
-        return self.choice.loss(labels, raw, None if weights is None else _widen(weights, raw.ndim - 1))
-
-
-def _widen(weights: Any, rank: int) -> Any:
-    return weights[(..., *[None] * (rank - weights.ndim))]
+            labels = ops.repeat(ops.expand_dims(labels, 1), outputs.shape[1], axis=1)
+        is_averaged = True
+        if weights is not None:
+            weights = widen(weights, outputs.ndim - 1)
+        elif self.choice.may_span_rows:
+            is_averaged = self.choice.loss.call(labels, outputs).ndim > 0
+        return BatchLoss(self.choice.loss(labels, outputs, weights), is_averaged)
 
 
 def make_objective(factory: KerasFactory, target: Target, node: Node) -> Objective:
-    """Also records in `target` what the output means."""
-    config, ensemble = factory.config, is_ensemble(node)
-    shape = tuple(node.tensor.shape[1 + ensemble :]) or (1,)
+    config = factory.config
+    ensemble = is_ensemble(node)
+    shape = tuple(node.tensor.shape[2 if ensemble else 1 :]) or (1,)
     choice = loss_of(factory, target, shape[-1])
-    units, ideal = ideal_output(target, choice)
-    fix = f"End with Head, or with {units} unit{'s' * (units != 1)} and activation: {ideal}."
-    two_ways = len(target.classes) == 2 and target.kind != "multilabel"
-    if shape[:-1] != tuple(target.shape[:-1]) or shape[-1] not in ((1, 2) if two_ways else (target.shape[-1],)):
-        needed = (*target.shape[:-1], units)
-        pooling = "Flatten or pool before it. " if len(shape) > len(needed) else ""
-        raise config.error(
-            node.key,
-            f"the output '{node.name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}."
-            f" {pooling}{fix}",
-        )
-    activation = _activation(factory, node)
-    if activation == "softmax" and shape[-1] == 1:
-        raise config.error(node.key, f"softmax over one unit is always 1, so the model could learn nothing. {fix}")
-    if problem := _loss_mismatch(target, choice, shape[-1]):
-        raise config.error(choice.key, f"{choice.spec.type} {problem}")
-    if choice.family in (*ENTROPIES, "overlap"):
-        wanted = (
-            "sigmoid"
-            if shape[-1] == 1 or target.kind == "multilabel" or (choice.family == "binary" and not two_ways)
-            else "softmax"
-        )
-        takes_logits = hasattr(choice.loss, "from_logits") and (target.has_classes or wanted == "sigmoid")
-        if activation == "linear" and choice.from_logits is None and takes_logits:
-            log.info(f"The output '{node.name}' has no activation, so the loss takes it as logits")
-            choice = make_loss(factory, choice.spec.model_copy(update={"from_logits": True}), choice.key)
-        if choice.from_logits and (
-            activation in ("sigmoid", "softmax") or (activation == "relu" and shape[-1] == 1) or not takes_logits
-        ):
-            raise config.error(
-                node.key,
-                f"the loss has from_logits: true, so '{node.name}' must have no activation, but it has {activation}."
-                " Remove one of the two.",
-            )
-        if not choice.from_logits and activation != wanted:
-            what = "no sigmoid or softmax" if activation in ("linear", "other") else f"the activation {activation}"
-            raise config.error(
-                node.key,
-                f"the output '{node.name}' has {what}, but {choice.spec.type} needs probabilities here, from {wanted}."
-                f" {fix}",
-            )
-        target.output = "logits" if choice.from_logits else "probabilities" if target.has_classes else "values"
-    elif target.has_classes:
-        if choice.family in ("hinge", "margin") and activation in ("sigmoid", "relu") and shape[-1] == 1:
-            raise config.error(
-                node.key,
-                f"a hinge loss needs scores on both sides of 0, but '{node.name}' has the activation {activation}."
-                f" {fix}",
-            )
-        fits = activation == ("sigmoid" if shape[-1] == 1 or target.kind == "multilabel" else "softmax")
-        target.output = "probabilities" if fits and choice.family not in ("hinge", "margin") else "scores"
-        if (
-            target.output == "scores"
-            and choice.family in ("distance", "raw")
-            and target.threshold is None
-            and shape[-1] != 2
-        ):
-            target.threshold = 0.5
-    if not target.has_classes:
-        _scale(config, target, choice, activation, node)
+    try:
+        _require_shape(target, choice, node.name, shape)
+        layer = OutputLayer(node.name, shape[-1], _activation(factory, node))
+        if layer.activation == "softmax" and layer.units == 1:
+            advice = target.head(choice.info).advice()
+            raise OutputMismatch(f"softmax over one unit is always 1, so the model could learn nothing. {advice}")
+        if problem := _loss_problem(target, choice, layer):
+            raise config.error(choice.key, f"{choice.spec.type} {problem}")
+        if choice.info.needs_probabilities:
+            choice = _for_probabilities(factory, target, choice, layer)
+        target = target.with_output(layer, choice.info, config.require_data().column(target.name))
+    except OutputMismatch as mismatch:
+        raise config.error(node.key, str(mismatch)) from None
     weight = config.training.loss_weights.get(target.name, 1.0)
-    return Objective(target, choice, ensemble, weight, _class_weights(config, target), factory.revision > 1)
+    by_class = class_weights(config.training, config.require_data().target, target)
+    return Objective(target, choice, ensemble, weight, by_class, factory.rules.scales_weights)
+
+
+def _require_shape(target: Target, choice: LossChoice, name: str, shape: tuple[int, ...]) -> None:
+    if list(shape[:-1]) == target.shape[:-1] and shape[-1] in target.accepted_units:
+        return
+    head = target.head(choice.info)
+    needed = (*target.shape[:-1], head.units)
+    pooling = "Flatten or pool before it. " if len(shape) > len(needed) else ""
+    raise OutputMismatch(
+        f"the output '{name}' has the shape {shape}, but '{target.name}' ({target.describe()}) needs {needed}."
+        f" {pooling}{head.advice()}"
+    )
 
 
 def _activation(factory: KerasFactory, node: Node) -> str:
+    """The user's own layer is tried out to find it."""
     if node.activation != "custom":
         return node.activation
     while not node.inner and node.piece and ranges.activation_after(node.piece, ["passed"]) == "passed":
@@ -171,71 +111,31 @@ def _activation(factory: KerasFactory, node: Node) -> str:
         return ranges.probed(node.piece, node.fed)
 
 
-def _loss_mismatch(target: Target, choice: LossChoice, units: int) -> str | None:
-    family, is_one_of = choice.family, choice.family in ("sparse", "categorical", "margin")
-    about = f"'{target.name}' is {target.describe()}"
+def _loss_problem(target: Target, choice: LossChoice, layer: OutputLayer) -> str | None:
     if fold(choice.spec.type) in ("ctc", "circle"):
-        return f"needs a kind of target that dlcli does not have; {about}."
-    if not target.has_classes:
-        if (
-            family in ("sparse", "hinge", "margin")
-            or (is_one_of and units == 1)
-            or (family in ENTROPIES and (target.low < 0 or target.high > 1))
-        ):
-            return f"is for classes, but {about}. Use mse, or state data.columns.{target.name}: category."
-        if family == "raw" and target.low < 0 and "Percentage" not in type(choice.loss).__name__:
-            return f"needs values from 0, but {about}. Use mse."
-    elif is_one_of and (units == 1 or target.kind == "multilabel"):
-        return f"picks one of several outputs, but {about}, with one output each. Use binary_crossentropy."
-    elif family == "binary" and units > 2 and target.kind != "multilabel":
-        return f"is for two classes or tags, but {about}. Use categorical_crossentropy."
-    return None
+        return f"needs a kind of target that dlcli does not have; '{target.name}' is {target.describe()}."
+    return target.loss_problem(choice.info, layer.units)
 
 
-def _scale(config: Config, target: Target, choice: LossChoice, activation: str, node: Node) -> None:
-    """Numbers are standardised for the loss, unless the activation or the loss needs them raw."""
-    stated = config.data and config.data.columns.get(target.name)
-    needs_raw = choice.family in (*ENTROPIES, "raw") or "Cosine" in type(choice.loss).__name__
-    if needs_raw or (activation != "linear" and not (stated and stated.scale)):
-        target.shift, target.spread = [0.0], [1.0]
-    low, high = ranges.BOUNDS.get(activation, (-np.inf, np.inf))
-    least, most = (
-        np.max((target.low - np.array(target.shift)) / target.spread),
-        np.min((target.high - np.array(target.shift)) / target.spread),
-    )
-    if least < low - 1e-6 or most > high + 1e-6:
-        raise config.error(
-            node.key,
-            f"{activation} gives values from {low} to {high}, but '{target.name}' runs from {least:.4g} to {most:.4g}. "
-            "Remove the activation, or give the column scale: minmax.",
-        )
-
-
-def _class_weights(config: Config, target: Target) -> Array | None:
-    stated: Any = config.training.class_weight
-    key = ("training", "class_weight")
-    names = config.data.target if config.data else []
-    if isinstance(stated, dict) and any(not isinstance(weights, float) for weights in stated.values()):
-        for name in sorted(stated.keys() - set(names)):
-            raise config.error((*key, name), f"'{name}' is no target. {suggest(name, names)}")
-        stated = stated.get(target.name)
-    elif len(names) > 1 and not target.has_classes:
-        return None
-    if stated is None:
-        return None
-    if target.kind in ("regression", "multilabel"):
-        raise config.error(
-            key, f"class weights need one class a row, but '{target.name}' is {target.describe()}. Use data.weight."
-        )
-    if stated == "balanced":
-        shares = np.array([1 - target.prior[0], target.prior[0]] if target.kind == "binary" else target.prior)
-        return np.where(shares > 0, 1 / np.maximum(shares * np.count_nonzero(shares), 1e-12), 1).astype(np.float32)
-    weights, folded = np.ones(len(target.classes)), [name.casefold() for name in target.classes]
-    for name, weight in stated.items():
-        if name.casefold() not in folded or not isinstance(weight, float):
-            raise config.error(
-                (*key, name),
-                f"expected a class of '{target.name}' and its weight, found '{name}'. {suggest(name, target.classes)}",
+def _for_probabilities(factory: KerasFactory, target: Target, choice: LossChoice, layer: OutputLayer) -> LossChoice:
+    """The loss, made to take logits if the layer gives those."""
+    needed = target.probability_activation(choice.info, layer.units)
+    takes_logits = hasattr(choice.loss, "from_logits") and needed in target.logit_activations
+    if layer.activation == "linear" and choice.info.from_logits is None and takes_logits:
+        log.info(f"The output '{layer.name}' has no activation, so the loss takes it as logits")
+        return make_loss(factory, choice.spec.model_copy(update={"from_logits": True}), choice.key)
+    if choice.info.from_logits:
+        is_bounded = layer.activation in ("sigmoid", "softmax") or (layer.activation == "relu" and layer.units == 1)
+        if is_bounded or not takes_logits:
+            raise OutputMismatch(
+                f"the loss has from_logits: true, so '{layer.name}' must have no activation, but it has"
+                f" {layer.activation}. Remove one of the two."
             )
-        weights[target.classes.index(name) if name in target.classes else folded.index(name.casefold())] = weight
-    return weights
+    elif layer.activation != needed:
+        is_unbounded = layer.activation in ("linear", "other")
+        has = "no sigmoid or softmax" if is_unbounded else f"the activation {layer.activation}"
+        raise OutputMismatch(
+            f"the output '{layer.name}' has {has}, but {choice.spec.type} needs probabilities here, from {needed}."
+            f" {target.head(choice.info).advice()}"
+        )
+    return choice

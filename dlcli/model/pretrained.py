@@ -9,12 +9,14 @@ import numpy as np
 from keras import ops
 
 from dlcli import backend
-from dlcli.columns.text import Text
+from dlcli.columns.base import TokenSequence
 from dlcli.config.document import Key
 from dlcli.config.schema import Config
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.events import log
 from dlcli.model import hub, image_size
+from dlcli.patches.hub_presets import is_backbone_module
+from dlcli.patches.keras_layers import sublayers
 
 # What rebuilds each backbone with no network; a run keeps it under assets/. Every choice that a run's weights or
 # checkpoint depend on is recorded here, and a run that lacks a key has the default that the code which reads it gives.
@@ -43,7 +45,7 @@ def preset_arguments(config: Config, arguments: dict[str, Any], key: Key) -> tup
 
 
 def make_pretrained(
-    preset: str, trained: Trained, presets: Presets, download: bool, x: Any, text: Text | None, name: str
+    preset: str, trained: Trained, presets: Presets, download: bool, x: Any, text: TokenSequence | None, name: str
 ) -> Any:
     with backend.quiet():
         import keras_hub  # noqa: F401  (it registers the backbones with Keras)
@@ -64,7 +66,7 @@ def make_pretrained(
     return keras.Model(source, _image_vectors(backbone, source, saved, mode), name=name)
 
 
-def _download(preset: str, source: Any, text: Text | None) -> tuple[Any, dict[str, Any]]:
+def _download(preset: str, source: Any, text: TokenSequence | None) -> tuple[Any, dict[str, Any]]:
     """The backbone, and what the run records about it."""
     log.info(f"Loading {preset}")
     saved: dict[str, Any] = {"freezes_batch_norm": True}
@@ -84,14 +86,14 @@ def _download(preset: str, source: Any, text: Text | None) -> tuple[Any, dict[st
 
 def _rebuild(described: dict[str, Any], source: Any) -> Any:
     modules = re.findall(r'"module": ("[^"]*"|null)', json.dumps(described))
-    if not all(re.fullmatch(r'"(keras_hub\.src\.models\..*|keras|keras\.initializers)"', module) for module in modules):
+    if not all(is_backbone_module(module.strip('"')) for module in modules):
         raise ValueError("the run's description of it names no keras-hub backbone")
     # Two layers may use one preset at different sizes.
     config = image_size.sized_config(described["class_name"], described["config"], tuple(source.shape[1:3]))
     return keras.saving.deserialize_keras_object(described | {"config": config}, safe_mode=True)
 
 
-def _check_inputs(backbone: Any, source: Any, text: Text | None) -> None:
+def _check_inputs(backbone: Any, source: Any, text: TokenSequence | None) -> None:
     names = set(backbone.input) if isinstance(backbone.input, dict) else set()
     reads_text = "token_ids" in names and names <= TEXT_INPUTS
     reads_images = len(backbone.inputs) == 1 and backbone.inputs[0].ndim == 4
@@ -106,20 +108,20 @@ def _check_inputs(backbone: Any, source: Any, text: Text | None) -> None:
         raise ValueError("it reads images, and this input is something else")
 
 
-def _check_text(preset: str, backbone: Any, text: Text) -> None:
-    if text.tokenizer != preset or text.bigrams:
-        raise ValueError(f"the column '{text.name}' must use the preset's own tokenizer, and no bigrams")
+def _check_text(preset: str, backbone: Any, text: TokenSequence) -> None:
+    if text.preset != preset:
+        raise ValueError(f"the column '{text.column}' must use the preset's own tokenizer, and no bigrams")
     limit = getattr(backbone, "max_sequence_length", None)
-    if limit and text.max_length > limit:
+    if limit and text.length > limit:
         raise ValueError(
-            f"it reads up to {limit:,} tokens, and the column '{text.name}' has {text.max_length:,}. Set"
-            f" data.columns.{text.name}.max_length to {limit} or less"
+            f"it reads up to {limit:,} tokens, and the column '{text.column}' has {text.length:,}. Set"
+            f" data.columns.{text.column}.max_length to {limit} or less"
         )
 
 
 def _freeze_batch_norm(backbone: Any) -> None:
     """Otherwise it would normalise by each small batch, and lose the statistics that the other weights rely on."""
-    for layer in backbone._flatten_layers():
+    for layer in sublayers(backbone):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
 
@@ -128,9 +130,9 @@ def _has_class_token(backbone: Any) -> bool:
     return getattr(backbone, "use_class_token", not type(backbone).__name__.startswith("Swin"))
 
 
-def _text_vectors(backbone: Any, source: Any, text: Text, saved: dict[str, Any], mode: dict[str, bool]) -> Any:
+def _text_vectors(backbone: Any, source: Any, text: TokenSequence, saved: dict[str, Any], mode: dict[str, bool]) -> Any:
     """The mean of the tokens' vectors."""
-    ids = text.swap_padding(ops, source)  # back to the tokenizer's own
+    ids = text.to_tokenizer_ids(ops, source)
     present = ops.cast(ops.not_equal(ids, text.pad_id), "int32")
     known = ops.less(ids, backbone.token_embedding.input_dim)  # a padding id that dlcli added has no vector
     fed = {"token_ids": ops.where(known, ids, 0), "padding_mask": present, "segment_ids": ops.zeros_like(ids)}

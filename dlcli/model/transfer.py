@@ -5,16 +5,16 @@ from collections.abc import Mapping
 import keras
 import numpy as np
 
-from dlcli.columns.base import Moments
+from dlcli.data.moments import Moments
 from dlcli.data.table import Array
 from dlcli.encoding.dataset import Dataset
 from dlcli.encoding.encoding import Encoding
 from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.model.build import ModelGraph
+from dlcli.model.cost import cost
 from dlcli.model.factory import KerasFactory
 from dlcli.model.graph import walk
-from dlcli.model.summary import cost
 
 
 def adapt(factory: KerasFactory, graph: ModelGraph, dataset: Dataset) -> None:
@@ -30,7 +30,7 @@ def adapt(factory: KerasFactory, graph: ModelGraph, dataset: Dataset) -> None:
         before, moments = graph.up_to(node.sources[0]), Moments()
         kept = sorted(axis % node.tensor.ndim for axis in layer.axis)
         pieces = dataset.pieces(train := dataset.splits["train"])
-        if cost(graph.nodes)["largest_inner"]:  # a whole piece could pass the memory
+        if cost(graph.nodes).largest_inner:  # a whole piece could pass the memory
             pieces = np.array_split(train, -(-len(train) // factory.config.training.batch_size))
         for rows in pieces:
             values = np.moveaxis(np.asarray(before(dataset.inputs(rows)), float), kept, range(-len(kept), 0))
@@ -50,7 +50,7 @@ def carry_over(graph: ModelGraph, weights: Mapping[str, Array], earlier: Encodin
         other = before.get(target.name) or (
             earlier.targets[0] if len(before) == len(graph.encoding.targets) == 1 else None
         )
-        if other is None or (other.kind, other.classes) != (target.kind, target.classes):
+        if other is None or (other.problem, other.class_names) != (target.problem, target.class_names):
             node = graph.outputs[target.key]
             while node.sources and (node.inner or not (node.layer and node.layer.weights)):
                 node = node.inner[-1] if node.inner else node.sources[0]

@@ -1,160 +1,171 @@
 """The data of a job: read, typed, split, encoded and audited. Nothing here needs Keras."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from dlcli.columns.base import Settings
+from dlcli.columns.inputs import Input
 from dlcli.config.column_names import match_column_names
 from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
-from dlcli.data.cut_texts import cut_texts
 from dlcli.data.table import SPLITS, Array, Table
-from dlcli.encoding.dataset import Dataset, encode_table, fit_priors
+from dlcli.encoding.dataset import Dataset, encode_table
 from dlcli.encoding.encoding import Encoding
 from dlcli.encoding.fingerprint import Fingerprint
-from dlcli.errors import Problems, listing, suggest
+from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.preparation.audit import audit
+from dlcli.preparation.checks import check_maps_by_target
 from dlcli.preparation.encoders import fit_encoding
 from dlcli.preparation.load import read_table
 from dlcli.preparation.survey import Survey, survey
-from dlcli.recipes.choose import choose
-from dlcli.recipes.columns import column_defaults
+from dlcli.recipes.recipe import NoDefaultModel
 from dlcli.rundir.directory import RunDir
 from dlcli.splits.ancestry import Ancestry
-from dlcli.splits.splitter import TRAIN, VALIDATION, load_splits
+from dlcli.splits.splitter import VALIDATION, load_splits
+
+Defaults = Mapping[str, object]  # what the data decides, as a config beneath the user's
 
 
-@dataclass
-class Described:
+@dataclass(frozen=True)
+class Description:
+    """The data, short of encoding it: enough for `init` and `summary`."""
+
     survey: Survey
     encoding: Encoding
-    defaults: dict[str, Any]  # what the data decides, as a config beneath the user's
-    about: str = ""  # the default model, if it is used
+    dropped: dict[str, str]  # each column that is left out, with the reason
+    defaults: Defaults
+    default_model: str | None  # in words, if the config has no model
 
 
-@dataclass
-class Data:
+@dataclass(frozen=True)
+class PreparedData:
+    """The second stage of a job."""
+
     dataset: Dataset
-    assignment: Array
+    assignment: Array  # each row's split
     fingerprint: str
-    defaults: dict[str, Any] = field(default_factory=dict)
+    findings: list[str]
+    defaults: Defaults = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)
     ancestry: Ancestry = field(default_factory=Ancestry)  # the rows that this run and its ancestors learn from
 
-    def complete(self, config: Config) -> Config:
-        """The config, with the data's spelling of its columns and all that the data decides."""
-        return with_defaults(match_column_names(config, self.dataset.table.names), self.defaults)
+
+def complete(config: Config, table: Table, defaults: Defaults) -> Config:
+    """The config, with the data's spelling of its columns and all that the data decides."""
+    return with_defaults(match_column_names(config, table.names), defaults)
 
 
 def describe_data(
     config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None
-) -> Described:
-    found = survey(config, table or read_table(config), assignment, earlier.columns if earlier else ())
-    config = found.config
-    if not config.model:
-        found.suggested = column_defaults(found)
-    encoding = fit_encoding(found, earlier)
-    _check_target_names(config, found.targets)
-    columns = {name: encoder.settings() for name, encoder in encoding.columns.items()}
-    for target in encoding.targets:
-        if target.encoder and target.name not in columns:
-            columns[target.name] = {"type": target.encoder.type} | (
-                {"positive": target.classes[1]} if target.kind == "binary" else {}
-            )
-    for name, files in encoding.files.items():
-        columns[name]["folder"] = files.folder
-    split: dict[str, Any] = dict(found.splitter.fractions())
-    if found.data.split.order:
-        split["order"] = found.data.split.order
-    defaults: dict[str, Any] = {"data": {"target": found.targets, "columns": columns, "split": split}}
+) -> Description:
+    table = table or read_table(config)
+    config = match_column_names(config, table.names)
+    surveyed = survey(config, table, assignment, earlier.columns if earlier else ())
+    fitted = fit_encoding(surveyed, earlier)
+    check_maps_by_target(config, surveyed.targets.names.all)
+    encoding = fitted.encoding
+    defaults = {"data": _data_defaults(surveyed, encoding)}
     if config.model:
-        return Described(found, encoding, defaults)
-    rows = int((found.assignment == TRAIN).sum())
-    recipe = choose(config, encoding, rows)
-    return Described(
-        found,
-        encoding,
-        defaults | recipe.config(config, rows, bool((found.assignment == VALIDATION).any())),
-        recipe.about,
-    )
+        return Description(surveyed, encoding, fitted.dropped, defaults, None)
+    rows = int(surveyed.draw.training.sum())
+    try:
+        recipe = encoding.task.recipe(encoding, rows)
+    except NoDefaultModel as error:
+        raise config.error(("model",), str(error)) from None
+    has_validation = bool((surveyed.draw.assignment == VALIDATION).any())
+    model = recipe.config(config.training, rows, has_validation, has_own_loss=bool(config.loss))
+    return Description(surveyed, encoding, fitted.dropped, defaults | model, recipe.about)
 
 
-def _check_target_names(config: Config, targets: list[str]) -> None:
-    problems = Problems()
-    for key, stated in (
-        (("loss",), config.loss),
-        (("metrics",), config.metrics),
-        (("training", "loss_weights"), config.training.loss_weights),
-    ):
-        for name in (name for name in stated if name not in targets) if isinstance(stated, dict) else ():
-            problems.add(config.error((*key, name), f"'{name}' is no target. {suggest(name, targets)}"))
-    problems.raise_any()
+def _data_defaults(surveyed: Survey, encoding: Encoding) -> Defaults:
+    columns: dict[str, Settings] = {name: encoder.settings() for name, encoder in encoding.columns.items()}
+    for target in encoding.column_targets:
+        columns.setdefault(target.name, target.settings())
+    for name, files in encoding.files.items():
+        columns[name] = {**columns[name], "folder": files.folder}
+    split: dict[str, object] = dict(surveyed.draw.splitter.fractions())
+    if surveyed.data.split.order:
+        split["order"] = surveyed.data.split.order
+    return {"target": surveyed.targets.names.all, "columns": columns, "split": split}
 
 
 def load_data(
     config: Config, table: Table | None = None, assignment: Array | None = None, earlier: Encoding | None = None
-) -> Data:
-    described = describe_data(config, table, assignment, earlier)
-    found, encoding = described.survey, described.encoding
-    config = found.config  # with the data's spelling of its columns
-    fingerprint = Fingerprint(encoding)
-    digest = fingerprint.of(found.table.chunks)
-    dataset = _encoded(config, encoding, found.table, found.assignment)
+) -> PreparedData:
+    description = describe_data(config, table, assignment, earlier)
+    surveyed = description.survey
+    assignment = surveyed.draw.assignment
+    fingerprint = Fingerprint(description.encoding)
+    digest = fingerprint.of(surveyed.table.chunks)
+    budget = config.runtime.memory_bytes // 2
+    dataset = encode_table(description.encoding, surveyed.table, assignment, budget, surveyed.data.weight)
     fingerprint.require_same_images()
-    used_up = found.separation.used_up(found.assignment)
-    for name in SPLITS:
-        if name not in (*dataset.splits, *used_up) and (name == "train" or getattr(found.data.split, name)):
-            why = (
-                "Each needs more rows than the window's length and horizon."
-                if encoding.window
-                else "There are too few rows with a target."
-            )
-            raise config.error(("data", "split", name), f"the {name} split is empty. {why}")
-    fit_priors(dataset)
-    _announce(dataset, described.about)
-    findings = [*found.separation.findings(found.assignment), *audit(dataset), *cut_texts(dataset)]
+    _require_splits(surveyed, dataset)
+    dataset = _with_priors(dataset)
+    _announce(dataset, description.default_model)
+    findings = [*surveyed.separation.findings(assignment), *audit(dataset)]
     for finding in findings:
         log.warning(finding)
-    ancestry = found.separation.ancestry(found.assignment)
-    return Data(dataset, found.assignment, digest, described.defaults, list(found.dropped), findings, ancestry)
+    ancestry = surveyed.separation.ancestry(assignment)
+    return PreparedData(
+        dataset, assignment, digest, findings, description.defaults, list(description.dropped), ancestry
+    )
 
 
-def reload_data(config: Config, run: RunDir) -> Data:
+def reload_data(config: Config, run: RunDir) -> PreparedData:
+    data = config.require_data()
     encoding = Encoding.load(run)
     table = read_table(config, encoding)
     fingerprint = Fingerprint(encoding)
     digest = fingerprint.of(table.chunks)
-    fingerprint.require(run, config.require_data().path, "Restore it, or start a new run with training.init_from.")
-    for target in encoding.targets:
-        if getattr(config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
-            target.threshold = None  # it is chosen again once training ends
+    fingerprint.require(run, data.path, "Restore it, or start a new run with training.init_from.")
+    # What was chosen on the validation rows is chosen again once training ends.
+    encoding = encoding.with_targets(
+        target.uncalibrated() if target.calibrated_option(data.column(target.name)) else target
+        for target in encoding.targets
+    )
     assignment = load_splits(run)
-    dataset = _encoded(config, encoding, table, assignment)
+    dataset = encode_table(encoding, table, assignment, config.runtime.memory_bytes // 2, data.weight)
     fingerprint.require_same_images()
-    return Data(dataset, assignment, digest, findings=run.record()["data"]["findings"])
+    return PreparedData(dataset, assignment, digest, run.record().data.findings)
 
 
-def _encoded(config: Config, encoding: Encoding, table: Table, assignment: Array) -> Dataset:
-    return encode_table(encoding, table, assignment, config.runtime.memory_bytes // 2, config.require_data().weight)
+def _require_splits(surveyed: Survey, dataset: Dataset) -> None:
+    """A split may be empty if the config does not ask for it, or if ancestors have learnt from all its rows."""
+    used_up = surveyed.separation.used_up(surveyed.draw.assignment)
+    for name in SPLITS:
+        is_asked_for = name == "train" or getattr(surveyed.data.split, name)
+        if is_asked_for and name not in (*dataset.splits, *used_up):
+            raise surveyed.data.error(
+                ("data", "split", name), f"the {name} split is empty. {surveyed.task.empty_split_cause}"
+            )
 
 
-def _announce(dataset: Dataset, about: str) -> None:
-    unit = "windows" if dataset.timeline else "rows"
-    log.info(f"Data: {', '.join(f'{len(rows):,} {name}' for name, rows in dataset.splits.items())} {unit}")
-    for item in dataset.encoding.inputs:
-        kinds: dict[str, list[str]] = {}
-        for column in item.columns:
-            kinds.setdefault(column.type, []).append(column.name)
-        what = (
-            "; ".join(f"{kind}: {listing(names, 8)}" for kind, names in kinds.items())
-            if item.is_packed
-            else item.columns[0].describe()
-        )
-        log.info(f"Input {item.name}: {what}")
-    for target in dataset.encoding.targets:
+def _with_priors(dataset: Dataset) -> Dataset:
+    pieces = dataset.pieces(dataset.splits["train"])
+    return dataset.with_targets(
+        target.with_prior(dataset.truth(target, piece) for piece in pieces) for target in dataset.encoding.targets
+    )
+
+
+def _announce(dataset: Dataset, default_model: str | None) -> None:
+    encoding = dataset.encoding
+    sizes = ", ".join(f"{len(examples):,} {name}" for name, examples in dataset.splits.items())
+    log.info(f"Data: {sizes} {encoding.task.example_name}")
+    for item in encoding.inputs:
+        log.info(f"Input {item.name}: {_describe_input(item)}")
+    for target in encoding.targets:
         log.info(f"Target {target.name}: {target.describe()}")
-    if dataset.timeline:
-        dataset.timeline.report_gaps()
-    if about:
-        log.info(f"The config has no model, so it gets {about}")
+    dataset.warn()
+    if default_model:
+        log.info(f"The config has no model, so it gets {default_model}")
+
+
+def _describe_input(item: Input) -> str:
+    if not item.is_packed:
+        return item.columns[0].describe()
+    by_type: dict[str, list[str]] = {}
+    for column in item.columns:
+        by_type.setdefault(column.type, []).append(column.name)
+    return "; ".join(f"{type_name}: {listing(names, 8)}" for type_name, names in by_type.items())

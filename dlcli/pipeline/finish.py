@@ -3,142 +3,142 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from dlcli.data.table import Array
+from dlcli.encoding.dataset import Dataset
 from dlcli.errors import JobError
 from dlcli.evaluation import findings, text
-from dlcli.evaluation.scorer import Scorer
+from dlcli.evaluation.diagnostics import about_diagnostics
+from dlcli.evaluation.scorer import Evaluation, Scorer
 from dlcli.events import log, silenced
-from dlcli.inference.conversion import checked_onnx, make_portable
+from dlcli.inference.conversion import checked_onnx
 from dlcli.inference.predictor import Forward, digest, in_batches
 from dlcli.inference.traced import TracedModel
-from dlcli.metrics.state import best_f1_cutoff
 from dlcli.model import summary
 from dlcli.model.build import ModelGraph, build
+from dlcli.model.cost import cost
 from dlcli.model.factory import reason
 from dlcli.model.metrics import keras_metrics
+from dlcli.patches.keras_layers import make_portable
+from dlcli.pipeline.fit import FitResult
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.files import atomic, write_bytes, write_json, write_text
+from dlcli.rundir.record import OnnxRecord
 from dlcli.rundir.tensors import write_tensors
 from dlcli.training.plan import scoring_rows
 
 CHECKED_ROWS = 256
 GPU_MULTIPLIES = 5e7  # in one row; past this, a GPU predicts faster than ONNX Runtime on the CPU
-Predict = Callable[[Array], dict[str, Array]]
+Predict = Callable[[Array], dict[str, Array]]  # from examples
 
 
-def finish(job: Job, run: RunDir, extras: bool = True) -> Forward:
+def finish(job: Job, fitted: FitResult, run: RunDir, extras: bool = True) -> Forward:
     """Returns the kept model as a function. `extras` are the ONNX model and the report.
 
     Until every file is written the run stays as it was: with its last checkpoint, or its earlier finished model.
     """
     draft = drafts.draft_of(run) if drafts.is_extending(run) else drafts.start_draft(run)
-    forward = _write_results(job, draft, extras)
+    forward = _write_results(job, fitted, draft, extras)
     drafts.publish(run)
     return forward
 
 
-def _write_results(job: Job, run: RunDir, extras: bool) -> Forward:
-    trained, position, encoding = time.perf_counter(), job.outcome.state.position, job.data.dataset.encoding
+def _write_results(job: Job, fitted: FitResult, run: RunDir, extras: bool) -> Forward:
+    trained = time.perf_counter()
     weights = job.graph.weights()
     write_tensors(run.weights, weights)
     graph = _in_float32(job, weights)
-    traced = TracedModel(graph.model, [target.key for target in encoding.targets], job.config)
-    cost = summary.cost(graph.nodes)
-    rows = scoring_rows(job.start.devices.kind, cost)
-    predict = _predictor(job, traced, rows)
-    _choose_thresholds(job, predict)
-    encoding.save(run)
-    scorers = _score(job, predict, extras)
-    metrics, last = {split: scorer.result() for split, scorer in scorers.items()}, list(scorers.values())[-1]
+    traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config)
+    batch_rows = scoring_rows(job.devices.kind, cost(graph.nodes))
+    forward = in_batches(traced, batch_rows)
+    predict = _predictor(job, fitted, forward, is_trained_graph=graph is job.graph)
+
+    dataset = _calibrated(job, predict)
+    dataset.encoding.save(run)
+    evaluations = _evaluate(job, dataset, predict, with_examples=extras)
+    last = list(evaluations.values())[-1]
+    metrics = {split: evaluation.result() for split, evaluation in evaluations.items()}
     write_json(run.metrics_file, metrics)
     _save_keras(graph, run)
-    if position.diagnostics:
-        write_rows(run.diagnostics, position.diagnostics)
-    kept = job.outcome.kept_epoch
-    found = [
+    if fitted.diagnostics:
+        write_rows(run.diagnostics, fitted.diagnostics)
+
+    messages = [
         *findings.about_scores(last),
-        *findings.about_history(position.history, kept, scorers.get("validation"), job.monitor.name),
-        *findings.about_diagnostics(position.diagnostics),
+        *findings.about_history(fitted.history, fitted.kept_epoch, evaluations.get("validation"), job.monitor.name),
+        *about_diagnostics(fitted.diagnostics),
     ]
     described = summary.describe(graph)
-    write_text(
-        run.summary,
-        "\n\n".join(
-            [
-                text.aligned(text.layers(described)),
-                text.totals(described),
-                *map(text.aligned, text.results(metrics, last.labels()).values()),
-                *found,
-            ]
-        )
-        + "\n",
-    )
-    run.update(kept_epoch=kept, findings=found, prediction_rows=rows, metric_labels=last.labels())
-    onnx = (
-        _convert(job, run, graph, traced, rows, cost) if extras else {"used": False, "reason": "it was not converted"}
-    )
+    tables = map(text.aligned, text.results(metrics, last.labels()).values())
+    paragraphs = [text.aligned(text.layers(described)), text.totals(described), *tables, *messages]
+    write_text(run.summary, "\n\n".join(paragraphs) + "\n")
+    run.update(kept_epoch=fitted.kept_epoch, findings=messages, prediction_rows=batch_rows, metric_labels=last.labels())
+
+    onnx = _convert(job, run, graph, traced, batch_rows) if extras else OnnxRecord(False, reason="it was not converted")
     converted = time.perf_counter()
     if extras:
-        _report(job, run, last, metrics, found)
+        try:
+            from dlcli.evaluation.report import write_report
+
+            write_report(run, dataset.encoding, last, metrics, [*messages, *job.data.findings], fitted.diagnostics)
+        except Exception as error:
+            log.warning(f"The model is saved, but its report failed: {error!r}")
     timings = {
-        "training": sum(row["seconds"] for row in position.history),
+        "training": sum(row["seconds"] for row in fitted.history),
         "finishing": converted - trained,
         "report": time.perf_counter() - converted,
-        "total": time.perf_counter() - job.start.time,
+        "total": time.perf_counter() - job.environment.started,
     }
     run.update(status="finished", onnx=onnx, timings={name: round(seconds, 3) for name, seconds in timings.items()})
-    return in_batches(traced, rows)
+    return forward
 
 
 def _in_float32(job: Job, weights: dict[str, Array]) -> ModelGraph:
     """The model as everyone who loads the run will have it: float32, on one device."""
-    if job.plan.precision == "float32" and job.start.devices.name == "single":
+    if job.plan.precision == "float32" and job.devices.name == "single":
         return job.graph
     with silenced():
-        graph = build(job.factory, job.data.dataset.encoding, presets=job.graph.presets)
+        graph = build(job.factory, job.dataset.encoding, presets=job.graph.presets)
     graph.assign(weights)
     return graph
 
 
-def _predictor(job: Job, traced: TracedModel, rows: int) -> Predict:
-    loop, forward = job.outcome, in_batches(traced, rows)
-    if job.ready and traced.model is vars(job.graph).get("model"):  # the backbone's results are already there
-        score = in_batches(
-            lambda part: loop.engine.score(loop.feed.batch(part["rows"])).predicted, job.plan.scoring_rows
-        )
-        return lambda piece: score({"rows": piece})
-    return lambda piece: forward(job.data.dataset.inputs(piece))
+def _predictor(job: Job, fitted: FitResult, forward: Forward, is_trained_graph: bool) -> Predict:
+    if job.frozen_backbones and is_trained_graph and job.dataset.encoding.task.returns_predictions:
+        # Training still has the backbones' results.
+        score = in_batches(lambda part: fitted.predict(part["examples"]), job.plan.scoring_rows)
+        return lambda examples: score({"examples": examples})
+    return lambda examples: forward(job.dataset.inputs(examples))
 
 
-def _choose_thresholds(job: Job, predict: Predict) -> None:
-    dataset = job.data.dataset
+def _calibrated(job: Job, predict: Predict) -> Dataset:
+    """The dataset, whose targets have what the config asks to be chosen on the validation rows."""
+    dataset = job.dataset
+    targets = []
     for target in dataset.encoding.targets:
-        if getattr(job.config.require_data().columns.get(target.name), "threshold", None) == "best_f1":
-            rows = dataset.splits["validation"]
-            predicted = np.concatenate([predict(piece)[target.key] for piece in dataset.pieces(rows)])
-            target.threshold = best_f1_cutoff(dataset.truth(target, rows), predicted)
-            log.info(f"{target.name}: the threshold with the best F1 on the validation rows is {target.threshold:.4f}")
+        if target.calibrated_option(job.config.require_data().column(target.name)):
+            examples = dataset.splits["validation"]
+            predicted = np.concatenate([predict(piece)[target.key] for piece in dataset.pieces(examples)])
+            target = target.calibrated(dataset.truth(target, examples), predicted)
+        targets.append(target)
+    return dataset.with_targets(targets)
 
 
-def _score(job: Job, predict: Predict, with_examples: bool) -> dict[str, Scorer]:
-    dataset, scorers = job.data.dataset, {}
-    names: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
-    for name in names:
-        scorers[name] = Scorer(
-            job.config,
-            dataset.encoding.targets,
-            partial(keras_metrics, job.factory),
-            with_examples and name == names[-1],
-        )
-        for piece in dataset.pieces(dataset.splits[name]):
-            scorers[name].add(dataset, piece, predict(piece))
-    return scorers
+def _evaluate(job: Job, dataset: Dataset, predict: Predict, with_examples: bool) -> dict[str, Evaluation]:
+    """Of each held-out split, or else of the training rows. Only the last has examples."""
+    splits: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
+    external = partial(keras_metrics, job.factory)
+    evaluations = {}
+    for split in splits:
+        scorer = Scorer(job.config, dataset.encoding.targets, external, with_examples and split == splits[-1])
+        for piece in dataset.pieces(dataset.splits[split]):
+            scorer.add(dataset, piece, predict(piece))
+        evaluations[split] = scorer.evaluation()
+    return evaluations
 
 
 def _save_keras(graph: ModelGraph, run: RunDir) -> None:
@@ -152,36 +152,17 @@ def _save_keras(graph: ModelGraph, run: RunDir) -> None:
         )
 
 
-def _convert(
-    job: Job, run: RunDir, graph: ModelGraph, traced: TracedModel, rows: int, cost: dict[str, int]
-) -> dict[str, object]:
-    dataset = job.data.dataset
-    if job.start.devices.kind == "gpu" and cost["multiplies"] > GPU_MULTIPLIES:
-        return {"used": False, "reason": "this model predicts faster on a GPU"}
-    if job.start.devices.kind == "gpu":
-        make_portable(graph)
+def _convert(job: Job, run: RunDir, graph: ModelGraph, traced: TracedModel, batch_rows: int) -> OnnxRecord:
+    if job.devices.kind == "gpu":
+        if cost(graph.nodes).multiplies > GPU_MULTIPLIES:
+            return OnnxRecord(used=False, reason="this model predicts faster on a GPU")
+        make_portable(graph.layers.values())
         traced = TracedModel(graph.model, traced.keys, job.config)
-    held = list(dataset.splits.values())[-1]
-    sample = dataset.inputs(held[np.linspace(0, len(held) - 1, min(CHECKED_ROWS, rows, len(held))).astype(int)])
+    held_out = list(job.dataset.splits.values())[-1]
+    spaced = np.linspace(0, len(held_out) - 1, min(CHECKED_ROWS, batch_rows, len(held_out))).astype(int)
     try:
-        write_bytes(run.onnx, checked_onnx(traced, dataset.encoding.targets, sample))
+        write_bytes(run.onnx, checked_onnx(traced, job.dataset.encoding.targets, job.dataset.inputs(held_out[spaced])))
     except JobError as error:
         log.info(f"Predictions will use Keras, and start more slowly: {error}")
-        return {"used": False, "reason": str(error)}
-    return {"used": True, "digests": [digest(run.onnx), digest(run.weights)]}
-
-
-def _report(job: Job, run: RunDir, scorer: Scorer, metrics: dict[str, Any], found: list[str]) -> None:
-    try:
-        from dlcli.evaluation.report import write_report
-
-        write_report(
-            run,
-            job.data.dataset.encoding,
-            scorer,
-            metrics,
-            [*found, *job.data.findings],
-            job.outcome.state.position.diagnostics,
-        )
-    except Exception as error:
-        log.warning(f"The model is saved, but its report failed: {error!r}")
+        return OnnxRecord(used=False, reason=str(error))
+    return OnnxRecord(used=True, digests=[digest(run.onnx), digest(run.weights)])

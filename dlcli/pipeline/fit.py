@@ -1,131 +1,66 @@
 """Runs a job's loop, and keeps its run directory up to date as it goes."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from dlcli import cache
 from dlcli.config.code import outside_references
 from dlcli.data.table import Array
-from dlcli.encoding.dataset import Allocator
 from dlcli.errors import JobError
-from dlcli.evaluation.text import figure
-from dlcli.events import log, progress
-from dlcli.inference.predictor import in_batches
-from dlcli.inference.traced import TracedModel
-from dlcli.model import summary
+from dlcli.evaluation.diagnostics import LayerDiagnostics
+from dlcli.events import log
+from dlcli.metrics.formatting import format_value
 from dlcli.model.build import ready_key
 from dlcli.model.callbacks import make_callbacks, watches_batches
-from dlcli.model.graph import Node
 from dlcli.model.optimizer import has_schedule, learning_rate, make_optimizer
+from dlcli.pipeline.backbones import backbone_vectors
+from dlcli.pipeline.resumption import Resumption
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.tensors import write_tensors
 from dlcli.training.batches import BatchLoader
 from dlcli.training.engine import Engine
-from dlcli.training.loop import Loop
-from dlcli.training.plan import scoring_rows
+from dlcli.training.loop import Loop, LoopHooks
 from dlcli.training.signals import uninterrupted
 from dlcli.training.state import TrainingState
 
 OnEpoch = Callable[[dict[str, float]], None]
+HISTORY_SECONDS = 2  # the shortest time between two writes of history.csv
 
 
-def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
-    """`run` is where it writes; None writes nothing."""
-    dataset, devices, config = job.data.dataset, job.start.devices, job.config
-    feed = BatchLoader(
-        dataset, list(job.model.input), {ready_key(node): _backbone_results(job, node) for node in job.ready}
-    )
-    engine = Engine(
-        job.model,
-        job.objectives,
-        job.updater,
-        list(job.graph.layers.values()),
-        job.plan,
-        devices,
-        feed.batch(dataset.splits["train"][:1]),
-        bool(outside_references(config)),
-    )
-    advice = "If your own code needs eager tensors, set runtime.compile: eager."
-    with uninterrupted(), job.factory.errors_at(("model",), "the training step cannot be compiled", advice):
-        engine.trace()
-    devices.separate_seeds(job.model)
-    state = TrainingState(
-        engine,
-        job.tallies,
-        make_callbacks(
-            job.factory, run.path if run else None, job.monitor.modes, job.monitor.name, bool(job.start.resumed)
-        ),
-    )
-    written = [0.0]
-    workspace = drafts.workspace(run) if run else None
+@dataclass(frozen=True)
+class FitResult:
+    """The fourth stage. The job's model now has the weights to keep."""
 
-    def after_epoch(row: dict[str, float]) -> None:
-        figures = "  ".join(
-            f"{name} {figure(value)}"
-            for name, value in row.items()
-            if name not in ("epoch", "seconds", "learning_rate")
-        )
-        log.info(
-            f"Epoch {row['epoch']:>{len(str(config.training.epochs))}}/{config.training.epochs}  {figures} "
-            f" ({row['seconds']:.2f} s)"
-        )
-        if workspace and time.monotonic() - written[0] > 2:
-            write_rows(workspace.history_file, state.position.history)
-            written[0] = time.monotonic()
-        if on_epoch:
-            on_epoch(row)
-
-    def checkpoint() -> None:
-        if workspace:
-            _checkpoint(job, loop, workspace)
-
-    loop = Loop(
-        config,
-        state,
-        feed,
-        job.monitor,
-        job.graph.layers,
-        watches_batches(job.factory),
-        checkpoint,
-        after_epoch,
-        job.factory.revision,
-    )
-    return loop
+    history: list[dict[str, float]]
+    diagnostics: list[LayerDiagnostics]
+    kept_epoch: int
+    kept_figures: dict[str, float]
+    predict: Callable[[Array], dict[str, Array]]  # examples to predictions, by the step that validated them
 
 
 def fit(
-    job: Job,
-    run: RunDir | None,
-    resumed: RunDir | None = None,
-    planned_epochs: int | None = None,
-    on_epoch: OnEpoch | None = None,
-) -> None:
-    devices = job.start.devices
-    with devices.explaining(job.config.training.batch_size):
-        job.outcome = loop = make_loop(job, run, on_epoch)
-        is_extended = False
-        if resumed and resumed.checkpoint.exists():
-            loop.state.restore(resumed)
-            log.info(f"Continuing after epoch {loop.state.position.epoch}, step {loop.state.position.step}")
-            if planned_epochs and planned_epochs != job.config.training.epochs:
-                _extend(job, loop, planned_epochs)
-                is_extended = True
-        position = loop.state.position
-        devices.require_same(
+    job: Job, run: RunDir | None, resumption: Resumption | None = None, on_epoch: OnEpoch | None = None
+) -> FitResult:
+    """`run` is where it writes; None writes nothing."""
+    training = job.config.training
+    with job.devices.explaining(training.batch_size):
+        loop = make_loop(job, run, on_epoch)
+        is_extended = _restore(job, loop, resumption) if resumption else False
+        progress = loop.state.progress
+        job.devices.require_same(
             "data, batch size and checkpoint",
             (
                 job.data.fingerprint,
                 job.config.seed,
-                job.config.training.batch_size,
+                training.batch_size,
                 job.plan.block_steps,
-                position.epoch,
-                position.step,
+                progress.epoch,
+                progress.step,
             ),
         )
         if is_extended:
@@ -134,33 +69,106 @@ def fit(
             loop.run()
         except JobError:
             with suppress(JobError):  # the curves of a failed run help to find the cause
-                if run and position.history:
-                    write_rows(drafts.workspace(run).history_file, position.history)
+                if run and progress.history:
+                    write_rows(drafts.workspace(run).history_file, progress.history)
             raise
 
+    def predict(examples: Array) -> dict[str, Array]:
+        return loop.engine.score(loop.loader.batch(examples)).predictions
 
-def _extend(job: Job, loop: Loop, planned_epochs: int) -> None:
-    position = loop.state.position
-    position.stopped_early, position.improved_epoch = False, position.epoch
-    for callback in (callback for callback in loop.state.callbacks if hasattr(callback, "stopped_epoch")):
-        callback.wait = 0
+    return FitResult(progress.history, progress.diagnostics, loop.kept_epoch, loop.kept_figures, predict)
+
+
+def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
+    precomputed = {ready_key(node): backbone_vectors(job, node) for node in job.frozen_backbones}
+    loader = BatchLoader(job.dataset, list(job.network.model.input), precomputed)
+    engine = _traced_engine(job, loader)
+    folder = run.path if run else None
+    callbacks = make_callbacks(job.factory, folder, job.monitor.modes, job.monitor.name, bool(job.environment.resumed))
+    state = TrainingState(engine, job.metrics, callbacks)
+    workspace = drafts.workspace(run) if run else None
+    history_due = 0.0
+
+    def after_epoch(row: dict[str, float]) -> None:
+        nonlocal history_due
+        _log_epoch(row, job.config.training.epochs)
+        if workspace and time.monotonic() > history_due:
+            write_rows(workspace.history_file, state.progress.history)
+            history_due = time.monotonic() + HISTORY_SECONDS
+        if on_epoch:
+            on_epoch(row)
+
+    def checkpoint() -> None:
+        if workspace:
+            _checkpoint(job, loop, workspace)
+
+    loop = Loop(
+        job.config.training,
+        job.config.seed,
+        state,
+        loader,
+        job.monitor,
+        LoopHooks(checkpoint, after_epoch),
+        has_batch_callbacks=watches_batches(job.factory),
+        checks_callbacks=job.factory.rules.checks_callbacks,
+    )
+    return loop
+
+
+def _traced_engine(job: Job, loader: BatchLoader) -> Engine:
+    sample = loader.batch(job.dataset.splits["train"][:1])
+    autograph = bool(outside_references(job.config))
+    engine = Engine(job.dataset.encoding.task, job.network, job.optimizers, job.plan, job.devices, sample, autograph)
+    advice = "If your own code needs eager tensors, set runtime.compile: eager."
+    with uninterrupted(), job.factory.errors_at(("model",), "the training step cannot be compiled", advice):
+        engine.trace()
+    job.devices.separate_seeds(job.network.model)
+    return engine
+
+
+def _log_epoch(row: dict[str, float], epochs: int) -> None:
+    shown = [name for name in row if name not in ("epoch", "seconds", "learning_rate")]
+    figures = "  ".join(f"{name} {format_value(row[name])}" for name in shown)
+    log.info(f"Epoch {row['epoch']:>{len(str(epochs))}}/{epochs}  {figures}  ({row['seconds']:.2f} s)")
+
+
+def _restore(job: Job, loop: Loop, resumption: Resumption) -> bool:
+    """Returns whether the run is to train for other epochs than it was planned for."""
+    if not resumption.source.checkpoint.exists():
+        return False
+    loop.state.restore(resumption.source)
+    progress = loop.state.progress
+    log.info(f"Continuing after epoch {progress.epoch}, step {progress.step}")
+    if resumption.planned_epochs == resumption.epochs:
+        return False
+    progress.stopped_early = False
+    progress.improved_epoch = progress.epoch
+    for callback in loop.state.callbacks:
+        if hasattr(callback, "stopped_epoch"):
+            callback.wait = 0
     if has_schedule(job.factory):
-        before = make_optimizer(job.factory, planned_epochs * loop.steps)
-        before.variables[0].assign(position.epoch * loop.steps + position.step)
-        old, new = learning_rate(before), learning_rate(job.updater.optimizer)
-        effect = (
-            f"is stretched over {job.config.training.epochs} epochs, so the rate goes from {old:.3g} to {new:.3g}"
-            if old != new
-            else f"keeps its steps, and goes on from {new:.3g}"
-        )
-        log.info(f"The learning rate schedule {effect}")
+        _log_new_schedule(job, loop, resumption)
+    return True
+
+
+def _log_new_schedule(job: Job, loop: Loop, resumption: Resumption) -> None:
+    progress = loop.state.progress
+    as_planned = make_optimizer(job.factory, resumption.planned_epochs * loop.steps)
+    as_planned.variables[0].assign(progress.epoch * loop.steps + progress.step)
+    old = learning_rate(as_planned)
+    new = learning_rate(loop.optimizer)
+    if old == new:
+        effect = f"keeps its steps, and goes on from {new:.3g}"
+    else:
+        effect = f"is stretched over {resumption.epochs} epochs, so the rate goes from {old:.3g} to {new:.3g}"
+    log.info(f"The learning rate schedule {effect}")
 
 
 def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     """The state to resume from, then the best weights so far, so that the run can already predict."""
     state = loop.state
     state.save(run)
-    best = dict(zip(map(id, job.model.weights), state.best_weights, strict=False))
+    best = dict(zip(map(id, job.network.model.weights), state.best_weights, strict=False))
     with loop.averaged():
         weights = {
             name: best[id(weight)] if id(weight) in best else np.asarray(weight.numpy())
@@ -169,33 +177,6 @@ def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     for outdated in (run.metrics_file, run.model, run.report):
         outdated.unlink(missing_ok=True)
     write_tensors(run.weights, weights)
-    if state.position.history:
-        write_rows(run.history_file, state.position.history)
-    run.update(epochs=state.position.epoch, planned_epochs=job.config.training.epochs, plan=vars(job.plan))
-
-
-def _backbone_results(job: Job, node: Node) -> Array:
-    """A frozen backbone's vector for every row: computed once, and cached for later runs on the same data."""
-    dataset = job.data.dataset
-    rows = np.sort(np.concatenate(list(dataset.splits.values())))
-    results = Allocator(job.config.runtime.memory_bytes / 4)((len(dataset.table), node.tensor.shape[-1]), np.float32)
-
-    def compute() -> Array:
-        forward = in_batches(
-            TracedModel(job.graph.up_to(node), ["vector"], job.config),
-            scoring_rows(job.start.devices.kind, summary.cost([node])),
-        )
-        with progress(f"Running {node.name} once", len(rows)) as advance:
-            for piece in np.array_split(rows, len(rows) // 64 + 1):
-                results[piece] = forward(dataset.inputs(piece))["vector"]
-                advance(len(piece))
-        return results
-
-    if node.sources[0].kind != "input" or not node.sources[0].origin:
-        return compute()
-    digest = hashlib.sha256(repr((job.plan.precision, job.graph.presets)).encode())
-    for array in (rows, dataset.arrays[node.sources[0].origin.key], *(weight.numpy() for weight in node.layer.weights)):
-        digest.update(np.ascontiguousarray(array).data)
-    return np.load(cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, compute())), mmap_mode="r").view(
-        np.ndarray
-    )
+    if state.progress.history:
+        write_rows(run.history_file, state.progress.history)
+    run.update(epochs=state.progress.epoch, planned_epochs=job.config.training.epochs, plan=loop.engine.plan)

@@ -21,10 +21,10 @@ class Resumption:
 def plan_resumption(run: RunDir, configured: int, asked: int | None) -> Resumption | None:
     """None if nothing is left to train. `configured` are the epochs in the run's config, and `asked` are --epochs."""
     record = run.record()
-    trained = record.get("epochs", 0)
+    trained = record.epochs
     unfinished = _extension_epochs(run)
     epochs = asked or unfinished or configured
-    if record["status"] == "finished" and epochs in (configured, trained):
+    if record.status == "finished" and epochs in (configured, trained):
         log.info(f"{run} has already finished. To train it further, give --epochs more than {trained}")
         return None
     if epochs <= trained and epochs != configured:
@@ -34,11 +34,11 @@ def plan_resumption(run: RunDir, configured: int, asked: int | None) -> Resumpti
     source = run
     draft = drafts.draft_of(run)
     if unfinished and draft.checkpoint.exists():
-        if epochs == unfinished or epochs > draft.record()["epochs"]:
+        if epochs == unfinished or epochs > draft.record().epochs:
             source = draft
         else:
             log.info(f"The unfinished extension has reached epoch {epochs}, so it starts again after epoch {trained}")
-    return Resumption(source, source.record().get("planned_epochs", configured), epochs)
+    return Resumption(source, source.record().planned_epochs or configured, epochs)
 
 
 def _extension_epochs(run: RunDir) -> int | None:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dlcli.config.document import dump
-from dlcli.config.load import with_defaults
 from dlcli.config.schema import Config
-from dlcli.pipeline.data import describe_data
+from dlcli.pipeline.data import Description, complete, describe_data
 
 _KEY_NOTES = {
     "id": "copied to predictions, never a feature",
@@ -29,59 +28,70 @@ def _inline(value: Any) -> str:
 
 
 def _line(indent: int, key: str, value: Any, note: str = "") -> str:
-    note = " ".join((note or _KEY_NOTES.get(key, "") * (indent == 2)).split())
-    return f"{' ' * indent}{_inline(key)}: {_inline(value)}" + f"  # {note}" * bool(note)
+    line = f"{' ' * indent}{_inline(key)}: {_inline(value)}"
+    if not note and indent == 2:
+        note = _KEY_NOTES.get(key, "")
+    return f"{line}  # {' '.join(note.split())}" if note else line
 
 
 def starter_config(config: Config, path: Path) -> str:
-    described = describe_data(config)
-    found, encoding = described.survey, described.encoding
-    full = with_defaults(found.config, described.defaults).root.plain()
-    data, dropped = full["data"], dict(found.dropped)
-    ids = [name for name, why in dropped.items() if why == "an id"]
-    if ids and "id" not in data:
-        data["id"] = ids[0]
-        del dropped[ids[0]]
-    folders = [(data["columns"][name], "folder") for name in encoding.files]
-    for holder, key in ((data, "path"), (data["split"], "validation"), (data["split"], "test"), *folders):
-        if isinstance(holder.get(key), str) and Path(holder[key]).is_absolute():
-            with suppress(ValueError):  # on Windows, no relative path leads to another drive
-                relative = Path(os.path.relpath(holder[key], path.absolute().parent)).as_posix()
-                holder[key] = holder[key] if relative.startswith("../../..") else relative
-    data["target"] = data["target"][0] if len(data["target"]) == 1 else data["target"]
+    description = describe_data(config)
+    full = complete(config, description.survey.table, description.defaults).root.plain()
+    is_series = bool(description.survey.data.split.order and not config.require_data().split.order)
     lines = [
         f"# Train with: dlcli train {path.name}",
         "# Change any key for one run with KEY=VALUE, such as training.epochs=5.",
         _line(0, "name", config.name),
         _line(0, "seed", config.seed),
-        "",
-        "data:",
     ]
-    is_series = found.data.split.order and not config.require_data().split.order
-    key_notes = {"split": _SERIES_NOTE} if is_series else {}
-    lines += [
-        _line(2, key, data[key], key_notes.get(key, ""))
-        for key in ("path", "target", "id", "weight", "inputs", "split", "read", "window")
-        if data.get(key)
-    ]
-    if drop := [*data.get("drop", []), *dropped]:
-        lines.append(_line(2, "drop", drop, "; ".join(f"{name} is {why}" for name, why in list(dropped.items())[:5])))
-    notes = {name: column.describe().partition(", ")[2] for name, column in encoding.columns.items()} | {
-        t.name: f"the target: {t.describe()}" for t in encoding.targets
-    }
-    lines += [
-        "  columns:  # inferred from the data; correct any that is wrong",
-        *(_line(4, name, options, notes.get(name, "")) for name, options in data["columns"].items()),
-    ]
+    if config.task:
+        lines.append(_line(0, "task", config.task))
+    lines += ["", "data:", *_data_lines(full["data"], description, path, is_series)]
     lines += [
         "",
-        f"model:  # {described.about or 'your own layers'}; any Keras layer works here",
+        f"model:  # {description.default_model or 'your own layers'}; any Keras layer works here",
         "  layers:",
         *(f"    - {_inline(layer)}" for layer in full["model"]["layers"]),
     ]
     for section in ("optimizer", "loss", "metrics", "training", "runtime"):
-        if isinstance(value := full.get(section), dict):
+        value = full.get(section)
+        if isinstance(value, dict):
             lines += ["", f"{section}:", *(_line(2, key, item) for key, item in value.items())]
         elif value:
             lines += ["", _line(0, section, value)]
     return "\n".join(lines) + "\n"
+
+
+def _data_lines(data: dict[str, Any], description: Description, path: Path, is_series: bool) -> list[str]:
+    encoding = description.encoding
+    dropped = dict(description.dropped)
+    ids = [name for name, why in dropped.items() if why == "an id"]
+    if ids and "id" not in data:
+        data["id"] = ids[0]
+        del dropped[ids[0]]
+    paths = [(data, "path"), (data["split"], "validation"), (data["split"], "test")]
+    paths += [(data["columns"][name], "folder") for name in encoding.files]
+    for holder, key in paths:
+        if isinstance(holder.get(key), str):
+            holder[key] = _relative(holder[key], path.absolute().parent)
+    if len(data["target"]) == 1:
+        data["target"] = data["target"][0]
+    key_notes = {"split": _SERIES_NOTE} if is_series else {}
+    keys = ("path", "target", "id", "weight", "inputs", "split", "read", "window")
+    lines = [_line(2, key, data[key], key_notes.get(key, "")) for key in keys if data.get(key)]
+    if drop := [*data.get("drop", []), *dropped]:
+        reasons = [f"{name} is {why}" for name, why in dropped.items()]
+        lines.append(_line(2, "drop", drop, "; ".join(reasons[:5])))
+    notes = {name: column.describe().partition(", ")[2] for name, column in encoding.columns.items()}
+    notes |= {target.name: f"the target: {target.describe()}" for target in encoding.targets}
+    lines.append("  columns:  # inferred from the data; correct any that is wrong")
+    return lines + [_line(4, name, options, notes.get(name, "")) for name, options in data["columns"].items()]
+
+
+def _relative(location: str, folder: Path) -> str:
+    """From the config's folder, if it is a path nearby."""
+    if Path(location).is_absolute():
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            relative = Path(os.path.relpath(location, folder)).as_posix()
+            return location if relative.startswith("../../..") else relative
+    return location

@@ -1,94 +1,79 @@
-"""The two steps of a survey that split the rows: before the inputs are known, and after."""
+"""The two draws of the splits: before the inputs are known, and after."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from dlcli.columns import infer
-from dlcli.config.load import with_defaults
-from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import Array, subsample
-from dlcli.errors import InputError
+from dlcli.columns.infer import single_value_types
+from dlcli.config.schema import Data
+from dlcli.data.table import Array, Table
 from dlcli.events import log, silenced
-from dlcli.splits.clocks import order_day_first, read_clock
-from dlcli.splits.separation import Separation
+from dlcli.preparation.parent import parent_ancestry
+from dlcli.preparation.target_columns import TargetColumns
+from dlcli.splits.clocks import read_clock
+from dlcli.splits.separation import Parent, Separation
 from dlcli.splits.splitter import TRAIN, UNUSED, Splitter, given_splits, group_codes
 from dlcli.splits.time_order import find_order
-
-if TYPE_CHECKING:
-    from dlcli.preparation.survey import Survey
-
-QUANTILE_ROWS = 20_000
+from dlcli.splits.times import date_format
+from dlcli.tasks.base import Task
 
 
-def first_draw(surveyed: Survey) -> None:
+@dataclass(frozen=True)
+class Draw:
+    """Each row's split, and the splitter that drew them."""
+
+    splitter: Splitter
+    assignment: Array
+
+    def __post_init__(self) -> None:
+        if not self.training.any():
+            raise self.splitter.data.error(("data", "split"), "no rows are left to train on.")
+
+    @property
+    def training(self) -> Array:
+        return self.assignment == TRAIN
+
+
+def first_draw(data: Data, table: Table, task: Task, targets: TargetColumns, seed: int) -> Draw:
     """By what the config and the source state."""
-    table, split = surveyed.table, surveyed.data.split
-    given = given_splits(table, split.column)
-    if not surveyed.data.window:
-        given[~surveyed.labelled] = UNUSED
-    groups = group_codes(table, split.group) if split.group else None
-    surveyed.splitter = Splitter(surveyed.config, split, given, _strata(surveyed), groups)
-    if split.order:
-        _order_rows(surveyed)
-    surveyed.assignment = surveyed.splitter.assign()
-    _require_training_rows(surveyed)
+    given = given_splits(table, data.split.column)
+    if task.rows_are_examples:
+        given[~targets.labelled] = UNUSED
+    groups = group_codes(table, data.split.group) if data.split.group else None
+    splitter = Splitter(data, seed, given, targets.stratifier.strata(table, targets.labelled), groups)
+    if columns := data.split.order_columns:
+        splitter = _in_time_order(splitter, read_clock(table, columns, date_format(data.column(columns[0]))))
+    return Draw(splitter, splitter.assign())
 
 
-def _order_rows(surveyed: Survey) -> None:
-    split = surveyed.data.split
-    columns = split.order_columns
-    options = surveyed.options(columns[0])
-    surveyed.order_day_first = order_day_first(surveyed.table, columns[0], options)
-    times = read_clock(surveyed.table, columns, options)
-    given = surveyed.splitter.given.copy()
-    if (undated := np.isnan(times) & (given == TRAIN)).any():
-        log.warning(f"Left out {undated.sum():,} rows that have no {' or no '.join(columns)}, which orders the splits")
-        given[undated] = UNUSED
-    surveyed.splitter = replace(surveyed.splitter, config=surveyed.config, split=split, given=given, times=times)
-
-
-def final_draw(surveyed: Survey, assignment: Array | None) -> None:
+def separate(
+    first: Splitter, table: Table, task: Task, targets: TargetColumns, inputs: dict[str, str], init_from: str | None
+) -> Separation:
     """So that no held-out row is given away: by its neighbour in time, a copy or an ancestor."""
-    first = surveyed.splitter
-    table = surveyed.table
-    inputs = {name: surveyed.types[name] for name in surveyed.features}
-    others = infer.column_types(table, [name for name in table.names if name not in inputs])
-    kinds = {name: kind for name, kind in (inputs | others).items() if name not in surveyed.targets}
-    if order := find_order(first, table, kinds, surveyed.outcomes):
-        surveyed.config = with_defaults(surveyed.config, {"data": {"split": {"order": order}}})
-        _order_rows(surveyed)
-    surveyed.separation = Separation.of(surveyed.splitter, table, inputs, others, surveyed.targets)
-    surveyed.splitter = surveyed.separation.splitter
+    others = single_value_types(table, [name for name in table.names if name not in inputs])
+    clocks = {name: kind for name, kind in (inputs | others).items() if name not in targets.names.all}
+    splitter = first
+    if order := find_order(first, table, clocks, partial(targets.outcomes, table)):
+        split = first.data.split.model_copy(update={"order": order.stated})
+        splitter = _in_time_order(replace(first, data=first.data.model_copy(update={"split": split})), order.times)
+    parent = Parent(init_from, parent_ancestry(init_from, table)) if init_from else None
+    return Separation.of(splitter, table, inputs, others, targets.names.all, task.rows_are_examples, parent)
+
+
+def final_draw(first: Draw, splitter: Splitter, assignment: Array | None) -> Draw:
+    """A fold brings its own `assignment`."""
     if assignment is not None:
-        surveyed.assignment = assignment
-    elif surveyed.splitter is not first:
-        with silenced():  # the first draw has said which rows it leaves out
-            surveyed.assignment = surveyed.splitter.assign()
-    _require_training_rows(surveyed)
+        return Draw(splitter, assignment)
+    if splitter is first.splitter:
+        return first
+    with silenced():  # the first draw has said which rows it leaves out
+        return Draw(splitter, splitter.assign())
 
 
-def _strata(surveyed: Survey) -> Array:
-    """The first target's classes, or ranges of its values."""
-    if surveyed.classes:
-        name, classes = next(iter(surveyed.classes.items()))
-        return surveyed.table.map(
-            name, lambda column: classes.encode(column).astype(np.min_scalar_type(len(classes.values)))
-        )
-    if name := next((name for name in surveyed.targets if surveyed.types.get(name) == "number"), ""):
-        values = infer.finite_numbers(surveyed.sample(name, subsample(surveyed.labelled, QUANTILE_ROWS)))
-        if not len(values):
-            raise InputError(f"The target '{name}' is stated to be a number, but holds none.")
-        edges = np.quantile(values, np.linspace(0, 1, min(10, len(values) // 20 + 1) + 1)[1:-1])
-        return surveyed.table.map(
-            name, lambda column: np.searchsorted(edges, parse_numbers(column)[0]).astype(np.uint8)
-        )
-    return np.zeros(len(surveyed.table), np.uint8)
-
-
-def _require_training_rows(surveyed: Survey) -> None:
-    if not (surveyed.assignment == TRAIN).any():
-        raise surveyed.config.error(("data", "split"), "no rows are left to train on.")
+def _in_time_order(splitter: Splitter, times: Array) -> Splitter:
+    is_undated = np.isnan(times) & (splitter.given == TRAIN)
+    if is_undated.any():
+        columns = " or no ".join(splitter.split.order_columns)
+        log.warning(f"Left out {is_undated.sum():,} rows that have no {columns}, which orders the splits")
+    return replace(splitter, given=np.where(is_undated, np.int8(UNUSED), splitter.given), times=times)

@@ -1,191 +1,223 @@
 """Fits the encoders on the training rows, and groups the columns into the model's inputs."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 
-import numpy as np
-
-from dlcli.columns import TYPES
-from dlcli.columns.category import Category
-from dlcli.columns.image import Image, holds_pixels
-from dlcli.columns.inputs import Input, is_tabular
-from dlcli.data.table import Array, Column
+from dlcli.columns.base import Encoder, Fitting, RecipeContext, Settings
+from dlcli.columns.inputs import Input
+from dlcli.config.column_names import PACKED_INPUT
 from dlcli.encoding.encoding import Encoding, UniqueNames
 from dlcli.errors import InputError, Problems, listing
 from dlcli.events import log, progress
 from dlcli.files.loading import named_files
-from dlcli.preparation import hints
-from dlcli.preparation.survey import TABULAR, Survey
+from dlcli.preparation.hints import Reader
+from dlcli.preparation.survey import Survey
+from dlcli.preparation.target_columns import own_rows
+from dlcli.registry import COLUMN_TYPES
 from dlcli.splits.splitter import TRAIN
-from dlcli.targets.base import Target
+from dlcli.targets.base import Target, TargetFitting, kinds_for
+from dlcli.targets.reconstruction import Reconstruction
 
-PRETRAINED_SIZE = 224
+MOST_BINS = 48
+FEWEST_BINS = 3
+ROWS_IN_A_BIN = 10
+MOST_BINNED_FEATURES = 600
 
 
-def fit_encoding(found: Survey, earlier: Encoding | None = None) -> Encoding:
+@dataclass(frozen=True)
+class Fitted:
+    """An encoding, and the columns that it leaves out."""
+
+    encoding: Encoding
+    dropped: dict[str, str]  # each with the reason
+
+
+def fit_encoding(survey: Survey, earlier: Encoding | None = None) -> Fitted:
     """`earlier` lends its encoders to the columns that it shares with this data."""
-    data, keys = found.data, UniqueNames()
-    encoders = _fit_features(found, earlier)
-    inputs = [
-        Input(name=name, key=keys(name), columns=[encoders[column] for column in columns], **_window(found, name))
-        for name, columns in _groups(found, encoders, earlier).items()
+    data = survey.data
+    encoders, dropped = _fit_features(survey, earlier.columns if earlier else {})
+    keys = UniqueNames()
+    inputs = _inputs(survey, encoders, list(earlier.columns) if earlier else [], keys)
+    earlier_targets = {target.name: target for target in earlier.targets} if earlier else {}
+    names = survey.targets.names
+    targets = [
+        _reconstruction(survey, name, keys(name), inputs)
+        if name in names.reconstructed
+        else _fit_target(survey, name, keys(name), inputs, earlier_targets.get(name))
+        for name in names.all
     ]
-    targets = [_fit_target(found, name, keys(name), inputs, earlier) for name in found.targets]
-    files = named_files(found.table.chunks[0].origin)
-    return Encoding(
+    files = named_files(survey.table.chunks[0].origin)
+    encoding = Encoding(
+        task=survey.task.fitted(survey.table),
         inputs=inputs,
         targets=targets,
         id=data.id,
-        file_columns=found.table.names,
-        read=data.read,
-        files={name: each for name, each in files.items() if name in (*encoders, *found.targets)},
-        window=data.window,
         order=data.split.order if isinstance(data.split.order, str) else None,
-        order_day_first=found.order_day_first,
+        file_columns=survey.table.names,
+        read=data.read,
+        files={name: each for name, each in files.items() if name in (*encoders, *names.all)},
     )
+    return Fitted(encoding, dropped)
 
 
-def _fit_features(found: Survey, earlier: Encoding | None) -> dict[str, Any]:
-    training, problems, encoders = found.assignment == TRAIN, Problems(), dict[str, Any]()
-    readers = {kind: hints.readers(found.config, kind) for kind in ("embedding", "pretrained")}
-    held_out = (found.assignment > TRAIN) & found.own_rows()
-    lent = earlier.columns if earlier else {}
-    with progress("Fitting encoders", len(found.features)) as advance:
-        for name in found.features:
+def _fit_features(survey: Survey, lent: Mapping[str, Encoder]) -> tuple[dict[str, Encoder], dict[str, str]]:
+    """The encoders, and why each other column is left out."""
+    data = survey.data
+    fittings = _feature_fittings(survey)
+    encoders = {}
+    dropped = dict(survey.features.dropped)
+    problems = Problems()
+    with progress("Fitting encoders", len(fittings)) as advance:
+        for name, fitting in fittings.items():
             with problems.collect():
-                kind = found.types[name]
-                if name in lent and found.options(name).type in (None, lent[name].type):
+                if name in lent and data.column(name).type in (None, lent[name].type):
                     encoders[name] = lent[name]
                     continue
-                implied = _implied(found, name, readers)
-                kind, sharers = implied.pop("type", kind), implied.pop("shared_with", [name])
-                fitting = replace(found.fitting(name, training, **implied), model=found.config.model)
-                fitting = replace(fitting, held_out=partial(found.table.column, name, held_out))
-                encoder = TYPES[kind].fit(replace(fitting, pieces=partial(_pieces, found, sharers, training)))
-                if encoder.is_constant and not found.data.inputs and name not in (*found.data.columns, *found.targets):
-                    found.dropped[name] = "an id" if getattr(encoder, "encoding", "") == "embedding" else "constant"
-                elif getattr(encoder, "has_missing", False) and _is_empty(found, name, encoder):
-                    found.dropped[name] = "empty"
+                encoder = _fit_feature(survey, fitting)
+                is_asked_for = data.inputs or name in (*data.columns, *survey.targets.names.all)
+                if not is_asked_for and (reason := encoder.why_useless(fitting.pieces)):
+                    dropped[name] = reason
                 else:
                     encoders[name] = encoder
             advance(1)
-    if problems.found:
+    if problems.messages:
         raise InputError(
-            *problems.found,
+            *problems.messages,
             "To train without a column, add it to data.drop; to read it another way, state its type under"
             " data.columns.",
         )
-    for reason in dict.fromkeys(found.dropped.values()):
-        log.info(f"Not used, being {reason}: {listing(name for name, why in found.dropped.items() if why == reason)}")
+    for reason in dict.fromkeys(dropped.values()):
+        log.info(f"Not used, being {reason}: {listing(name for name, why in dropped.items() if why == reason)}")
     if not encoders:
-        raise found.config.error(
+        raise data.error(
             ("data",),
             "no column is left to predict from. To use a column that was left out, state its type under data.columns.",
         )
-    return encoders
+    return encoders, dropped
 
 
-def _pieces(found: Survey, names: list[str], mask: Array) -> Iterator[Column]:
-    return (piece for name in names for piece in found.table.column(name, mask))
+def _feature_fittings(survey: Survey) -> dict[str, Fitting]:
+    """With the options that the default models want, if the config has no model."""
+    table = survey.table
+    training = survey.draw.training
+    held_out = (survey.draw.assignment > TRAIN) & own_rows(survey.data, table)
+    context = None if survey.hints.has_model else _recipe_context(survey)
+    fittings = {}
+    for name, type_name in survey.features.types.items():
+        fitting = Fitting(
+            name,
+            table.pieces(name, training),
+            survey.data.column(name),
+            held_out=table.pieces(name, held_out),
+            layer_types=survey.hints.layer_types,
+        )
+        if context and name not in survey.targets.names.all:
+            fitting = replace(fitting, defaults=COLUMN_TYPES[type_name].default_options(fitting, context))
+        fittings[name] = fitting
+    return fittings
 
 
-def _is_empty(found: Survey, name: str, encoder: Any) -> bool:
-    stated = found.data.inputs or name in found.data.columns
-    columns = found.table.column(name, found.assignment == TRAIN)
-    return (
-        not stated
-        and encoder.type == "number"
-        and encoder.low == encoder.high
-        and all(np.isnan(encoder.values(c)).all() for c in columns)
+def _recipe_context(survey: Survey) -> RecipeContext:
+    targets = survey.targets
+    inputs = [COLUMN_TYPES[kind] for name, kind in survey.features.types.items() if name not in targets.names.all]
+    quantities = max(sum(column_type.is_quantity for column_type in inputs), 1)
+    bins = int(min(MOST_BINS, survey.draw.training.sum() / ROWS_IN_A_BIN, MOST_BINNED_FEATURES / quantities))
+    # An autoencoder would have to predict the bins, and a window would multiply them.
+    suits_bins = bins >= FEWEST_BINS and not targets.names.reconstructed and survey.task.rows_are_examples
+    has_file_target = any(COLUMN_TYPES[kind].opens_files for kind in targets.types.values())
+    return RecipeContext(
+        bins=bins if suits_bins else 0,
+        is_only_input=len(inputs) == 1,
+        is_split_by_time=bool(survey.data.split.order),
+        predicts_pixels=has_file_target or bool(targets.names.reconstructed),
     )
 
 
-def _implied(found: Survey, name: str, readers: dict[str, dict[str | None, Any]]) -> dict[str, Any]:
-    """The options that follow from how the model reads the column."""
-    kind = found.types[name]
-    if preset := _reader(found, name, readers["pretrained"]):
-        if kind == "image":
-            return {"size": PRETRAINED_SIZE, "channels": 3}
-        return {"type": "text", "tokenizer": str(preset.get("preset"))} if kind in ("text", "category") else {}
-    if embedding := _reader(found, name, readers["embedding"]):
-        # Columns that share an Embedding need one vocabulary.
-        sharers = [other for other in found.features if _reader(found, other, readers["embedding"]) == embedding]
-        if kind in ("text", "category", "array") or (kind == "number" and not found.options(name).type):
-            return {"encode": "ids", "type": "category" if kind == "number" else kind, "shared_with": sharers}
-    return {"encode": "one_hot"} if found.reconstructed and kind == "category" else {}
+def _fit_feature(survey: Survey, fitting: Fitting) -> Encoder:
+    """With the options that follow from how the model reads the column."""
+    name = fitting.name
+    type_name = survey.features.types[name]
+    column_type = COLUMN_TYPES[type_name]
+    implied: Settings = column_type.reconstruction_options if survey.targets.names.reconstructed else {}
+    if backbone := _reader(survey, name, survey.hints.backbones):
+        implied = column_type.options_for_backbone(str(backbone.preset))
+    elif embedding := _reader(survey, name, survey.hints.embeddings):
+        as_ids = column_type.options_for_embedding(fitting.stated)
+        if as_ids is not None:
+            implied = as_ids
+            fitting = _with_shared_vocabulary(survey, fitting, embedding)
+    implied_type = COLUMN_TYPES[str(implied.get("type", type_name))]
+    return implied_type.fit(replace(fitting, defaults={**fitting.defaults, **implied}))
 
 
-def _reader(found: Survey, name: str, readers: dict[str | None, Any]) -> Any:
+def _with_shared_vocabulary(survey: Survey, fitting: Fitting, embedding: Reader) -> Fitting:
+    """Columns that share an Embedding are fitted on each other's rows too."""
+    sharers = [name for name in survey.features.types if _reader(survey, name, survey.hints.embeddings) == embedding]
+    training = survey.draw.training
+    return replace(fitting, pieces=lambda: chain(*(survey.table.column(name, training) for name in sharers)))
+
+
+def _reader(survey: Survey, name: str, readers: Mapping[str | None, Reader]) -> Reader | None:
     """The layer that reads this column as an input of its own."""
-    groups = found.data.inputs or {}
-    own: list[str | None] = [group for group, columns in groups.items() if columns == [name]] if groups else [name]
-    only = [None] if own and len(groups or found.features) == 1 else []
-    return next((readers[key] for key in (*own, *only) if key in readers), None)
+    if not readers:
+        return None
+    groups = survey.data.inputs
+    keys: list[str | None] = [group for group, columns in groups.items() if columns == [name]] if groups else [name]
+    if keys and len(groups or survey.features.types) == 1:
+        keys.append(None)
+    return next((readers[key] for key in keys if key in readers), None)
 
 
-def _groups(found: Survey, encoders: dict[str, Any], earlier: Encoding | None) -> dict[str, list[str]]:
-    data = found.data
-    groups = dict(data.inputs or {})
-    if not groups:
-        rank = {name: index for index, name in enumerate(earlier.columns if earlier else ())}
-        names = sorted(encoders, key=lambda name: rank.get(name, len(rank)))
-        tabular = [name for name in names if is_tabular(encoders[name])]
-        groups = ({"features": tabular} if tabular else {}) | {
-            name + "_" * (name == "features" and bool(tabular)): [name]
-            for name in names
-            if not is_tabular(encoders[name])
-        }
-    if data.window and data.window.known:
-        groups["future"] = data.window.known
-    for name, columns in groups.items():
-        alone = [column for column in columns if not is_tabular(encoders[column])]
-        if not columns or (alone and len(columns) > 1):
-            raise found.config.error(
+def _inputs(survey: Survey, encoders: dict[str, Encoder], earlier_order: list[str], keys: UniqueNames) -> list[Input]:
+    groups = survey.data.inputs or _default_groups(encoders, earlier_order)
+    inputs = []
+    for name, layout in survey.task.lay_out_inputs(groups).items():
+        alone = [column for column in layout.columns if not encoders[column].is_packed]
+        if not layout.columns or (alone and len(layout.columns) > 1):
+            raise survey.data.error(
                 ("data", "inputs", name),
-                f"an input is one or more {', '.join(TABULAR)} columns, or a single other one. Give {listing(alone)}"
-                " its own.",
+                "an input is one or more number, category, tags, date columns, or a single other one. Give"
+                f" {listing(alone)} its own.",
             )
+        columns = [encoders[column] for column in layout.columns]
+        inputs.append(Input(name=name, key=keys(name), columns=columns, steps=layout.steps, ahead=layout.ahead))
+    return inputs
+
+
+def _default_groups(encoders: dict[str, Encoder], earlier_order: list[str]) -> dict[str, list[str]]:
+    """The columns that can be packed are one input, and each other column is one of its own."""
+    rank = {name: index for index, name in enumerate(earlier_order)}
+    names = sorted(encoders, key=lambda name: rank.get(name, len(rank)))
+    packed = [name for name in names if encoders[name].is_packed]
+    groups = {PACKED_INPUT: packed} if packed else {}
+    for name in names:
+        if not encoders[name].is_packed:
+            groups[f"{name}_" if name in groups else name] = [name]
     return groups
 
 
-def _window(found: Survey, name: str) -> dict[str, Any]:
-    if not (window := found.data.window):
-        return {}
-    return {"steps": window.horizon, "ahead": True} if name == "future" and window.known else {"steps": window.length}
-
-
-def _fit_target(found: Survey, name: str, key: str, inputs: list[Input], earlier: Encoding | None) -> Target:
-    options, training = found.options(name), (found.assignment == TRAIN) & found.labelled
-    if name in found.reconstructed:
-        source = next((item for item in inputs if item.name == name), None)
-        if source is None or source.embedded() or source.id_count:
-            raise found.config.error(
-                ("data", "target"),
-                f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot"
-                " categories.",
-            )
-        if source.is_packed:
-            return Target(name=name, key=key, kind="regression", shape=list(source.shape), source=name)
-        return Target.of(source.columns[0], key, options, None, None).model_copy(update={"source": name})
-    kind, horizon = found.types[name], found.data.window.horizon if found.data.window else None
-    implied = {}
-    images = [item.columns[0] for item in inputs if isinstance(item.columns[0], Image)]
-    if images and kind in ("mask", "image") and not holds_pixels(found.table.chunks[0][name]):
-        implied["size"] = images[0].size
-    rows = found.own_rows() & found.labelled if kind in ("tags", "mask") else training  # these only list their classes
-    encoder = found.classes.get(name) or TYPES[kind].fit(found.fitting(name, rows, is_target=True, **implied))
-    counts = None
-    if isinstance(encoder, Category) and len(encoder.values) == 2:
-        counts = np.sum(
-            [np.bincount(encoder.encode(column), minlength=3)[1:] for column in found.table.column(name, training)],
-            axis=0,
+def _reconstruction(survey: Survey, name: str, key: str, inputs: list[Input]) -> Target:
+    target = next((Reconstruction.of_input(item, key) for item in inputs if item.name == name), None)
+    if target is None:
+        raise survey.data.error(
+            ("data", "target"),
+            f"'{name}' cannot be reconstructed: it must be an input of images, arrays, numbers or one-hot categories.",
         )
-    target = Target.of(encoder, key, options, counts, horizon)
-    before = next((other for other in (earlier.targets if earlier else []) if other.name == name), None)
-    if before and before.is_number and target.is_number and not options.scale:
-        target.shift, target.spread = before.shift, before.spread
-    if before and before.kind == "binary" and set(before.classes) == set(target.classes) and not options.positive:
-        target.classes = before.classes
     return target
+
+
+def _fit_target(survey: Survey, name: str, key: str, inputs: list[Input], earlier: Target | None) -> Target:
+    table = survey.table
+    stated = survey.data.column(name)
+    type_name = survey.targets.types[name]
+    training = table.pieces(name, survey.draw.training & survey.targets.labelled)
+    encoder = survey.targets.labels[name].encoder
+    if encoder is None:
+        column_type = COLUMN_TYPES[type_name]
+        everywhere = table.pieces(name, own_rows(survey.data, table) & survey.targets.labelled)
+        fitting = Fitting(name, everywhere if column_type.lists_all_classes else training, stated, is_target=True)
+        implied = column_type.options_as_target(fitting, [item.columns[0] for item in inputs])
+        encoder = column_type.fit(replace(fitting, defaults=implied))
+    kind = next(kind for kind in kinds_for(type_name) if kind.suits(encoder, stated))
+    return kind.fit(TargetFitting(key, encoder, stated, training, survey.task.target_steps, earlier))

@@ -1,12 +1,14 @@
 """What the config's model, loss and metrics imply about the data, read without Keras."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from dlcli.columns.whole_numbers import CLASSES, QUANTITY, Hint, TargetHints
 from dlcli.config.merge import fold
-from dlcli.config.schema import Config, Layer
+from dlcli.config.schema import Config, Model
 
-OWNER = ""  # among a reader's arguments: the same for all the inputs that share its weights
 _CLASS_LOSS = re.compile("crossentropy|hinge|^(bce|cce|scce|kld|kldivergence|dice|tversky)$")
 _NUMBER_LOSS = re.compile("^(mean(squared|absolute).*|mse|mae|mape|msle|huber|logcosh|poisson)$")
 _CLASS_METRIC = re.compile(
@@ -16,25 +18,56 @@ _CLASS_METRIC = re.compile(
 _NUMBER_METRIC = re.compile("^(rootmeansquarederror|rmse|r2|r2score|logcosherror|(pearson|concordance)correlation)$")
 
 
-def implied_target_type(config: Config, target: str, distinct: int) -> str | None:
+class Reader(NamedTuple):
+    """A layer that reads an input. It is equal for all the inputs that share its weights."""
+
+    place: int  # in model.layers
+    preset: object
+
+
+@dataclass(frozen=True)
+class ModelHints:
+    """All that the data's preparation takes from the model. Configs with equal hints can share their data."""
+
+    has_model: bool
+    targets: dict[str, TargetHints]
+    embeddings: dict[str | None, Reader]  # by the input that leads to the layer; None is the only input
+    backbones: dict[str | None, Reader]
+    layer_types: frozenset[str]
+
+
+def model_hints(config: Config, targets: list[str]) -> ModelHints:
+    def hint(target: str, distinct: int) -> Hint:
+        return Hint(_type_by_model(config, target, distinct), _type_by_metrics(config, target, distinct))
+
+    return ModelHints(
+        has_model=config.model is not None,
+        targets={target: TargetHints(two_values=hint(target, 2), other=hint(target, 3)) for target in targets},
+        embeddings=_readers(config.model, "embedding"),
+        backbones=_readers(config.model, "pretrained"),
+        layer_types=frozenset(_layer_types(config.model.model_dump() if config.model else {})),
+    )
+
+
+def _type_by_model(config: Config, target: str, distinct: int) -> str | None:
     """Whether whole numbers are classes or a quantity, where the loss or the last layer says so."""
     loss, _ = config.loss_for(target)
     layers = config.model.layers if config.model else []
     last = next((layer for layer in layers if layer.target == target), layers[-1] if layers else None)
     if loss and _CLASS_LOSS.search(fold(loss.type)):
-        return "category"
+        return CLASSES
     activation = fold(last.arguments.get("activation") or last.type) if last else ""
     if activation == "softmax" or (activation == "sigmoid" and distinct == 2):
-        return "category"
+        return CLASSES
     if loss and _NUMBER_LOSS.search(fold(loss.type)):
-        return "number"
+        return QUANTITY
     units = last.arguments.get("units") if last and fold(last.type) == "dense" else None
-    if isinstance(units, int) and not (config.data and config.data.window):
-        return "number" if units == 1 else "category"
+    if isinstance(units, int):
+        return QUANTITY if units == 1 else CLASSES
     return None
 
 
-def measured_target_type(config: Config, target: str, distinct: int) -> str | None:
+def _type_by_metrics(config: Config, target: str, distinct: int) -> str | None:
     """Whether whole numbers are classes or a quantity, where the ways to score and weigh them agree on it."""
     words = [fold(name) for name in _metric_names(config, target)]
     of_classes = _has_class_weights(config, target) or any(map(_CLASS_METRIC.search, words))
@@ -43,7 +76,7 @@ def measured_target_type(config: Config, target: str, distinct: int) -> str | No
         of_numbers = [word for word in of_numbers if word.startswith("r2")]
     if of_classes == bool(of_numbers):
         return None
-    return "category" if of_classes else "number"
+    return CLASSES if of_classes else QUANTITY
 
 
 def _has_several_targets(config: Config) -> bool:
@@ -55,10 +88,8 @@ def _metric_names(config: Config, target: str) -> list[str]:
     is_shared = _has_several_targets(config) and isinstance(config.metrics, list)
     names = [] if is_shared else [spec.type for spec, _ in config.metrics_for(target)]
     aliases = [spec.arguments.get("name") for spec, _ in config.metrics_for(target)]
-    watched = [config.training.monitor, config.tune.metric if config.tune else None]
-    watched += [spec.arguments.get("monitor") for spec in config.training.callbacks]
     prefix = f"{target}_" if _has_several_targets(config) else ""
-    for figure in (figure.removeprefix("val_") for figure in watched if isinstance(figure, str)):
+    for figure in (figure.removeprefix("val_") for figure in config.watched_figures()):
         if figure.startswith(prefix) and figure.removeprefix(prefix) not in aliases:
             names.append(figure.removeprefix(prefix))
     return names
@@ -66,35 +97,38 @@ def _metric_names(config: Config, target: str) -> list[str]:
 
 def _has_class_weights(config: Config, target: str) -> bool:
     weights = config.training.class_weight
-    if isinstance(weights, dict) and not all(isinstance(weight, float) for weight in weights.values()):
+    if isinstance(weights, dict) and config.training.has_class_weights_by_target:
         return target in weights
     return bool(weights) and not _has_several_targets(config)
 
 
-def readers(config: Config, kind: str) -> dict[str | None, dict[str, Any]]:
-    """The arguments of each layer of that kind, by the input that leads to it; None is the only input."""
-    if not config.model:
+def _readers(model: Model | None, layer_type: str) -> dict[str | None, Reader]:
+    if not model:
         return {}
-    found: dict[str | None, dict[str, Any]] = {}
-    fed_by: dict[str | None, str | None] = {}
-    named: dict[str | None, Layer] = {}
-    root: str | None = None
-    for layer in config.model.layers:
+    readers: dict[str | None, Reader] = {}
+    input_of: dict[str | None, str | None] = {}  # by the layer's name, as is the next
+    place_of: dict[str | None, int] = {}
+    source: str | None = None
+    for index, layer in enumerate(model.layers):
         if layer.sources:
-            root = fed_by.get(layer.sources[0], layer.sources[0])
-        actual = named.get(layer.reuse, layer) if layer.reuse else layer
-        block = config.model.blocks.get(actual.type)
-        for inner in block.layers if block else [actual]:
-            if fold(inner.type) == kind:
-                found.setdefault(root, inner.arguments | {OWNER: id(actual)})
-        fed_by[layer.name], named[layer.name] = root, actual
-    return found
+            source = input_of.get(layer.sources[0], layer.sources[0])
+        place = place_of.get(layer.reuse, index) if layer.reuse else index
+        block = model.blocks.get(model.layers[place].type)
+        for inner in block.layers if block else [model.layers[place]]:
+            if fold(inner.type) == layer_type:
+                readers.setdefault(source, Reader(place, inner.arguments.get("preset")))
+        input_of[layer.name] = source
+        place_of[layer.name] = place
+    return readers
 
 
-def signature(config: Config) -> object:
-    """Equal for two configs whose models, losses and metrics imply the same about the data."""
-    targets = (config.data.target if config.data else []) or [""]
-    types = [implied_target_type(config, target, distinct) for target in targets for distinct in (2, 3)]
-    types += [measured_target_type(config, target, distinct) for target in targets for distinct in (2, 3)]
-    presets = {name: arguments.get("preset") for name, arguments in readers(config, "pretrained").items()}
-    return types, list(readers(config, "embedding")), presets, config.model is None
+def _layer_types(value: Any) -> Iterator[str]:
+    """The type of every layer in a model's config, in blocks and wrappers too."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _layer_types(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("type", "layer") and isinstance(item, str):
+                yield item
+            yield from _layer_types(item)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from dlcli.columns.infer import column_types
+from dlcli.columns.infer import single_value_types
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.data.table import Table
@@ -59,18 +59,17 @@ def _from_data(run: RunDir, config: Config, table: Table) -> Ancestry:
     if not is_unchanged:
         return Ancestry(unchecked=(f"{run} kept no record of its rows, and {data.path} has changed or is gone",))
     inputs: dict[str, str] = {name: encoder.type for name, encoder in encoding.columns.items()}
-    others = column_types(table, [name for name in table.names if name not in inputs])
+    others = single_value_types(table, [name for name in table.names if name not in inputs])
     fractions = {name: share for name, share in data.split if isinstance(share, float)}
     roles = roles_of(assignment)
     generation = hash_generation(
         RowHasher(table), inputs, others, roles, fractions, has_copies=False, group=data.split.group
     )
-    generation.layout.run = str(run)
-    return Ancestry((generation,))
+    return Ancestry((replace(generation, layout=generation.layout.model_copy(update={"run": str(run)})),))
 
 
 def _is_data_of(run: RunDir, encoding: Encoding, table: Table) -> bool:
-    recorded = run.record()["data"]
-    if len(table) != recorded["rows"] or not set(encoding.file_columns) <= set(table.names):
+    recorded = run.record().data
+    if len(table) != recorded.rows or not set(encoding.file_columns) <= set(table.names):
         return False
-    return bool(Fingerprint(encoding).of(table.chunks) == recorded["fingerprint"])
+    return Fingerprint(encoding).of(table.chunks) == recorded.fingerprint

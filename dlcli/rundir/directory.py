@@ -1,6 +1,7 @@
 """One run directory."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import json
@@ -9,19 +10,20 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from dlcli.errors import InputError, JobError
 from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
+from dlcli.rundir.migration import upgrade_record
+from dlcli.rundir.record import FORMAT, Record, RunRecord
 
-FORMAT = 1
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 RUNS = Path("runs")
-WINDOWS_DEVICES = re.compile(
-    r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE
-)  # no file there can have such a name
+# No file on Windows can have such a name.
+WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 REMOVAL_MARK = ".removed"  # a published NAME.removed takes NAME out of the run
 
 
@@ -52,8 +54,10 @@ def occupied(path: Path) -> InputError:
     return InputError(f"{path} already exists and is not empty. dlcli never overwrites it: choose another folder.")
 
 
-class RunDir:
-    """The paths of a run's files, its record and its lock."""
+class JobDir(Generic[AnyRecord]):
+    """The paths of a job's files, its record and its lock."""
+
+    record_type: type[AnyRecord]
 
     def __init__(self, path: Path) -> None:
         self.label = str(path)
@@ -148,30 +152,31 @@ class RunDir:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 replace(file, target)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> AnyRecord:
         self.move_published_files()
         with self.reading(self.record_file) as file:
-            record = json.loads(file.read_bytes())
-            version = int(record["format"])
-            if version <= FORMAT and not {"status", "name", "created"} <= record.keys():
-                raise ValueError("it lacks a status, name or date")
-        if version > FORMAT:
-            raise InputError(
-                f"The run {self} has format {version}, and this dlcli reads up to {FORMAT}. Upgrade dlcli."
-            )
-        return record
+            saved = json.loads(file.read_bytes())
+            version = int(saved["format"])
+            if version <= FORMAT:
+                return self.record_type.from_json(upgrade_record(saved))
+        raise InputError(f"The run {self} has format {version}, and this dlcli reads up to {FORMAT}. Upgrade dlcli.")
+
+    def write_record(self, record: AnyRecord) -> None:
+        write_json(self.record_file, dataclasses.asdict(record))
 
     def update(self, **fields: Any) -> None:
-        start = self.record() if self.record_file.exists() else {"format": FORMAT}
-        write_json(self.record_file, start | fields)
+        self.write_record(dataclasses.replace(self.record(), **fields))
+
+    def is_finished(self) -> bool:
+        return self.record().status == "finished"
 
     def status(self) -> str:
         """The recorded status, unless the process that was training has died."""
-        status = self.record()["status"]
+        status = self.record().status
         if status != "running":
             return status
         try:
-            with RunDir(self.path).locked():
+            with type(self)(self.path).locked():
                 return "interrupted"
         except (InputError, JobError):
             return status
@@ -197,13 +202,19 @@ class RunDir:
         for folder in list(self.path.rglob(PARTIAL + "*")):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def metrics(self) -> dict[str, Any]:
-        self.move_published_files()
-        return self.read_json(self.metrics_file) if self.metrics_file.exists() else {}
-
     def read_json(self, file: Path) -> Any:
         with self.reading(file):
             return json.loads(file.read_bytes())
+
+
+class RunDir(JobDir[RunRecord]):
+    """One run: a trained model, or one on its way."""
+
+    record_type = RunRecord
+
+    def metrics(self) -> dict[str, Any]:
+        self.move_published_files()
+        return self.read_json(self.metrics_file) if self.metrics_file.exists() else {}
 
     def history(self) -> list[dict[str, float]]:
         self.move_published_files()
@@ -217,7 +228,7 @@ class RunDir:
             ]
 
 
-def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
     writer.writeheader()

@@ -4,13 +4,14 @@ The step is the renaming of the draft's folder. Its files then move into place; 
 whoever opens the run next moves the rest.
 """
 
-import datetime
+import dataclasses
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from dlcli.rundir.directory import REMOVAL_MARK, RunDir
 from dlcli.rundir.files import replace, write_bytes, writing
+from dlcli.rundir.record import timestamp
 
 EXPLANATION_PLOTS = ("importance.png", "pixels.png")
 
@@ -21,7 +22,7 @@ def draft_of(run: RunDir) -> RunDir:
 
 def is_extending(run: RunDir) -> bool:
     """Whether a finished run has an extension that is under way, or that was stopped."""
-    return draft_of(run).record_file.exists() and run.record()["status"] == "finished"
+    return draft_of(run).record_file.exists() and run.is_finished()
 
 
 def workspace(run: RunDir) -> RunDir:
@@ -36,7 +37,7 @@ def start_draft(run: RunDir) -> RunDir:
     for file in (run.config, run.layers, run.history_file):
         if file.exists():
             write_bytes(draft.path / file.name, file.read_bytes())
-    draft.update(**run.record() | {"updated": datetime.datetime.now(datetime.UTC).isoformat()})
+    draft.write_record(dataclasses.replace(run.record(), updated=timestamp()))
     return draft
 
 

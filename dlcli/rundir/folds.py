@@ -1,15 +1,17 @@
 """The folder of a cross-validation."""
 
 from pathlib import Path
-from typing import Any
 
-from dlcli.rundir.directory import RunDir
+from dlcli.rundir.directory import JobDir, RunDir
+from dlcli.rundir.record import FoldsRecord
 
 SETUP_FILE = "setup.json"
 
 
-class FoldsDir(RunDir):
+class FoldsDir(JobDir[FoldsRecord]):
     """It has a config, code, a lock and a record as a run does. Its models are in a run for each fold."""
+
+    record_type = FoldsRecord
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -19,9 +21,3 @@ class FoldsDir(RunDir):
 
     def fold(self, number: int) -> RunDir:
         return RunDir(Path(self.label) / f"fold-{number}")
-
-    def is_finished(self) -> bool:
-        return self.record()["status"] == "finished"
-
-    def result(self) -> dict[str, Any]:
-        return self.read_json(self.result_file)

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from dlcli.errors import InputError, suggest
 from dlcli.events import log
@@ -10,6 +11,7 @@ from dlcli.rundir import drafts
 from dlcli.rundir.directory import RUNS, RunDir
 from dlcli.rundir.folds import FoldsDir
 
+Folder = TypeVar("Folder", bound=RunDir | FoldsDir)
 RunName = str | os.PathLike[str] | None
 
 
@@ -19,12 +21,12 @@ def is_config_file(name: RunName) -> bool:
 
 def all_runs() -> list[RunDir]:
     """The readable runs under runs/, oldest first. A search counts as its best run."""
-    found = []
+    readable = []
     for file in [*RUNS.glob("*/run.json"), *RUNS.glob("*/best/run.json")]:
         with suppress(InputError):
             run = RunDir(file.parent)
-            found.append((str(run.record()["created"]), run))
-    return [run for _, run in sorted(found, key=lambda pair: pair[0])]
+            readable.append((run.record().created, run))
+    return [run for _, run in sorted(readable, key=lambda pair: pair[0])]
 
 
 def find_run(name: RunName, finished: bool = True) -> RunDir:
@@ -36,7 +38,7 @@ def find_run(name: RunName, finished: bool = True) -> RunDir:
     return _latest(all_runs(), name, finished)
 
 
-def find_resumable(name: RunName) -> RunDir:
+def find_resumable(name: RunName) -> RunDir | FoldsDir:
     """As `find_run`, but a cross-validation counts too, and the latest is the one last started or extended."""
     if run := _run_at(name):
         whole = _folds_at(Path(run.label).parent)
@@ -44,21 +46,22 @@ def find_resumable(name: RunName) -> RunDir:
         return whole if whole and is_fold and not whole.is_finished() else run
     if name is not None and (folds := _folds_at(Path(name).expanduser()) or _folds_at(RUNS / name)):
         return folds
-    candidates = [*all_runs(), *filter(None, map(_folds_at, RUNS.glob("*")))]
+    candidates: list[RunDir | FoldsDir] = [*all_runs(), *filter(None, map(_folds_at, RUNS.glob("*")))]
     return _latest(sorted(candidates, key=_last_started), name, finished=False)
 
 
 def _folds_at(path: Path) -> FoldsDir | None:
     folds = FoldsDir(path)
     with suppress(InputError):
-        return folds if "folds" in folds.record() else None
+        folds.record()
+        return folds
     return None
 
 
-def _last_started(run: RunDir) -> str:
-    if drafts.is_extending(run):
-        return drafts.draft_of(run).record()["updated"]
-    return str(run.record()["created"])
+def _last_started(run: RunDir | FoldsDir) -> str:
+    if isinstance(run, RunDir) and drafts.is_extending(run):
+        return drafts.draft_of(run).record().updated or ""
+    return run.record().created
 
 
 def _run_at(name: RunName) -> RunDir | None:
@@ -72,15 +75,15 @@ def _run_at(name: RunName) -> RunDir | None:
     return next((RunDir(folder) for folder in folders if (folder / "run.json").exists()), None)
 
 
-def _latest(candidates: list[RunDir], name: RunName, finished: bool) -> RunDir:
+def _latest(candidates: list[Folder], name: RunName, finished: bool) -> Folder:
     wanted = None if name is None else str(name)
     if name is not None and is_config_file(name):
         from dlcli.config.load import load_config
 
         wanted = load_config(name).name
     runs = [(run, run.record()) for run in candidates]
-    named = [(run, record) for run, record in runs if wanted in (None, record["name"])]
-    usable = [run for run, record in named if not finished or record["status"] == "finished"]
+    named = [(run, record) for run, record in runs if wanted in (None, record.name)]
+    usable = [run for run, record in named if not finished or record.status == "finished"]
     if usable:
         log.info(f"Using the run {usable[-1]}")
         return usable[-1]
@@ -92,4 +95,4 @@ def _latest(candidates: list[RunDir], name: RunName, finished: bool) -> RunDir:
         )
     if Path(wanted).is_dir():
         raise InputError(f"{wanted} is not a run directory, or a damaged one: it has no run.json.")
-    raise InputError(f"There is no run called '{wanted}'. {suggest(wanted, {record['name'] for _, record in runs})}")
+    raise InputError(f"There is no run called '{wanted}'. {suggest(wanted, {record.name for _, record in runs})}")

@@ -3,14 +3,15 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
-from dlcli.rundir.directory import RunDir
+from dlcli.rundir.directory import JobDir
 from dlcli.rundir.files import write_text
 
 
-def _marker(run: RunDir, config: bytes) -> Path:
+def _marker(run: JobDir[Any], config: bytes) -> Path:
     """The file whose existence says that this config, with this code, is trusted."""
     digest = hashlib.sha256(config)
     for file in sorted(path for path in run.code.rglob("*") if path.is_file()):
@@ -20,10 +21,10 @@ def _marker(run: RunDir, config: bytes) -> Path:
     return state_folder / "trusted" / digest.hexdigest()
 
 
-def remember(run: RunDir, config: str) -> None:
+def remember(run: JobDir[Any], config: str) -> None:
     """`config` is the text that the run's config is about to get."""
     write_text(_marker(run, config.encode()), "")
 
 
-def is_trusted(run: RunDir) -> bool:
+def is_trusted(run: JobDir[Any]) -> bool:
     return _marker(run, run.config.read_bytes()).exists()

@@ -92,10 +92,10 @@ class Ancestry:
 
     def save(self, run: RunDir) -> None:
         with atomic(run.row_hashes) as draft:
-            replace(self, generations=tuple(each.sealed() for each in self.generations))._write(draft)
-        cache.entry(_cache_key(run), ".npz", self._write)
+            replace(self, generations=tuple(each.sealed() for each in self.generations)).write_to(draft)
+        cache.entry(_cache_key(run), ".npz", self.write_to)
 
-    def _write(self, path: Path) -> None:
+    def write_to(self, path: Path) -> None:
         contents = _Contents(layouts=[each.layout for each in self.generations], unchecked=list(self.unchecked))
         arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), np.uint8)}
         for index, generation in enumerate(self.generations):

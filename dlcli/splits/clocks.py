@@ -10,17 +10,17 @@ import pyarrow.compute as pc
 
 from dlcli.cells.dates import MONTHS
 from dlcli.cells.words import BLANKS, MISSING
+from dlcli.columns.base import Encoder
+from dlcli.columns.codes import UNIX_SECONDS
 from dlcli.columns.identifiers import snake_case
-from dlcli.columns.infer import finite_numbers
-from dlcli.config import schema
-from dlcli.data.dates import learn_dates
+from dlcli.columns.sample import Sample
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, Table, to_mask
-from dlcli.tasks.forecast.timeline import holds_dates, read_times
+from dlcli.registry import COLUMN_TYPES
+from dlcli.splits.times import holds_dates, read_times, require_times
 
 MAX_UNDATED_SHARE = 0.05
 IN_ORDER_SHARE = 0.9  # of the steps from row to row, so that several series may be stacked
-UNIX_SECONDS = (5e8, 2.5e9)  # 1985 to 2049
 UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # seconds to nanoseconds
 # The parts of a time, longest first, with the names that they go by.
 _PARTS = {
@@ -65,14 +65,15 @@ class Clock:
 def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
     """The likeliest first. `kinds` has the type of each column that is no target."""
     names = {name: snake_case(name) for name in kinds}
-    parts = _parts(sample, names, kinds)
+    types = {name: COLUMN_TYPES[kind] for name, kind in kinds.items()}
+    parts = _parts(sample, names, types)
     time_of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts]
     for name in names:
-        if kinds[name] == "date":
+        if types[name].is_time:
             if time_of_day:
                 yield Clock([name, *time_of_day])
             yield Clock([name])
-    numbers = [name for name in names if kinds[name] == "number"]
+    numbers = [name for name in names if types[name].is_quantity]
     yield from (Clock([name]) for name in numbers if _is_unix_time(list(sample.column(name))))
     calendar = [name for name in parts.values() if "day" in parts or name not in time_of_day]
     columns = calendar or time_of_day
@@ -80,10 +81,10 @@ def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
     yield from (Clock([name], is_counter=True) for name in numbers if _COUNTER_NAME.fullmatch(names[name]))
 
 
-def _parts(sample: Table, names: dict[str, str], kinds: dict[str, str]) -> dict[str, str]:
+def _parts(sample: Table, names: dict[str, str], types: dict[str, type[Encoder]]) -> dict[str, str]:
     """The column that holds each part of the time."""
     parts = {}
-    plain = [name for name in names if kinds[name] in ("number", "category")]  # 01 and Jan are categories
+    plain = [name for name in names if types[name].is_quantity or types[name].is_label]  # 01 and Jan are categories
     for part, pattern in _PARTS.items():
         for name in plain:
             if re.fullmatch(pattern, names[name]) and _could_be(part, list(sample.column(name))):
@@ -98,35 +99,29 @@ def _parts(sample: Table, names: dict[str, str], kinds: dict[str, str]) -> dict[
 
 
 def _could_be(part: str, pieces: list[Column]) -> bool:
-    return part not in _LARGEST or finite_numbers(pieces).max(initial=0) <= _LARGEST[part]
+    return part not in _LARGEST or Sample(pieces).numbers.max(initial=0) <= _LARGEST[part]
 
 
 def _is_unix_time(pieces: list[Column]) -> bool:
     cells = pieces[0].values[:10].to_pylist()
     if not any(str(cell)[:9].isdigit() and len(str(cell)) >= 9 for cell in cells):  # spares parsing every column
         return False
-    values = finite_numbers(pieces)
+    values = Sample(pieces).numbers
     low, high = UNIX_SECONDS
     return any(((values > low * unit) & (values < high * unit)).all() for unit in UNIX_UNITS)
 
 
-def order_day_first(table: Table, name: str, options: schema.Column) -> bool | None:
-    if not holds_dates(table, name):
-        return None
-    return learn_dates(table.column(name), options.format).day_first
-
-
-def read_clock(table: Table, columns: list[str], options: schema.Column) -> Array:
+def read_clock(table: Table, columns: list[str], pattern: str | None) -> Array:
     """Each row's time. A few rows may have none: they follow the row above, or are NaN in a file in no order.
 
-    `options` are those of the first column.
+    `pattern` is the date format of the first column.
     """
     is_dated = np.logical_and.reduce([table.map(name, _is_filled) for name in columns])
     if np.mean(~is_dated) > MAX_UNDATED_SHARE:
         is_dated[:] = True  # so that reading them names the first
     dated = table.select(is_dated)
     times = np.full(len(table), np.nan)
-    times[is_dated] = _read_parts(dated, columns, options)
+    times[is_dated] = _read_parts(dated, columns, pattern)
     if not is_dated.all() and is_in_order(times[is_dated]):
         above = np.maximum.accumulate(np.where(is_dated, np.arange(len(table)), np.argmax(is_dated)))
         return times[above]
@@ -145,12 +140,12 @@ def _is_filled(column: Column) -> Array:
     return ~to_mask(pc.is_in(cells.fill_null(""), pa.array(MISSING + BLANKS + column.origin.missing)))
 
 
-def _read_parts(table: Table, columns: list[str], options: schema.Column) -> Array:
+def _read_parts(table: Table, columns: list[str], pattern: str | None) -> Array:
     first = columns[0]
     if len(columns) == 1:
-        return read_times(table, first, day_first=None, pattern=options.format)
-    if options.format or holds_dates(table, first):
-        days = _read_parts(table, [first], options)
+        return read_times(table, first, day_first=None, pattern=pattern)
+    if pattern or holds_dates(table, first):
+        days = _read_parts(table, [first], pattern)
         times = np.unique(days, return_inverse=True)[1].astype(float)
     else:
         times = table.map(first, _part_numbers)
@@ -166,7 +161,4 @@ def _part_numbers(column: Column) -> Array:
         words, rows = column.distinct()
         months = [MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else np.nan for word in words]
         values = np.where(bad, np.array(months)[rows], values)
-    if (unknown := np.isnan(values)).any():
-        index = np.argmax(unknown)
-        raise column.error(index, f"this column orders the rows, so it needs a number, but found {column.cell(index)}.")
-    return values
+    return require_times(column, values, "a number")

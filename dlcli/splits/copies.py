@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from dlcli.data.table import Array, Column, subsample
+from dlcli.columns.hashing import salted
+from dlcli.data.table import Array, subsample
+from dlcli.registry import COLUMN_TYPES
 from dlcli.splits.partition import joined
-from dlcli.splits.row_hashes import FREE_FORM, RowHasher, combined, is_repeated, salted
+from dlcli.splits.row_hashes import RowHasher, combined, is_repeated
 
 QUICK_ROWS = 5000  # a table in which so few rows often coincide needs no further look
 QUICK_SETS = 200
@@ -20,7 +21,6 @@ COMMON_SHARE = 0.1  # a row that fills this much of the data is a default, such 
 MIN_COMMON_ROWS = 10
 FEW_ROWS = 50  # so few different rows, each of them frequent, are categories
 FREQUENT = 4
-MIN_TEXT_BYTES = 25  # people write shorter texts, such as "Good value", independently of each other
 CHANCE_MARGIN = 2  # the estimate of chance misses some of the dependence between columns
 DESIGNED = 5  # so many times too few repeats: the near misses are planned, such as each mixture at each age
 
@@ -54,7 +54,7 @@ def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copie
     varying = {name: kind for name, kind in inputs.items() if hasher.information(name, kind) > 0} or inputs
     if not varying:
         return Copies()
-    is_free_form = any(kind in FREE_FORM for kind in varying.values())
+    is_free_form = any(COLUMN_TYPES[kind].is_free_form for kind in varying.values())
     if used.sum() > JUDGED_ROWS and not is_free_form and _are_few_values(hasher, varying, used):
         return Copies(by_chance=True)
     sets = _equal_rows(hasher, varying, used)
@@ -70,19 +70,18 @@ def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copie
 
 def find_shared_contents(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Array | None:
     """The sets of rows that have a text or an image in common, whatever their other columns hold."""
-    contents = [name for name, kind in inputs.items() if kind in ("text", "image")] if len(inputs) > 1 else []
-    if not contents:
+    distinctive = {name: COLUMN_TYPES[kind].are_distinctive(hasher.table, name) for name, kind in inputs.items()}
+    contents = {name: rows for name, rows in distinctive.items() if rows is not None}
+    if not contents or len(inputs) == 1:
         return None
     rows = np.arange(len(used))
     largest = _largest_set(used)
     groups = rows
-    for name in contents:
+    for name, is_distinctive in contents.items():
         _, first, member_of = np.unique(hasher.cells(name, inputs[name]), return_index=True, return_inverse=True)
         if len(first) == len(rows) or _are_categories(len(first), len(rows)):
             continue
-        is_copy = used & (np.bincount(member_of)[member_of] <= largest)
-        if inputs[name] == "text":
-            is_copy &= hasher.table.map(name, _is_long)
+        is_copy = used & is_distinctive & (np.bincount(member_of)[member_of] <= largest)
         merged = joined(groups, np.where(is_copy, first[member_of], rows))
         if np.bincount(merged).max() <= largest:  # pairs of texts can chain all the rows together
             groups = merged
@@ -96,10 +95,6 @@ def _largest_set(used: Array) -> float:
 
 def _are_categories(distinct: int, rows: int) -> bool:
     return distinct <= min(FEW_ROWS, rows / FREQUENT)
-
-
-def _is_long(column: Column) -> Array:
-    return pc.binary_length(column.strings()).fill_null(0).to_numpy() >= MIN_TEXT_BYTES
 
 
 def _are_few_values(hasher: RowHasher, inputs: dict[str, str], used: Array) -> bool:
@@ -134,11 +129,12 @@ def _equal_rows(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Array
 
 def _coincide_by_chance(hasher: RowHasher, inputs: dict[str, str], used: Array, distinct: int) -> bool:
     rows = int(used.sum())
-    kinds = list(inputs.values())
-    if any(kind in ("image", "array") for kind in kinds) or kinds == ["text"]:
+    types = [COLUMN_TYPES[kind] for kind in inputs.values()]
+    if any(column_type.is_tensor for column_type in types):
         return False
-    if len(kinds) == 1:  # a column of words that mostly differ is as good as text
-        return kinds != ["category"] or distinct < rows / 2
+    if len(types) == 1:
+        are_mostly_different_words = types[0].is_label and distinct >= rows / 2  # as good as text
+        return not (types[0].is_free_form or are_mostly_different_words)
     if _are_categories(distinct, rows):
         return True
     judged = subsample(used, min(JUDGED_ROWS, JUDGED_CELLS // len(inputs)))

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dlcli.cells.rows import folded
+from dlcli.columns.hashing import salted
 from dlcli.data.table import Array
+from dlcli.registry import COLUMN_TYPES
 from dlcli.splits.ancestry import Ancestry, Generation, Layout, hash_band, seal
 from dlcli.splits.partition import NEW
-from dlcli.splits.row_hashes import FREE_FORM, RowHasher, has_repeats, salted
+from dlcli.splits.row_hashes import RowHasher, has_repeats
 
 MIN_UNEDITED = 3  # columns, and more than half of them
 STILL_DISTINCT = 0.9  # the share of the rows that must still differ without the edited columns
@@ -129,7 +131,7 @@ def _our_names(layout: Layout, hasher: RowHasher, inputs: dict[str, str]) -> dic
     unclaimed = set(header) - set(names.values())
     for name, kind in layout.inputs.items():
         alike = [ours for ours in unclaimed if inputs.get(ours) == kind]
-        if name not in names and kind in FREE_FORM and len(alike) == 1:
+        if name not in names and COLUMN_TYPES[kind].is_free_form and len(alike) == 1:
             names[name] = alike[0]
             unclaimed.remove(alike[0])
     if len(header) == len(layout.header):

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dlcli.data.table import SPLITS, Array, Table
 from dlcli.events import log
-from dlcli.preparation.parent import parent_ancestry
 from dlcli.splits.ancestry import Ancestry, hash_generation, roles_of
 from dlcli.splits.copies import Copies, find_copies, find_shared_contents
 from dlcli.splits.inheritance import inherit
@@ -21,6 +20,13 @@ NOTABLE_SHARE = 0.01
 FAR_BEYOND_CHANCE = 0.3  # more of the held-out rows than of the training rows have a copy in training
 
 
+class Parent(NamedTuple):
+    """The run of training.init_from, and the rows that it and its ancestors learnt from."""
+
+    name: str
+    ancestry: Ancestry
+
+
 @dataclass(frozen=True)
 class Separation:
     """A splitter that knows the table's copies and ancestors, and what it has to tell about a split."""
@@ -30,23 +36,31 @@ class Separation:
     inputs: dict[str, str]  # the type of each column that the model reads
     others: dict[str, str]  # and of the rest
     copies: Copies
+    parent: str | None
 
     @classmethod
     def of(
-        cls, splitter: Splitter, table: Table, inputs: dict[str, str], others: dict[str, str], targets: list[str]
+        cls,
+        splitter: Splitter,
+        table: Table,
+        inputs: dict[str, str],
+        others: dict[str, str],
+        targets: list[str],
+        has_copies: bool,
+        parent: Parent | None,
     ) -> Self:
-        config = splitter.config
+        """`has_copies` says whether rows with equal inputs can be one example."""
         hasher = RowHasher(table)
         copies = Copies()
-        if not config.require_data().window:
+        if has_copies:
             used = splitter.given != UNUSED
             copies = find_copies(hasher, inputs, used)
             for sets in (copies.units, find_shared_contents(hasher, inputs, used)):
                 splitter = splitter if sets is None else _keeping_together(splitter, sets)
-        if config.training.init_from:
-            ancestry = parent_ancestry(config.training.init_from, table)
-            splitter = replace(splitter, inheritance=inherit(ancestry, hasher, inputs, targets, splitter.split.group))
-        return cls(splitter, hasher, inputs, others, copies)
+        if parent:
+            inheritance = inherit(parent.ancestry, hasher, inputs, targets, splitter.split.group)
+            splitter = replace(splitter, inheritance=inheritance)
+        return cls(splitter, hasher, inputs, others, copies, parent.name if parent else None)
 
     def ancestry(self, assignment: Array) -> Ancestry:
         """What a run with this split hands on."""
@@ -81,7 +95,7 @@ class Separation:
         splitter = self.splitter
         if not (inheritance := splitter.inheritance):
             return
-        parent = splitter.config.training.init_from
+        parent = self.parent
         if trained := int((inheritance.roles == TRAIN).sum()):
             log.info(f"{parent} or an ancestor of it trained on {trained:,} of these rows, so they are not held out")
         for reason in inheritance.rest.unchecked:

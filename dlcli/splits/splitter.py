@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlcli.cells.categories import without_zeros
-from dlcli.config.schema import Config, Split
+from dlcli.config.schema import Data, Split
 from dlcli.data.sources.split_names import SPLIT_WORDS
 from dlcli.data.table import SPLITS, Array, Column, Table
 from dlcli.errors import listing
@@ -29,14 +29,18 @@ SURPLUS = 1.2  # an ancestor's held-out rows stay so, unless they are this many 
 class Splitter:
     """All that decides which split a row falls in. Each array has an entry for every row."""
 
-    config: Config
-    split: Split
+    data: Data
+    seed: int
     given: Array  # the assignment that the source brings
     strata: Array
     groups: Array | None = None
     times: Array | None = None
     copies: Array | None = None  # sets of rows to keep together, where there are neither groups nor times
     inheritance: Inheritance | None = None
+
+    @property
+    def split(self) -> Split:
+        return self.data.split
 
     def fractions(self) -> dict[str, float]:
         """The share of the remaining rows for each split that the source does not bring."""
@@ -48,13 +52,14 @@ class Splitter:
             elif stated is None and not (self.given == SPLITS.index(name)).any():
                 shares[name] = default
         if sum(shares.values()) >= 1:
-            raise self.config.error(
+            raise self.data.error(
                 ("data", "split"), f"{listing(f'{k} {v}' for k, v in shares.items())} leave no rows to train on."
             )
         return shares
 
     def assign(self) -> Array:
-        assignment, shares = self.given.copy(), self.fractions()
+        assignment = self.given.copy()
+        shares = self.fractions()
         for name in shares:
             if (replaced := assignment == SPLITS.index(name)).any():
                 log.warning(
@@ -81,7 +86,7 @@ class Splitter:
         distinct = rows if units is None else np.unique(units[rows])
         if not 2 <= count <= len(distinct) - (self.times is not None):
             unseen = " that no earlier run learnt from" if is_seen.any() else ""
-            raise self.config.error(
+            raise self.data.error(
                 ("data", "split"),
                 f"--folds must be at least 2, and the data has only {len(distinct)} rows or groups{unseen}.",
             )
@@ -106,7 +111,7 @@ class Splitter:
                 yield np.isin(self.times[rows], distinct[train]), np.isin(self.times[rows], distinct[test])
             return
         strata = self.strata[rows] if np.bincount(self.strata[rows]).max() >= count else np.zeros(len(rows))
-        seed = self.config.seed
+        seed = self.seed
         if self.groups is not None:
             splitter = selection.StratifiedGroupKFold(count, shuffle=True, random_state=seed)
             yield from splitter.split(rows, strata, self.groups[rows])
@@ -164,7 +169,7 @@ class Splitter:
         assignment[pool] = TRAIN
         if not pool.any() or not (test or validation):
             return
-        rng = np.random.default_rng(self.config.seed)
+        rng = np.random.default_rng(self.seed)
         if self.times is not None:
             assignment[pool] = partition.by_time(self.times[pool], test, validation)
         elif self.groups is not None:
@@ -183,7 +188,7 @@ def save_splits(run: RunDir, assignment: Array) -> None:
 
 def load_splits(run: RunDir) -> Array:
     with run.reading(run.splits) as file, np.load(file) as saved:
-        assignment = np.full(run.record()["data"]["rows"], UNUSED, np.int8)
+        assignment = np.full(run.record().data.rows, UNUSED, np.int8)
         for code, name in enumerate(SPLITS):
             assignment[saved[name]] = code
     return assignment

@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from dlcli.config import schema
+from dlcli.columns.codes import UNIX_SECONDS
 from dlcli.data.table import Array, Table, subsample
 from dlcli.errors import InputError, listing
 from dlcli.events import log
-from dlcli.splits.clocks import UNIX_SECONDS, Clock, candidate_clocks, read_clock
+from dlcli.registry import COLUMN_TYPES
+from dlcli.splits.clocks import Clock, candidate_clocks, read_clock
 from dlcli.splits.row_hashes import RowHasher
 from dlcli.splits.splitter import TRAIN, Splitter
 from dlcli.splits.time_series import MIN_TICKS, Observations, is_series, latest_rows, series_keys
+from dlcli.splits.times import date_format
 
 SAMPLE_ROWS = 1000
 MAX_CLOCKS = 8
@@ -21,27 +24,32 @@ EARLIER_SHARE = 0.9  # of the training rows, before a test file that is their fu
 MAX_KEYS = 24  # columns that might tell several series apart
 
 
+class Order(NamedTuple):
+    """A clock by which to split the rows."""
+
+    stated: str | list[str]  # as `split.order` would name it
+    times: Array
+
+
 def find_order(
     splitter: Splitter, table: Table, kinds: dict[str, str], outcomes_at: Callable[[Array], list[Array]]
-) -> str | list[str] | None:
+) -> Order | None:
     """`kinds` has the type of each column that is no target."""
     if not _is_open(splitter):
         return None
     is_used = splitter.given == TRAIN
     sample = table.select(subsample(is_used, SAMPLE_ROWS))
     for clock in islice(candidate_clocks(sample, kinds), MAX_CLOCKS):
-        options = splitter.config.require_data().columns.get(clock.columns[0]) or schema.Column()
         try:
-            times = read_clock(table, clock.columns, options)
+            times = read_clock(table, clock.columns, date_format(splitter.data.column(clock.columns[0])))
         except InputError:  # so it is no clock
             continue
         if _overlaps(times[is_used], times[splitter.given > TRAIN]):
             continue
         judged = latest_rows(np.where(is_used, times, np.nan))
         others = {name: kind for name, kind in kinds.items() if name not in clock.columns}
-        are_seconds = (
-            len(clock.columns) == 1 and not clock.is_counter and np.abs(times[judged]).max(initial=0) < UNIX_SECONDS[1]
-        )
+        is_one_date = len(clock.columns) == 1 and not clock.is_counter
+        are_seconds = is_one_date and np.abs(times[judged]).max(initial=0) < UNIX_SECONDS[1]
         for outcomes in outcomes_at(judged) if judged.any() else ():
             if _is_sorted_by_target(clock, times[judged], outcomes):
                 continue
@@ -51,7 +59,7 @@ def find_order(
                     f"The rows are a time series, so they are split by time ({listing(clock.columns)}): the oldest"
                     " train, and the latest are held out. For a random split, set data.split.order to false"
                 )
-                return clock.columns if len(clock.columns) > 1 else clock.columns[0]
+                return Order(clock.columns if len(clock.columns) > 1 else clock.columns[0], times)
     return None
 
 
@@ -84,8 +92,9 @@ def _key_columns(table: Table, kinds: dict[str, str], mask: Array) -> list[Array
     hasher = RowHasher(table)
     rows = int(mask.sum())
     columns: list[Array] = []
-    for name in sorted(kinds, key=lambda name: kinds[name] != "category")[:MAX_KEYS]:
-        if kinds[name] in ("category", "number"):
+    for name in sorted(kinds, key=lambda name: not COLUMN_TYPES[kinds[name]].is_label)[:MAX_KEYS]:
+        column_type = COLUMN_TYPES[kinds[name]]
+        if column_type.is_label or column_type.is_quantity:
             values, codes = np.unique(hasher.cells(name, kinds[name], mask), return_inverse=True)
             if 1 < len(values) <= rows / MIN_TICKS:
                 columns.append(codes)

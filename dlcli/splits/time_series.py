@@ -11,7 +11,7 @@ import numpy as np
 
 from dlcli.cells.dates import DAY
 from dlcli.data.table import Array
-from dlcli.targets.outcomes import ranks
+from dlcli.splits.outcomes import ranks
 
 MIN_TICKS = 8  # different times in one series
 MIN_POOLED_TICKS = 30  # where rows that share a time cannot be told apart, as in a few years of unrelated cases

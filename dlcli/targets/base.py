@@ -1,173 +1,343 @@
-"""A target: its labels as arrays, and what the model's output means."""
+"""The contract of a target kind."""
 
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-import pyarrow as pa
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
 
-from dlcli.cells.categories import meaning
-from dlcli.columns import SavedEncoder
-from dlcli.columns.array import NumberArray, as_array
-from dlcli.columns.category import Category
-from dlcli.columns.image import Image
-from dlcli.columns.mask import Mask
-from dlcli.columns.number import Number
-from dlcli.columns.tags import Tags
-from dlcli.config import schema
-from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import Array, Column, to_mask
-from dlcli.errors import InputError, listing, suggest
+from dlcli.columns.attributions import Effects
+from dlcli.columns.base import Encoder, Fitting, Pieces, SavedEncoder, Settings
+from dlcli.columns.inputs import Input, Tensors
+from dlcli.config.columns import ColumnConfig
+from dlcli.config.fields import Section
+from dlcli.config.merge import fold
+from dlcli.data.table import Array, Column
+from dlcli.metrics.score import ClassReport, Score, Verdict
+from dlcli.metrics.state import MetricState
+from dlcli.recipes.recipe import Recipe
+from dlcli.registry import TARGET_KINDS
+from dlcli.targets.leaks import AuditData
+from dlcli.targets.outputs import Head, LossInfo, LossInputs, OutputLayer
+from dlcli.targets.predictions import Predictions
+from dlcli.targets.raw_labels import RawLabels
+
+
+@dataclass(frozen=True)
+class TargetFitting:
+    """What a target is fitted on."""
+
+    key: str
+    encoder: Encoder  # of its column, already fitted
+    stated: ColumnConfig
+    training: Pieces
+    steps: int | None = None  # how many rows one example predicts, if that is an axis of its own
+    earlier: "Target | None" = None  # of the same name, in the run of training.init_from
 
 
 class Target(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    """A target kind. An instance is one fitted target, and its fields are saved.
 
+    A new kind usually derives from `Classification` or `Regression`, which implement all of this but `fit`.
+    In each method, `truth` and `predicted` have a row for each example, and `ops` is `keras.ops` or a stand-in for it.
+    """
+
+    model_config = ConfigDict(defer_build=True, frozen=True)
+
+    column_type: ClassVar[str | None] = None  # that its labels come from
+    Options: ClassVar[type[Section]] = Section  # its keys under data.columns.NAME, beside the column type's
+    State: ClassVar[type[MetricState[Any]]]  # its metrics
+    problem: ClassVar[str]  # what an export calls it
+    fewest_softmax_units: ClassVar[int] = 1
+    logit_activations: ClassVar[tuple[str, ...]] = ()  # those that the loss may apply in the last layer's place
+    has_unitless_loss: ClassVar[bool] = False
+    ensemble_metric: ClassVar[str]  # it picks an ensemble's epoch, as the loss is that of its members
+    search_metric: ClassVar[str]  # it ranks trials whose losses do not compare
+    plots_values: ClassVar[bool] = False  # whether `plots` needs `Score.points`
+
+    kind: str
     name: str
     key: str  # the name as Keras can take it
-    kind: Literal["binary", "multiclass", "multilabel", "mask", "regression"]
-    shape: list[int]  # of one row's prediction
+    shape: list[int]  # of one example's prediction
     encoder: SavedEncoder | None = None
-    source: str | None = None  # the input that it reconstructs
-    classes: list[str] = []  # for binary: the negative, then the positive
-    threshold: float | None = None
-    prior: list[float] = []  # the trivial prediction: class shares, or means
-    low: float = 0.0
-    high: float = 1.0
-    # The network's raw output is `output`; for numbers, it is (value - shift) / spread.
-    output: Literal["probabilities", "logits", "scores", "values"] = "values"
-    shift: list[float] = [0.0]
-    spread: list[float] = [1.0]
+    source: str | None = None  # the input that gives its labels, if it has no column of its own
+    prior: list[float] = []  # the baseline's prediction
+    output: Literal["probabilities", "logits", "scores", "values"] = "values"  # what the network itself gives
+
+    # Fitting
 
     @classmethod
-    def of(cls, encoder: Any, key: str, options: schema.Column, counts: Array | None, horizon: int | None) -> Self:
-        fields: dict[str, Any] = {"name": encoder.name, "key": key, "encoder": encoder}
-        if isinstance(options.threshold, float):
-            fields["threshold"] = options.threshold
-        if isinstance(encoder, Category):
-            classes = encoder.values
-            if len(classes) < 2:
-                raise InputError(
-                    f"The target '{encoder.name}' needs at least two classes, but has only: {listing(classes)}."
-                )
-            if len(classes) > 2:
-                if options.positive or options.threshold:
-                    raise InputError(
-                        f"'positive' and 'threshold' need two classes, but '{encoder.name}' has {len(classes)}."
-                    )
-                return cls(kind="multiclass", shape=[len(classes)], classes=classes, **fields)
-            positive = _positive(encoder, options.positive, counts)
-            return cls(kind="binary", shape=[1], classes=[classes[1 - positive], classes[positive]], **fields)
-        if isinstance(encoder, Tags):
-            return cls(kind="multilabel", shape=[len(encoder.values)], classes=encoder.values, **fields)
-        if isinstance(encoder, Mask):
-            return cls(
-                kind="mask", shape=[*encoder.shape, len(encoder.codes)], classes=list(map(str, encoder.codes)), **fields
-            )
-        if isinstance(encoder, Number | NumberArray):
-            fields |= {"low": encoder.low, "high": encoder.high}
-            fields |= {"shift": np.ravel(encoder.shift).tolist(), "spread": np.ravel(encoder.spread).tolist()}
-        return cls(kind="regression", shape=[horizon] if horizon else list(encoder.shape), **fields)
+    def suits(cls, encoder: Encoder, stated: ColumnConfig) -> bool:
+        """Whether this kind serves that column of its `column_type`."""
+        return True
+
+    @classmethod
+    def preview(cls, fitting: Fitting) -> RawLabels:
+        """What can be known of such a column before the rows are split."""
+        return RawLabels(fitting.name)
+
+    @classmethod
+    def fit(cls, fitting: TargetFitting) -> Self:
+        raise NotImplementedError
+
+    def with_prior(self, training_truth: Iterable[Array]) -> Self:
+        raise NotImplementedError
+
+    def calibrated_option(self, stated: ColumnConfig) -> str | None:
+        """The option whose value is to be chosen on the validation rows, if there is one."""
+        return None
+
+    def calibrated(self, truth: Array, predicted: Array) -> Self:
+        return self
+
+    def uncalibrated(self) -> Self:
+        return self
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def settings(self) -> Settings:
+        """The options in force, as a config would state them."""
+        return {"type": self.encoder.type} if self.encoder else {}
+
+    def audit(self, data: AuditData) -> list[str]:
+        """What would make this target's results misleading."""
+        return []
+
+    # Labels
 
     @property
-    def has_classes(self) -> bool:
-        return self.kind != "regression"
+    def raw_labels(self) -> RawLabels:
+        return RawLabels(self.name)
+
+    def labels(self, column: Column) -> Array:
+        """In their most compact form."""
+        assert self.encoder
+        return self.encoder.encode(column)
+
+    def truth(self, labels: Array) -> Array:
+        """Stored labels, as the loss and the metrics take them."""
+        return labels
+
+    def truth_from_input(self, ops: Any, source: Input, arrays: Tensors) -> Any:
+        """For a target with a `source`."""
+        raise NotImplementedError
+
+    def baseline(self, rows: int) -> Array:
+        """The predictions of a model that ignores its inputs."""
+        prior = np.array(self.prior)
+        if prior.size == np.prod(self.shape):
+            prior = prior.reshape(self.shape)
+        return np.broadcast_to(prior, (rows, *self.shape))
+
+    def for_baseline(self) -> Self:
+        """The target under which those predictions are scored."""
+        return self
 
     @property
-    def is_number(self) -> bool:
-        return isinstance(self.encoder, Number)
+    def class_names(self) -> list[str]:
+        return []
 
     @property
-    def is_picture(self) -> bool:
-        return isinstance(self.encoder, Image) or (self.kind == "mask" and len(self.shape) == 3)
+    def class_shares(self) -> Array | None:
+        """Of the training labels, if each is one class. Only then can classes have weights."""
+        return None
+
+    def label_weights(self, truth: Array, row_weights: Array) -> Array:
+        """One for each label that the metrics count."""
+        return row_weights
+
+    # The last layer and the loss
 
     @property
     def dtype(self) -> str:
-        """Of predictions. float32 cannot tell large, close values apart."""
-        return "float64" if (np.abs(self.shift) > 1e3 * np.array(self.spread)).any() else "float32"
+        """Of predictions."""
+        return "float32"
 
     @property
-    def cutoff(self) -> float:
-        return self.threshold if self.threshold is not None else 0.0 if self.output == "scores" else 0.5
+    def is_spatial(self) -> bool:
+        """Whether its labels lie over the places of an input, so that nothing may move those."""
+        return False
 
-    def describe(self) -> str:
-        if self.kind == "binary":
-            return f"two classes, '{self.classes[1]}' (the positive one) and '{self.classes[0]}'"
-        if self.has_classes:
-            what = {"multiclass": "classes", "multilabel": "tags", "mask": "classes in a mask"}[self.kind]
-            return f"{len(self.classes)} {what}: {listing(self.classes, 6)}"
-        if self.is_number:
-            return f"a number, from {self.low:.6g} to {self.high:.6g}"
-        return f"{'a reconstruction' if self.source else 'numbers'} of shape {tuple(self.shape)}"
+    @property
+    def is_unscaled(self) -> bool:
+        return False
 
-    def labels(self, column: Column) -> Array:
-        """Class numbers, multi-hot tags, or values, in their most compact form."""
-        encoder = self.encoder
-        assert encoder is not None
-        if isinstance(encoder, Number):
-            return encoder.values(column)[:, None]
-        if isinstance(encoder, Tags):
-            encoder.refuse_unseen(column)
-        labels = encoder.encode(column)
-        if not isinstance(encoder, Category):
-            return labels
-        if (unseen := labels == 0).any():
-            word = column.strings()[int(np.argmax(unseen))].as_py()
-            raise column.error(
-                np.argmax(unseen),
-                f"the class '{word}' is not in the training data ({unseen.sum():,} row(s) have unknown classes). "
-                f"{suggest(word, self.classes)} Correct the file, or train with data.columns.{self.name}.rename.",
-            )
-        return (
-            (labels == encoder.values.index(self.classes[1]) + 1).astype(np.int32)
-            if self.kind == "binary"
-            else labels - 1
-        )
+    @property
+    def accepted_units(self) -> tuple[int, ...]:
+        return (self.shape[-1],)
 
-    def truth(self, labels: Array) -> Array:
-        """Stored labels in the units of a prediction."""
-        if isinstance(self.encoder, Image):
-            return labels * np.float32(1 / 255)
-        if isinstance(self.encoder, NumberArray) and self.source:
-            return np.where(np.isnan(labels), np.array(self.encoder.mean, np.float32), labels)
-        return labels
+    def default_loss(self, units: int | None) -> str:
+        """`units` are those of the last layer, if there is one yet."""
+        raise NotImplementedError
 
-    def trivial(self, rows: int) -> Array:
-        prior = np.array(self.prior)
-        return np.broadcast_to(
-            prior.reshape(self.shape) if prior.size == np.prod(self.shape) else prior, (rows, *self.shape)
-        )
+    def head(self, loss: LossInfo) -> Head:
+        raise NotImplementedError
 
-    def decide(self, predicted: Array, cutoff: float | None = None) -> Array:
-        """Class numbers, or multi-hot tags."""
-        if self.kind in ("multiclass", "mask"):
-            return predicted.argmax(-1)
-        chosen = predicted >= (self.cutoff if cutoff is None else cutoff)
-        return (chosen[:, 0] if self.kind == "binary" else chosen).astype(np.int32)
+    def loss_problem(self, loss: LossInfo, units: int) -> str | None:
+        """Why the loss does not suit, as the rest of a sentence that starts with its name."""
+        return None
+
+    def probability_activation(self, loss: LossInfo, units: int) -> str:
+        """What gives the probabilities that such a loss needs."""
+        return "sigmoid" if units == 1 else "softmax"
+
+    def with_output(self, layer: OutputLayer, loss: LossInfo, stated: ColumnConfig) -> Self:
+        """The target, once it knows what the network gives. It raises `OutputMismatch`."""
+        return self
+
+    def loss_inputs(self, ops: Any, given: LossInputs, loss: LossInfo, class_weights: Array | None) -> LossInputs:
+        """`given` has the truth, the network's outputs and the rows' weights."""
+        return given
+
+    def decode(self, ops: Any, outputs: Any, is_ensemble: bool) -> Any:
+        """The network's outputs as predictions. An ensemble's have an axis for its members."""
+        raise NotImplementedError
+
+    def recipe(self, inputs: Sequence[Input], targets: Sequence["Target"], rows: int) -> Recipe | None:
+        """The default model, if this target needs one of its own."""
+        return None
+
+    # Metrics
+
+    @property
+    def standard_metrics(self) -> list[str]:
+        """Those that are always reported. Training tracks the first."""
+        raise NotImplementedError
+
+    @classmethod
+    def formula_for(cls, metric_type: str) -> str | None:
+        """Which of its formulas a config means by this word. With none, Keras computes the metric."""
+        for name, formula in cls.State.formulas.items():
+            if fold(metric_type) in map(fold, (name, *formula.aliases)):
+                return name
+        return None
+
+    def formula_problem(self, formula: str) -> str | None:
+        return None
+
+    def suits_metric(self, metric_type: str) -> bool:
+        """Another kind's formula does not."""
+        return bool(self.formula_for(metric_type)) or not is_formula(metric_type)
+
+    def metric_choices(self) -> str:
+        return ", ".join(self.State.formulas)
+
+    def metric_label(self, formula: str | None, name: str) -> str:
+        return name
+
+    def suits_keras_metric(self, class_name: str) -> bool:
+        return True
+
+    def keras_metric_defaults(self, class_name: str) -> Settings:
+        """For those of its arguments that the config leaves out."""
+        return {}
+
+    def for_keras_metric(self, class_name: str, truth: Array, predicted: Array) -> tuple[Array, Array]:
+        """Both, in the form that this metric expects."""
+        return truth, predicted
+
+    def made_up_rows(self) -> tuple[Array, Array]:
+        """The truth and predictions of two rows, on which a metric is tried."""
+        return self.baseline(2).round(), self.baseline(2)
+
+    def row_errors(self, truth: Array, predicted: Array) -> Array:
+        """How wrong each row is, by the measure that `error_name` names."""
+        raise NotImplementedError
+
+    def row_mistakes(self, truth: Array, predicted: Array) -> Array:
+        """What the first standard metric holds against each row."""
+        return self.row_errors(truth, predicted)
+
+    # Findings, reports and explanations
+
+    def verdict(self, score: Score) -> Verdict:
+        raise NotImplementedError
+
+    def findings(self, score: Score) -> list[str]:
+        """Any others than the verdict."""
+        return []
+
+    def class_report(self, score: Score) -> ClassReport | None:
+        return None
+
+    def report_note(self) -> str:
+        return f"The target is {self.describe()}."
+
+    def plots(self, score: Score) -> dict[str, bytes]:
+        """PNG files, by name."""
+        return {}
+
+    def show(self, truth: Array, predicted: Array) -> tuple[str, str]:
+        """One example's label and prediction, in words."""
+        raise NotImplementedError
+
+    def pictures(self, truth: Array, predicted: Array) -> dict[str, Array]:
+        """One example's label and prediction, as uint8 pixels."""
+        return {}
+
+    @property
+    def error_name(self) -> str:
+        raise NotImplementedError
+
+    def overall_error(self, row_errors: Array) -> float:
+        return float(row_errors.mean())
+
+    def effects(self, predicted: Array) -> Effects:
+        """The first row's prediction, and how much of it each of the other rows lacks."""
+        changes = (predicted[0] - predicted[1:]).reshape(len(predicted) - 1, -1)
+        return Effects(self.name, np.abs(changes).mean(1))
+
+    # Predictions and exports
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether a prediction can be saved as an image."""
+        return False
+
+    @property
+    def threshold_range(self) -> tuple[float, float] | None:
+        """None if it has no threshold."""
+        return None
+
+    def predictions(self, predicted: Array, truth: Array | None, threshold: float | None) -> Predictions:
+        """In the user's own words and units. There is a `truth` only if the target has a `source`."""
+        raise NotImplementedError
+
+    @property
+    def answer_size(self) -> int:
+        """How many values `predictions` gives for one example."""
+        return int(np.prod(self.shape))
+
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+        """An exported model's outputs, by the suffix that each adds to the target's name."""
+        return {"": predicted}
+
+    def from_export(self, outputs: Tensors) -> Array:
+        """The predictions that those outputs hold."""
+        return np.reshape(outputs[""], (-1, *self.shape))
+
+    def export_labels(self) -> list[str] | None:
+        """The words that take the place of the numbers in its first output."""
+        return None
+
+    def check_export(self, outputs: Tensors) -> None:
+        """Raise a `JobError` if those outputs contradict each other."""
+
+    @property
+    def scale(self) -> float:
+        """Of its predictions. Two runtimes must agree to a small share of it."""
+        return 1.0
 
 
-def is_labelled(column: Column, encoder: Any) -> Array:
-    """Which rows have a value for this target. An empty set of tags is a value."""
-    if isinstance(encoder, Number):
-        values, bad = parse_numbers(column)
-        return ~np.isnan(values) | bad
-    if isinstance(encoder, Category):
-        return encoder.is_filled(column)
-    if isinstance(encoder, Tags):
-        return np.ones(len(column), bool)
-    if column.is_array:
-        return np.asarray(~np.isnan(as_array(column)).reshape(len(column), -1).any(1))
-    return to_mask((column.texts() if pa.types.is_string(column.values.type) else column.values).is_valid())
+SavedTarget = Annotated[SerializeAsAny[Target], BeforeValidator(TARGET_KINDS.restore)]
 
 
-def _positive(encoder: Category, stated: str | None, counts: Array | None) -> int:
-    if stated is not None:
-        if not encoder.id_of(stated):
-            raise InputError(
-                f"data.columns.{encoder.name}.positive: there is no class '{stated}'. {suggest(stated, encoder.values)}"
-            )
-        return encoder.id_of(stated) - 1
-    truths = [
-        index for index, word in enumerate(encoder.values) if meaning(word) == "1" and word.lower() not in ("t", "on")
-    ]
-    return truths[0] if truths else int(counts is None or counts[1] <= counts[0])
+def kinds_for(column_type: str) -> list[type[Target]]:
+    return [kind for kind in TARGET_KINDS.values() if kind.column_type == column_type]
+
+
+def is_formula(metric_type: str) -> bool:
+    """Whether some kind computes this metric itself."""
+    return any(kind.formula_for(metric_type) for kind in TARGET_KINDS.values())

@@ -14,8 +14,10 @@ from dlcli.model.optimizer import inner, learning_rate
 MIN_LOSS_SCALE = 2**-6
 
 
-@dataclass
+@dataclass(frozen=True)
 class DivergenceCheck:
+    """Raises a `JobError` once a loss or a weight is no longer finite."""
+
     optimizer: Any
     encoding: Encoding
     is_float16: bool
@@ -40,8 +42,8 @@ class DivergenceCheck:
         raise JobError(f"{what} became {state} in epoch {epoch + 1}. Likely cause: {', or '.join(self._causes())}.")
 
     def _causes(self) -> list[str]:
-        raw = [name for name, column in self.encoding.columns.items() if getattr(column, "scale", None) == "none"]
-        raw += [t.name for t in self.encoding.targets if t.spread == [1] and max(t.high, -t.low) > 100]
+        raw = [name for name, column in self.encoding.columns.items() if column.is_unscaled]
+        raw += [target.name for target in self.encoding.targets if target.is_unscaled]
         rate = learning_rate(self.optimizer)
         too_fast = f"the learning rate of {rate:.3g} is too high: try a tenth of it, or optimizer.clipnorm=1"
         if not raw:

@@ -4,20 +4,20 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import keras
 import numpy as np
 
-from dlcli.config.schema import Config
+from dlcli import events
+from dlcli.config.schema import Training
 from dlcli.data.table import Array
 from dlcli.errors import JobError, Stopped, listing
-from dlcli.evaluation.text import figure
-from dlcli.events import Advance, log, progress
+from dlcli.events import Advance, log
+from dlcli.metrics.formatting import format_value
 from dlcli.model.callbacks import runs_own_code
-from dlcli.model.factory import REVISION
 from dlcli.model.optimizer import inner, learning_rate
+from dlcli.tasks.step import Batch, StepResult
 from dlcli.training import diagnostics
 from dlcli.training.batches import BatchLoader, Block, prefetched
 from dlcli.training.health import DivergenceCheck
@@ -25,62 +25,81 @@ from dlcli.training.monitor import Monitor
 from dlcli.training.settings import FixedSettings
 from dlcli.training.signals import deferred_signals
 from dlcli.training.state import TrainingState
-from dlcli.training.weighting import WeightedMetricState
 
 SOONEST_CHECKPOINT_SECONDS = 2
+Figures = dict[str, float]
 
 
-@dataclass
+@dataclass(frozen=True)
+class LoopHooks:
+    """How the loop hands its work on."""
+
+    checkpoint: Callable[[], None]
+    after_epoch: Callable[[dict[str, float]], None]  # given the epoch's row of the history
+
+
 class Loop:
     """Trains epoch after epoch, from wherever its state has got to."""
 
-    config: Config
-    state: TrainingState
-    feed: BatchLoader
-    monitor: Monitor
-    layers: dict[str, Any]
-    batch_hooks: bool
-    checkpoint: Callable[[], None]
-    after_epoch: Callable[[dict[str, float]], None]
-    revision: int = REVISION
-    signals: list[int] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.engine, self.model = self.state.engine, self.state.engine.model
-        self.steps = math.ceil(len(self.feed.dataset.splits["train"]) / self.config.training.batch_size)
-        self.model.optimizer, self.model.stop_training = self.engine.optimizer, False
-        self.own_callbacks = [callback for callback in self.state.callbacks if runs_own_code(callback)]
+    def __init__(
+        self,
+        training: Training,
+        seed: int,
+        state: TrainingState,
+        loader: BatchLoader,
+        monitor: Monitor,
+        hooks: LoopHooks,
+        *,
+        has_batch_callbacks: bool,
+        checks_callbacks: bool,
+    ) -> None:
+        self.training = training
+        self.seed = seed
+        self.state = state
+        self.loader = loader
+        self.monitor = monitor
+        self.checkpoint = hooks.checkpoint
+        self.after_epoch = hooks.after_epoch
+        self.has_batch_callbacks = has_batch_callbacks
+        self.engine = state.engine
+        self.model = state.engine.model
+        self.optimizer = state.engine.optimizers.first
+        self.steps = math.ceil(len(loader.dataset.splits["train"]) / training.batch_size)
+        self.signals: list[int] = []
+        self.model.optimizer = self.optimizer
+        self.model.stop_training = False
+        self.own_callbacks = [callback for callback in state.callbacks if runs_own_code(callback)]
         self.settings = None
-        if self.own_callbacks and self.revision > 1:
+        if self.own_callbacks and checks_callbacks:
             self.settings = FixedSettings(self.model, self.engine.plan.compile != "eager")
-        self.hooks = keras.callbacks.CallbackList(
-            self.state.callbacks, model=self.model, epochs=self.config.training.epochs, steps=self.steps, verbose=0
+        self.callbacks = keras.callbacks.CallbackList(
+            state.callbacks, model=self.model, epochs=training.epochs, steps=self.steps, verbose=0
         )
-        self.hooks.on_train_begin()  # callbacks reset themselves here, so a checkpoint is restored afterwards
+        self.callbacks.on_train_begin()  # callbacks reset themselves here, so a checkpoint is restored afterwards
         self._require_same_settings()
-        self.health = DivergenceCheck(
-            self.engine.optimizer, self.feed.dataset.encoding, self.engine.plan.precision == "mixed_float16"
-        )
+        is_float16 = self.engine.plan.precision == "mixed_float16"
+        self.health = DivergenceCheck(self.optimizer, loader.dataset.encoding, is_float16)
 
     def run(self) -> None:
         """Train to the end, and leave the weights to keep in the model."""
-        position, epochs = self.state.position, self.config.training.epochs
+        progress = self.state.progress
+        epochs = self.training.epochs
         self._checkpoint_due = time.monotonic() + self._interval(0)
         with (
             deferred_signals() as self.signals,
-            progress("Training", epochs * self.steps, position.epoch * self.steps + position.step) as advance,
+            events.progress("Training", epochs * self.steps, progress.epoch * self.steps + progress.step) as advance,
         ):
-            if self.config.training.init_from and position.epoch == position.step == 0:
+            if self.training.init_from and progress.epoch == progress.step == 0:
                 self._judge_starting_weights()
-            while position.epoch < epochs and not position.stopped_early:
+            while progress.epoch < epochs and not progress.stopped_early:
                 self.run_epoch(advance)
                 self._pause()
             self.health.after_last_epoch()
             self.checkpoint()
         if self.signals:
             raise Stopped("Stopped", self.signals[0])
-        self.engine.updater.use_averages()
-        self.hooks.on_train_end(position.history[-1])
+        self.engine.optimizers.use_averages()
+        self.callbacks.on_train_end(progress.history[-1])
         if self.monitor.keep == "best":
             self.model.set_weights(self.state.best_weights)
         if not self.kept_epoch:
@@ -92,32 +111,33 @@ class Loop:
     @property
     def kept_epoch(self) -> int:
         restorers = [callback for callback in self.state.callbacks if getattr(callback, "restore_best_weights", False)]
-        position = self.state.position
+        progress = self.state.progress
         if self.monitor.keep == "best":
-            return position.best_epoch
-        return restorers[-1].best_epoch + 1 if restorers else position.epoch
+            return progress.best_epoch
+        return restorers[-1].best_epoch + 1 if restorers else progress.epoch
 
     @property
     def kept_figures(self) -> dict[str, float]:
-        position = self.state.position
-        return position.history[self.kept_epoch - 1] if self.kept_epoch else position.epoch_zero
+        progress = self.state.progress
+        return progress.history[self.kept_epoch - 1] if self.kept_epoch else progress.epoch_zero
 
     def _judge_starting_weights(self) -> None:
         """They count as epoch 0, which a trained epoch must beat to be kept."""
-        position, splits = self.state.position, self.feed.dataset.splits
+        progress = self.state.progress
+        splits = self.loader.dataset.splits
         figures = {}
         if "validation" in splits:
             figures = self._figures(self._score(splits["validation"], self.engine.plan.scoring_rows), "val_")
         if not self.monitor.watched <= figures.keys():
             before = self.state.snapshot()
-            order = self.feed.order(self.config.seed, 0)
-            figures |= self._figures(self._score(order, self.config.training.batch_size, training=True))
+            order = self.loader.order(self.seed, 0)
+            figures |= self._figures(self._score(order, self.training.batch_size, training=True))
             self.state.rewind(before)
         if not all(math.isfinite(figures[name]) for name in self.monitor.watched & figures.keys()):
             return
-        position.epoch_zero = figures
-        position.best = position.improved = figures[self.monitor.name]
-        log.info(f"Epoch 0, the starting weights: {self.monitor.name} {figure(position.best)}")
+        progress.epoch_zero = figures
+        progress.best = progress.improved = figures[self.monitor.name]
+        log.info(f"Epoch 0, the starting weights: {self.monitor.name} {format_value(progress.best)}")
         weights = self.model.get_weights()
         if self.monitor.keep == "best":
             self.state.best_weights = weights
@@ -131,51 +151,49 @@ class Loop:
     def _require_same_settings(self) -> None:
         if not (problem := self.settings and self.settings.find_problem()):
             return
-        if self.state.position.epoch or self.state.position.step:
+        if self.state.progress.epoch or self.state.progress.step:
             self.checkpoint()
         culprits = listing(type(callback).__name__ for callback in self.own_callbacks)
-        raise self.config.error(("training", "callbacks"), f"a callback ({culprits}) {problem}")
+        raise self.training.error(("training", "callbacks"), f"a callback ({culprits}) {problem}")
 
     def run_epoch(self, advance: Advance = lambda steps: None) -> None:
-        position, batch_size = self.state.position, self.config.training.batch_size
+        progress = self.state.progress
+        batch_size = self.training.batch_size
         self._clock = time.perf_counter()
-        if not position.step:
-            self.hooks.on_epoch_begin(position.epoch)
-        order = self.feed.order(self.config.seed, position.epoch)
-        for block in prefetched(self.feed.blocks(order, batch_size, self.engine.plan.block_steps, position.step)):
+        if not progress.step:
+            self.callbacks.on_epoch_begin(progress.epoch)
+        order = self.loader.order(self.seed, progress.epoch)
+        for block in prefetched(self.loader.blocks(order, batch_size, self.engine.plan.block_steps, progress.step)):
             self._train(block)
             advance(block.steps)
             if self.model.stop_training:
                 break
-            if position.step < self.steps:
+            if progress.step < self.steps:
                 self._pause()
         self._end_epoch()
 
     def _train(self, block: Block) -> None:
-        position = self.state.position
-        if self.batch_hooks:
-            self.hooks.on_train_batch_begin(position.step)
+        progress = self.state.progress
+        if self.has_batch_callbacks:
+            self.callbacks.on_train_batch_begin(progress.step)
         self._require_same_settings()
-        losses, predicted = (
+        self.engine.optimizers.share_learning_rate()
+        result = (
             self.engine.run_batch(block.batch) if block.is_short else self.engine.run_block(block.batch, block.steps)
         )
-        self.health.after_block(losses, position.epoch)
-        finite = losses[np.isfinite(losses)]
-        position.loss_sum += float(finite.sum(dtype=float)) * (block.rows // block.steps)
-        position.loss_rows += len(finite) * (block.rows // block.steps)
-        self._tally({key: block.truth(key) for key in predicted}, predicted, block.weights)
-        position.step += block.steps
-        if self.batch_hooks:
-            self.hooks.on_train_batch_end(
-                position.step - 1, self._figures(position.loss_sum / max(position.loss_rows, 1), ranked=False)
-            )
+        self.health.after_block(result.loss, progress.epoch)
+        progress.add_steps(result, block.rows // block.steps)
+        self._track(block.unpadded(), result)
+        if self.has_batch_callbacks:
+            figures = self._figures(progress.means(if_empty=0.0), ranked=False)
+            self.callbacks.on_train_batch_end(progress.step - 1, figures)
 
     def _pause(self) -> None:
         """Between blocks: the place to stop, or to checkpoint."""
         signal = max(self.engine.devices.from_all(self.signals[0] if self.signals else 0))
         now = time.monotonic()
         if signal or now >= self._checkpoint_due:
-            self.state.position.seconds += time.perf_counter() - self._clock
+            self.state.progress.seconds += time.perf_counter() - self._clock
             self.checkpoint()
             self._checkpoint_due = time.monotonic() + self._interval(time.monotonic() - now)
             self._clock = time.perf_counter()
@@ -184,58 +202,58 @@ class Loop:
 
     def _interval(self, cost: float) -> float:
         """Cheap checkpoints come sooner, at 1% of the time. Slow ones come up to half as often, to stay under 3%."""
-        longest = self.config.training.checkpoint_seconds
+        longest = self.training.checkpoint_seconds
         return min(max(SOONEST_CHECKPOINT_SECONDS, 100 * cost), max(longest, 35 * cost), 2 * longest)
 
-    def _tally(self, truth: dict[str, Array], predicted: dict[str, Array], weights: Array | None) -> None:
-        for tally in self.state.tallies:
-            key = tally.target.key
-            tally.add(truth[key], predicted[key], weights if isinstance(tally, WeightedMetricState) else None)
+    def _track(self, batch: Batch, result: StepResult) -> None:
+        for tracked in self.state.metrics:
+            tracked.add(batch, result.predictions)
 
-    def _score(self, rows: Array, size: int, training: bool = False, with_hooks: bool = False) -> float:
-        """The mean loss of these rows. Their predictions go into the tallies."""
-        total = 0.0
-        for number, start in enumerate(range(0, len(rows), size)):
-            if with_hooks:
-                self.hooks.on_test_batch_begin(number)
-            piece = rows[start : start + size]
-            batch = self.feed.batch(piece)
-            loss, predicted = self.engine.score(batch, training)
-            total += float(loss[0]) * len(piece)
-            self._tally(batch["y"], predicted, batch["w"].get("rows"))
-            if with_hooks:
-                self.hooks.on_test_batch_end(number, self._figures(total / (start + len(piece)), ranked=False))
-        return total / len(rows)
+    def _score(self, examples: Array, size: int, training: bool = False, with_callbacks: bool = False) -> Figures:
+        """The mean loss and step metrics of these examples. Their predictions go into the tracked metrics."""
+        sums: Figures = {}
+        for number, start in enumerate(range(0, len(examples), size)):
+            if with_callbacks:
+                self.callbacks.on_test_batch_begin(number)
+            piece = examples[start : start + size]
+            batch = self.loader.batch(piece)
+            result = self.engine.score(batch, training)
+            self._track(batch, result)
+            for name, (value,) in {"loss": result.loss, **result.metrics}.items():
+                sums[name] = sums.get(name, 0.0) + float(value) * len(piece)
+            means = {name: total / (start + len(piece)) for name, total in sums.items()}
+            if with_callbacks:
+                self.callbacks.on_test_batch_end(number, self._figures(means, ranked=False))
+        return means
 
-    def _figures(self, loss: float, prefix: str = "", ranked: bool = True) -> dict[str, float]:
-        figures = {f"{prefix}loss": loss}
-        for tally in self.state.tallies:
-            figures |= {
-                prefix + self.monitor.column(tally.target.name, name): value
-                for name, value in tally.result(ranked).items()
-            }
+    def _figures(self, means: Figures, prefix: str = "", ranked: bool = True) -> Figures:
+        """Those means, and the tracked metrics. With `ranked`, they are final, and the metrics start again."""
+        figures = dict(means)
+        for state in (tracked.state for tracked in self.state.metrics):
+            figures |= {self.monitor.column(state.target.name, name): v for name, v in state.result(ranked).items()}
             if ranked:
-                tally.reset()
-        return figures
+                state.reset()
+        return {prefix + name: value for name, value in figures.items()}
 
-    def _validate(self) -> dict[str, float]:
-        if (rows := self.feed.dataset.splits.get("validation")) is None:
+    def _validate(self) -> Figures:
+        examples = self.loader.dataset.splits.get("validation")
+        if examples is None:
             return {}
-        self.hooks.on_test_begin()
-        loss = self._score(rows, self.engine.plan.scoring_rows, with_hooks=bool(self.own_callbacks))
-        self.health.require_finite("The validation loss", [loss], self.state.position.epoch)
-        figures = self._figures(loss, "val_")
-        self.hooks.on_test_end({name[4:]: value for name, value in figures.items()})
-        return figures
+        self.callbacks.on_test_begin()
+        means = self._score(examples, self.engine.plan.scoring_rows, with_callbacks=bool(self.own_callbacks))
+        self.health.require_finite("The validation loss", [means["loss"]], self.state.progress.epoch)
+        figures = self._figures(means)
+        self.callbacks.on_test_end(dict(figures))
+        return {f"val_{name}": value for name, value in figures.items()}
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """With use_ema, the weights that count are the moving averages."""
-        if not inner(self.engine.optimizer).use_ema:
+        if not inner(self.optimizer).use_ema:
             yield
             return
         own = [weight.numpy() for weight in self.engine.weights]
-        self.engine.updater.use_averages()
+        self.engine.optimizers.use_averages()
         averages = [weight.numpy() for weight in self.engine.weights] if self.own_callbacks else []
         try:
             yield
@@ -247,50 +265,51 @@ class Loop:
 
     def _judge(self, value: float) -> None:
         """Keep the weights if they are the best so far, and stop if patience has run out."""
-        position, training = self.state.position, self.config.training
+        progress = self.state.progress
+        training = self.training
         if math.isnan(value):
             raise JobError(f"{self.monitor.name} cannot be computed on these rows. Set training.monitor=val_loss.")
-        epoch, is_best = position.epoch + 1, self.monitor.gain(value, position.best) > 0
+        epoch = progress.epoch + 1
+        is_best = self.monitor.gain(value, progress.best) > 0
         if is_best or epoch == training.epochs:
             weights = self.model.get_weights()
-            self.health.require_finite("A weight", weights, position.epoch)
+            self.health.require_finite("A weight", weights, progress.epoch)
         if is_best:
-            position.best, position.best_epoch = value, epoch
+            progress.best = value
+            progress.best_epoch = epoch
             self.state.best_weights = weights if self.monitor.keep == "best" else []
         if stopping := training.early_stopping:
-            if self.monitor.gain(value, position.improved) > stopping.min_delta:
-                position.improved, position.improved_epoch = value, epoch
-            elif epoch - position.improved_epoch >= stopping.patience:
+            if self.monitor.gain(value, progress.improved) > stopping.min_delta:
+                progress.improved = value
+                progress.improved_epoch = epoch
+            elif epoch - progress.improved_epoch >= stopping.patience:
                 self.model.stop_training = True
 
     def _end_epoch(self) -> None:
-        position, training = self.state.position, self.config.training
-        loss = position.loss_sum / position.loss_rows if position.loss_rows else math.nan
-        self.health.require_finite("The loss", [loss], position.epoch)
-        figures = self._figures(loss)
+        progress = self.state.progress
+        means = progress.means(if_empty=math.nan)
+        self.health.require_finite("The loss", [means["loss"]], progress.epoch)
+        figures = self._figures(means)
         with self.averaged():
-            figures |= self._validate() | {"learning_rate": learning_rate(self.engine.optimizer)}
+            figures |= self._validate() | {"learning_rate": learning_rate(self.optimizer)}
             self._judge(figures[self.monitor.name])
-            self.hooks.on_epoch_end(position.epoch, dict(figures))
-        position.epoch, position.step, position.loss_sum, position.loss_rows = position.epoch + 1, 0, 0.0, 0
-        position.stopped_early = bool(self.model.stop_training)
-        if training.diagnostics:
-            position.diagnostics += diagnostics.measure(
-                self.state, self.feed, self.layers, self.config.seed, training.batch_size
-            )
-        order = ["loss", "val_loss", *(name for column in figures for name in (column, f"val_{column}"))]
-        seconds, position.seconds = position.seconds + time.perf_counter() - self._clock, 0.0
+            self.callbacks.on_epoch_end(progress.epoch, dict(figures))
+        progress.next_epoch()
+        progress.stopped_early = bool(self.model.stop_training)
+        if self.training.diagnostics:
+            progress.diagnostics += diagnostics.measure(self.state, self.loader, self.seed, self.training.batch_size)
+        seconds = progress.seconds + time.perf_counter() - self._clock
+        progress.seconds = 0.0
         self._clock = time.perf_counter()
-        position.history.append(
-            {
-                "epoch": position.epoch,
-                **{name: figures[name] for name in order if name in figures},
-                "seconds": round(seconds, 4),
-            }
-        )
-        self.after_epoch(position.history[-1])
-        if position.stopped_early and position.epoch < training.epochs:
+        progress.history.append({"epoch": progress.epoch, **_side_by_side(figures), "seconds": round(seconds, 4)})
+        self.after_epoch(progress.history[-1])
+        if progress.stopped_early and progress.epoch < self.training.epochs:
             log.info(
-                f"Stopped early after epoch {position.epoch}; the best {self.monitor.name} was in epoch"
-                f" {position.best_epoch}"
+                f"Stopped early after epoch {progress.epoch}; the best {self.monitor.name} was in epoch"
+                f" {progress.best_epoch}"
             )
+
+
+def _side_by_side(figures: Figures) -> Figures:
+    """Each figure followed by its twin on the validation rows."""
+    return {name: figures[name] for column in figures for name in (column, f"val_{column}") if name in figures}

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from dlcli.config.schema import Config
+from dlcli.config.schema import Config, Training
 from dlcli.errors import suggest
-from dlcli.metrics import names
-from dlcli.metrics.names import Metric
+from dlcli.evaluation.metric_choice import standard_metrics, stated_metrics
+from dlcli.metrics.names import Metric, column_name
 from dlcli.model.factory import KerasFactory
 from dlcli.model.metrics import metric_mode
 from dlcli.targets.base import Target
+from dlcli.tasks.base import Task
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Monitor:
         return {column: mode for column, mode in self.modes.items() if mode != "auto"}
 
     def column(self, target: str, metric: str) -> str:
-        return names.column_name(len(self.metrics), target, metric)
+        return column_name(len(self.metrics), target, metric)
 
     def watches(self, target: str, metric: str) -> bool:
         """On the training rows or on the validation rows."""
@@ -42,56 +43,53 @@ def _twins(column: str) -> tuple[str, str]:
     return column, f"val_{column}"
 
 
-def _watched(config: Config, monitor: str) -> set[str]:
-    stated = [spec.arguments.get("monitor") for spec in config.training.callbacks]
-    if config.tune:
-        stated.append(config.tune.metric)
-    return {monitor, *(name for name in stated if isinstance(name, str))}
-
-
 def _tracked(config: Config, target: Target, targets: int, watched: set[str]) -> list[Metric]:
     """The metrics that the config names, and the standard ones that something watches."""
-    standard = names.standard(target)
-    metrics = {metric.name: metric for metric in names.stated(config, target) or standard[:1]}
+    standard = standard_metrics(target)
+    metrics = {metric.name: metric for metric in stated_metrics(config, target) or standard[:1]}
     for metric in standard:
-        if not watched.isdisjoint(_twins(names.column_name(targets, target.name, metric.name))):
+        if not watched.isdisjoint(_twins(column_name(targets, target.name, metric.name))):
             metrics[metric.name] = metric
     return list(metrics.values())
 
 
-def make_monitor(factory: KerasFactory, targets: list[Target], has_validation: bool) -> Monitor:
+def make_monitor(factory: KerasFactory, task: Task, targets: list[Target], has_validation: bool) -> Monitor:
     config = factory.config
     training = config.training
-    key = ("training", "monitor")
     name = training.monitor or ("val_loss" if has_validation else "loss")
-    watched = _watched(config, name)
-    metrics = {target.name: _tracked(config, target, len(targets), watched) for target in targets}
-    modes = {"loss": "min"}
+    watched = {name, *config.watched_figures()}
+    metrics = {
+        target.name: _tracked(config, target, len(targets), watched) if task.returns_predictions else []
+        for target in targets
+    }
+    modes: dict[str, str] = {"loss": "min", **task.step_metrics}
     for target in targets:
         for metric in metrics[target.name]:
-            column = names.column_name(len(targets), target.name, metric.name)
-            mode: str | None = metric_mode(factory, target, metric)
-            if name in _twins(column):
-                mode = mode or training.mode
-            if factory.revision == 1:  # there, a metric that is watched with no mode is one to minimise
-                mode = mode or "min"
-            modes[column] = mode or "auto"
+            column = column_name(len(targets), target.name, metric.name)
+            stated_mode = training.mode if name in _twins(column) else None
+            modes[column] = metric_mode(factory, target, metric) or stated_mode or factory.rules.default_mode or "auto"
     if has_validation:
         modes |= {f"val_{column}": mode for column, mode in modes.items()}
+    modes[name] = _monitored_mode(training, name, modes, has_validation)
+    return Monitor(name, _keep(training, has_validation), metrics, modes, watched)
+
+
+def _monitored_mode(training: Training, name: str, modes: dict[str, str], has_validation: bool) -> str:
+    key = ("training", "monitor")
     if name not in modes:
-        fix = (
-            "There is no validation split: set data.split.validation."
-            if name[4:] in modes and not has_validation
-            else suggest(name, modes)
-        )
-        raise config.error(key, f"training reports no '{name}'. {fix}")
-    modes[name] = training.mode or modes[name]
-    if modes[name] == "auto":
-        raise config.error(key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max.")
-    restores = any(spec.arguments.get("restore_best_weights") for spec in training.callbacks)
-    if restores and training.keep == "best":
-        raise config.error(
+        needs_validation = name.removeprefix("val_") in modes and not has_validation
+        fix = "There is no validation split: set data.split.validation." if needs_validation else suggest(name, modes)
+        raise training.error(key, f"training reports no '{name}'. {fix}")
+    mode = training.mode or modes[name]
+    if mode == "auto":
+        raise training.error(key, f"dlcli cannot tell which way '{name}' is better. Set training.mode to min or max.")
+    return mode
+
+
+def _keep(training: Training, has_validation: bool) -> str:
+    callback_restores = any(spec.arguments.get("restore_best_weights") for spec in training.callbacks)
+    if callback_restores and training.keep == "best":
+        raise training.error(
             ("training", "keep"), "a callback with restore_best_weights already picks the weights. Keep one of the two."
         )
-    keep = training.keep or ("best" if has_validation and not restores else "last")
-    return Monitor(name, keep, metrics, modes, watched)
+    return training.keep or ("best" if has_validation and not callback_restores else "last")

@@ -9,19 +9,26 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from dlcli.data.table import Array
-from dlcli.metrics.state import MetricState
+from dlcli.evaluation.diagnostics import LayerDiagnostics
 from dlcli.model import catalog
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.migration import upgrade_tensor_name
+from dlcli.rundir.record import FORMAT
 from dlcli.rundir.tensors import write_tensors
+from dlcli.tasks.step import StepResult
 from dlcli.training.engine import Engine
+from dlcli.training.tracking import TrackedMetrics
 
 
 @dataclass
 class Progress:
+    """How far training has got, and what it has seen on the way."""
+
     epoch: int = 0  # how many are complete
     step: int = 0  # in the next one
     loss_sum: float = 0.0
     loss_rows: int = 0
+    metric_sums: dict[str, float] = field(default_factory=dict)  # of the task's own metrics, over the same rows
     seconds: float = 0.0
     best: float | None = None
     best_epoch: int = 0
@@ -30,21 +37,44 @@ class Progress:
     stopped_early: bool = False
     epoch_zero: dict[str, float] = field(default_factory=dict)  # the figures of the weights from training.init_from
     history: list[dict[str, float]] = field(default_factory=list)
-    diagnostics: list[dict[str, Any]] = field(default_factory=list)
+    diagnostics: list[LayerDiagnostics] = field(default_factory=list)
+
+    def add_steps(self, results: StepResult, rows_each: int) -> None:
+        """Steps that float16 skipped do not count in the means."""
+        counts = np.isfinite(results.loss)
+        self.loss_sum += float(results.loss[counts].sum(dtype=float)) * rows_each
+        self.loss_rows += int(counts.sum()) * rows_each
+        for name, values in results.metrics.items():
+            total = float(values[counts].sum(dtype=float)) * rows_each
+            self.metric_sums[name] = self.metric_sums.get(name, 0.0) + total
+        self.step += len(results.loss)
+
+    def means(self, if_empty: float) -> dict[str, float]:
+        """Of the loss and the task's own metrics, over this epoch so far."""
+        sums = {"loss": self.loss_sum, **self.metric_sums}
+        return {name: total / self.loss_rows if self.loss_rows else if_empty for name, total in sums.items()}
+
+    def next_epoch(self) -> None:
+        self.epoch += 1
+        self.step = self.loss_rows = 0
+        self.loss_sum = 0.0
+        self.metric_sums = {}
 
 
 @dataclass
 class TrainingState:
+    """All that a checkpoint must hold for training to go on exactly."""
+
     engine: Engine
-    tallies: list[MetricState]
+    metrics: list[TrackedMetrics]
     callbacks: list[Any]
-    position: Progress = field(default_factory=Progress)
+    progress: Progress = field(default_factory=Progress)
     best_weights: list[Array] = field(default_factory=list)  # in the order of the model's weights
 
     @property
     def variables(self) -> list[Any]:
         """The model's include its random state."""
-        return [*self.engine.model.variables, *self.engine.updater.variables]
+        return [*self.engine.model.variables, *self.engine.optimizers.variables]
 
     def snapshot(self) -> list[Array]:
         return [np.asarray(variable.numpy()) for variable in self.variables]
@@ -55,42 +85,41 @@ class TrainingState:
         self.engine.devices.separate_seeds(self.engine.model)
 
     def save(self, run: RunDir) -> None:
-        groups = {"variables": self.snapshot(), "best": self.best_weights}
-        attributes = []
+        lists = {"variables": self.snapshot(), "best": self.best_weights}
+        callbacks = []
         for index, callback in enumerate(self.callbacks):
-            plain, lists = _callback_state(callback)
-            attributes.append(plain)
-            groups |= {f"callback/{index}/{name}": arrays for name, arrays in lists.items()}
-        tensors = {f"{group}/{index}": array for group, arrays in groups.items() for index, array in enumerate(arrays)}
-        tensors |= {
-            f"tally/{index}/{name}": array
-            for index, tally in enumerate(self.tallies)
-            for name, array in tally.state().items()
-        }
-        write_tensors(
-            run.checkpoint, tensors, {"state": json.dumps({"position": asdict(self.position), "callbacks": attributes})}
-        )
+            attributes, own_lists = _callback_state(callback)
+            callbacks.append(attributes)
+            lists |= {f"callback/{index}/{name}": arrays for name, arrays in own_lists.items()}
+        tensors = {f"{name}/{index}": array for name, arrays in lists.items() for index, array in enumerate(arrays)}
+        for index, tracked in enumerate(self.metrics):
+            tensors |= {f"metrics/{index}/{name}": array for name, array in tracked.state.state().items()}
+        saved = {"format": FORMAT, "position": asdict(self.progress), "callbacks": callbacks}
+        write_tensors(run.checkpoint, tensors, {"state": json.dumps(saved)})
 
     def restore(self, run: RunDir) -> None:
         with run.reading(run.checkpoint), safe_open(run.checkpoint, "np") as file:
-            saved, tensors = json.loads(file.metadata()["state"]), load_file(run.checkpoint)
+            saved = json.loads(file.metadata()["state"])
+            tensors = {upgrade_tensor_name(saved, name): array for name, array in load_file(run.checkpoint).items()}
+            self.progress = Progress(**saved["position"])
+            self.best_weights = _as_list(_under(tensors, "best"))
+            self.rewind(_as_list(_under(tensors, "variables")))
+            if self.progress.step:  # between epochs, the metrics are empty
+                for index, tracked in enumerate(self.metrics):
+                    tracked.state.restore(_under(tensors, f"metrics/{index}"))
+            for index, (callback, attributes) in enumerate(zip(self.callbacks, saved["callbacks"], strict=False)):
+                own = _under(tensors, f"callback/{index}")
+                lists = {name: _as_list(_under(own, name)) for name in {path.partition("/")[0] for path in own}}
+                vars(callback).update(attributes | lists)
 
-            def under(prefix: str) -> dict[str, Array]:
-                return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
 
-            def listed(prefix: str) -> list[Array]:
-                arrays = under(prefix)
-                return [arrays[str(index)] for index in range(len(arrays))]
+def _under(tensors: dict[str, Array], folder: str) -> dict[str, Array]:
+    prefix = f"{folder}/"
+    return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
 
-            self.position, self.best_weights = Progress(**saved["position"]), listed("best/")
-            self.rewind(listed("variables/"))
-            for index, tally in enumerate(self.tallies if self.position.step else []):  # between epochs they are empty
-                tally.restore(under(f"tally/{index}/"))
-            for index, callback in enumerate(self.callbacks[: len(saved["callbacks"])]):
-                lists = {name.partition("/")[0] for name in under(f"callback/{index}/")}
-                vars(callback).update(
-                    saved["callbacks"][index] | {name: listed(f"callback/{index}/{name}/") for name in lists}
-                )
+
+def _as_list(tensors: dict[str, Array]) -> list[Array]:
+    return [tensors[str(index)] for index in range(len(tensors))]
 
 
 def _callback_state(callback: Any) -> tuple[dict[str, Any], dict[str, list[Array]]]:

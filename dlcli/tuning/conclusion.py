@@ -10,9 +10,9 @@ from dlcli.config import document
 from dlcli.config.load import overridden
 from dlcli.config.schema import Range
 from dlcli.errors import JobError
-from dlcli.evaluation import plots
 from dlcli.events import silenced
 from dlcli.pipeline import job
+from dlcli.plots import training as plots
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.files import replace, write_bytes, write_text, writing
 from dlcli.tuning import space

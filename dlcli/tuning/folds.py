@@ -1,6 +1,5 @@
 """Cross-validation: an ordinary run for each fold, with its own encoders."""
 
-import datetime
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,28 +8,32 @@ from typing import Any
 
 import numpy as np
 
+from dlcli.config.column_names import match_column_names
 from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.encoding.places import FILE, ROW
 from dlcli.errors import InputError, Stopped
-from dlcli.evaluation.text import figure, heading
+from dlcli.evaluation.text import heading
 from dlcli.events import log, silenced
 from dlcli.global_state import isolated
 from dlcli.inference.parts import Selection
 from dlcli.inference.predictions import Options, predictions
 from dlcli.inference.predictor import Predictor, digest, require_trust
 from dlcli.inference.writers import write
-from dlcli.pipeline import records
-from dlcli.pipeline.data import Data, load_data
-from dlcli.pipeline.finish import finish
-from dlcli.pipeline.fit import fit
+from dlcli.metrics.formatting import format_value
+from dlcli.pipeline import run_files
+from dlcli.pipeline.data import PreparedData, load_data
+from dlcli.pipeline.environment import start
+from dlcli.pipeline.job import Ending, execute
 from dlcli.pipeline.job import resume as resume_run
-from dlcli.pipeline.setup import Job, begin, set_up
+from dlcli.pipeline.run_log import RunLog, stopped_with_advice
+from dlcli.pipeline.setup import Job, set_up
 from dlcli.preparation.load import read_table
 from dlcli.preparation.survey import survey
 from dlcli.rundir.directory import RunDir, claim_folder
 from dlcli.rundir.files import write_json
 from dlcli.rundir.folds import FoldsDir
+from dlcli.rundir.record import FoldsRecord, timestamp
 from dlcli.targets.predictions import Predictions
 from dlcli.training import devices
 
@@ -45,14 +48,14 @@ def resume(folder: FoldsDir, trust_code: bool) -> dict[str, Any]:
     """Finish a cross-validation that was stopped, with the results that it would have had."""
     if folder.is_finished():
         log.info(f"{folder} has already finished")
-        return folder.result()
+        return folder.read_json(folder.result_file)
     folder.refuse_links()
     with folder.reading(folder.config) as file:
         config = load_config(file, standalone=True)
     require_trust(folder, config, trust_code, training=True)
     with folder.locked():
-        devices.start(config, folder.record()["threads"])
-        return CrossValidation(config, folder.record()["folds"]).resume(folder)
+        devices.start(config, folder.record().threads)
+        return CrossValidation(config, folder.record().folds).resume(folder)
 
 
 class CrossValidation:
@@ -61,14 +64,15 @@ class CrossValidation:
     def __init__(self, config: Config, folds: int) -> None:
         self.config = config
         self.folds = folds
-        self.setting = begin(config)
-        if self.setting.devices.name == "multi_worker":
+        self.environment = start(config)
+        if self.environment.devices.name == "multi_worker":
             raise config.error(("runtime", "strategy"), "cross-validation runs on one machine.")
         self.table = read_table(config)
-        self.assignments = list(survey(config, self.table).splitter.folds(folds))
+        surveyed = survey(match_column_names(config, self.table.names), self.table)
+        self.assignments = list(surveyed.draw.splitter.folds(folds))
 
     def start(self, wanted: Path | None) -> dict[str, Any]:
-        with records.RunLog() as run_log:
+        with RunLog() as run_log:
             job = self._job(1)  # mistakes come out before there is a folder
         folder = FoldsDir(claim_folder(f"{self.config.name}-folds", wanted, ".lock"))
         with folder.locked(), _advising(folder):
@@ -81,7 +85,7 @@ class CrossValidation:
     def resume(self, folder: FoldsDir) -> dict[str, Any]:
         with silenced():
             ingredients = self._ingredients(self._data(1))
-        if changed := [name for name, was in folder.record()["ingredients"].items() if ingredients.get(name) != was]:
+        if changed := [name for name, was in folder.record().ingredients.items() if ingredients.get(name) != was]:
             raise InputError(
                 f"Since {folder} began, {' and '.join(changed)} has changed, so its folds would not compare. Restore"
                 " it, or start a new cross-validation."
@@ -90,31 +94,32 @@ class CrossValidation:
         with _advising(folder):
             return self._complete(folder, [])
 
-    def _data(self, number: int) -> Data:
-        return load_data(self.config, self.table, self.assignments[number - 1], self.setting.earlier)
+    def _data(self, number: int) -> PreparedData:
+        return load_data(self.config, self.table, self.assignments[number - 1], self.environment.earlier)
 
     def _job(self, number: int) -> Job:
-        return set_up(self.setting, self._data(number))
+        return set_up(self.environment, self._data(number))
 
-    def _ingredients(self, data: Data) -> dict[str, str | None]:
+    def _ingredients(self, data: PreparedData) -> dict[str, str | None]:
         """The folder has its own copy of the code."""
-        parent = self.setting.parent
+        parent = self.environment.parent
         return {"the data": data.fingerprint, "training.init_from": digest(parent.run.weights) if parent else None}
 
     def _write_setup(self, folder: FoldsDir, job: Job) -> None:
         stated = self.config.root.plain()
-        if self.setting.parent:
-            stated["training"]["init_from"] = str(self.setting.parent.run.path)
-        records.copy_code(folder, job.factory)
-        records.write_config(folder, self.config, stated)
-        folder.update(
+        if self.environment.parent:
+            stated["training"]["init_from"] = str(self.environment.parent.run.path)
+        run_files.copy_code(folder, job.factory)
+        run_files.write_config(folder, self.config, stated)
+        record = FoldsRecord(
             status="running",
             name=self.config.name,
-            created=datetime.datetime.now(datetime.UTC).isoformat(),
+            created=timestamp(),
             folds=self.folds,
-            threads=self.setting.devices.threads,
+            threads=self.environment.devices.threads,
             ingredients=self._ingredients(job.data),
         )
+        folder.write_record(record)
 
     def _complete(self, folder: FoldsDir, predictors: list[Predictor]) -> dict[str, Any]:
         """`predictors` are those of the first folds."""
@@ -128,18 +133,20 @@ class CrossValidation:
     def _fold(self, run: RunDir, number: int) -> Predictor:
         """The fold's finished run, from wherever it had got to."""
         if run.record_file.exists():
-            resume_run(run, trust_code=True, extras=False)
+            resume_run(run, trust_code=True, ending=Ending.SCORES)
             predictor = Predictor(run, trust_code=True)
             predictor.forward = predictor.keras_forward  # as in a fold that was never stopped
             return predictor
         shutil.rmtree(run.path, ignore_errors=True)  # it may have been stopped before it had a record
-        with records.RunLog() as run_log:
+        with RunLog() as run_log:
             job = self._job(number)
         return _train(run, job, run_log)
 
     def _announce(self, folder: FoldsDir, number: int) -> None:
         targets = folder.fold(number).metrics()["test"].values()
-        figures = [f"{heading(name)} {figure(each[name])}" for each in targets for name in each if name != "baseline"]
+        figures = [
+            f"{heading(name)} {format_value(each[name])}" for each in targets for name in each if name != "baseline"
+        ]
         log.info(f"Fold {number}/{self.folds}  {'  '.join(figures)}")
 
 
@@ -149,15 +156,14 @@ def _advising(folder: FoldsDir) -> Iterator[None]:
     try:
         yield
     except (Stopped, KeyboardInterrupt) as stop:
-        raise Stopped(f"Stopped. {records.resume_advice(folder)}", getattr(stop, "status", 130) - 128) from None
+        raise stopped_with_advice(stop, folder) from None
 
 
-def _train(run: RunDir, job: Job, run_log: records.RunLog) -> Predictor:
+def _train(run: RunDir, job: Job, run_log: RunLog) -> Predictor:
     RunDir.create(job.config.name, run.path)
-    with run_log, run.locked(), run_log.keeping(run), silenced():
-        records.write_setup(run, job)
-        fit(job, run)
-        forward = finish(job, run, extras=False)
+    with run_log, silenced():
+        forward = execute(job, run, run_log, Ending.SCORES).forward
+    assert forward
     predictor = Predictor(run, trust_code=True)
     predictor.forward = forward
     return predictor
@@ -180,9 +186,9 @@ def _conclude(folder: FoldsDir, predictors: list[Predictor], has_several_files: 
 def _out_of_fold(predictors: list[Predictor], options: Options) -> Iterator[Predictions]:
     for number, predictor in enumerate(predictors, 1):
         for piece in predictions(predictor, Selection(), options):
-            name = "fold" + "_number" * ("fold" in piece.columns)
-            piece.columns[name] = np.full(len(next(iter(piece.columns.values()))), number)
-            yield piece
+            name = "fold_number" if "fold" in piece.columns else "fold"
+            rows = len(next(iter(piece.columns.values())))
+            yield piece.joined(Predictions({name: np.full(rows, number)}))
 
 
 def _summary(scores: list[dict[str, Any]]) -> dict[str, Any]:

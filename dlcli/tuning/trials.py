@@ -1,6 +1,5 @@
 """Trains trials in one process, which shares TensorFlow's start and the encoded data between them."""
 
-import copy
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,19 +11,21 @@ from dlcli.config.column_names import match_column_names
 from dlcli.config.layers import leaves
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
-from dlcli.data.table import Table
 from dlcli.encoding.encoding import Encoding
 from dlcli.errors import DlcliError, InputError, suggest
-from dlcli.evaluation.text import figure
 from dlcli.events import log, silenced
 from dlcli.inference.predictor import digest
-from dlcli.pipeline import records
-from dlcli.pipeline.data import Data, load_data
-from dlcli.pipeline.fit import fit
-from dlcli.pipeline.setup import Job, Start, begin, set_up
-from dlcli.preparation import hints
+from dlcli.metrics.formatting import format_value
+from dlcli.metrics.names import column_name
+from dlcli.pipeline.data import PreparedData, load_data
+from dlcli.pipeline.environment import Environment, start
+from dlcli.pipeline.job import Ending, execute
+from dlcli.pipeline.run_log import RunLog
+from dlcli.pipeline.setup import Job, set_up
+from dlcli.preparation.hints import model_hints
 from dlcli.preparation.load import read_table
 from dlcli.rundir.directory import RunDir
+from dlcli.training.monitor import Monitor
 from dlcli.tuning import space
 from dlcli.tuning.study import Study
 
@@ -36,19 +37,25 @@ class SearchError(InputError):
 
 
 class Trials:
+    """Runs a study's trials, one after another."""
+
     def __init__(self, study: Study) -> None:
-        self.study, self.config = study, study.config
-        self.tables: dict[str, Table] = {repr(self.config.data and self.config.data.read): read_table(self.config)}
-        self.encoded: dict[str, Data] = {}
+        self.study = study
+        self.config = study.config
+        self.table = read_table(self.config)
+        self.table_read_with = self.config.require_data().read
+        self.prepared: list[tuple[object, PreparedData]] = []  # each with all that it depends on
 
     def run(self, trial: Trial) -> None:
         settings = space.overrides(self.study.tune, trial.params)
-        state, value = TrialState.COMPLETE, None
+        state = TrialState.COMPLETE
+        value = None
         try:
             with silenced():
                 value, outcome = self._train(trial, settings)
         except TrialPruned as pruned:
-            state, outcome = TrialState.PRUNED, f"pruned after epoch {pruned}"
+            state = TrialState.PRUNED
+            outcome = f"pruned after epoch {pruned}"
         except SearchError:
             raise
         except Exception as error:  # whatever one trial's settings cause, the search goes on
@@ -56,12 +63,10 @@ class Trials:
                 raise
             cause = str(error) if isinstance(error, DlcliError) else repr(error)
             trial.set_user_attr("error", cause)
-            state, outcome = TrialState.FAIL, f"failed: {cause}"
+            state = TrialState.FAIL
+            outcome = f"failed: {cause}"
         self.study.close_trial(trial, state, value)
-        shown = " ".join(
-            f"{path}={f'{setting:.3g}' if isinstance(setting, float) else setting}"
-            for path, setting in settings.items()
-        )
+        shown = " ".join(_as_override(path, setting) for path, setting in settings.items())
         done = len(self.study.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL))
         log.info(f"Trial {trial.number} ({done}/{space.trial_count(self.study.tune)})  {shown}  {outcome}")
 
@@ -73,35 +78,30 @@ class Trials:
             return str(own) == str(error)
         return False
 
-    def _data(self, config: Config, earlier: Encoding | None) -> Data:
-        assert config.data
-        key = repr((config.data, hints.signature(config), config.training.init_from))
-        if key not in self.encoded:
-            self.tables = {repr(config.data.read): self.tables.get(repr(config.data.read)) or read_table(config)}
-            self.encoded = dict(list(self.encoded.items())[-1:])  # each holds up to half of runtime.memory
-            self.encoded[key] = load_data(config, self.tables[repr(config.data.read)], earlier=earlier)
-        data = self.encoded[key]
-        encoding = data.dataset.encoding.model_copy(update={"targets": copy.deepcopy(data.dataset.encoding.targets)})
-        return replace(data, dataset=replace(data.dataset, encoding=encoding))
+    def _data(self, config: Config, earlier: Encoding | None) -> PreparedData:
+        data = config.require_data()
+        depends_on = (repr(data), model_hints(config, data.target or [""]), config.task, config.training.init_from)
+        for key, prepared in self.prepared:
+            if key == depends_on:
+                return prepared
+        if data.read != self.table_read_with:
+            self.table = read_table(config)
+            self.table_read_with = data.read
+        self.prepared = self.prepared[-1:]  # each holds up to half of runtime.memory
+        prepared = load_data(config, self.table, earlier=earlier)
+        self.prepared.append((depends_on, prepared))
+        return prepared
 
     def _job(self, config: Config) -> Job:
         leaves(config)
-        start = begin(config)
-        data = self._data(config, start.earlier)
-        if "validation" not in data.dataset.splits or start.devices.name == "multi_worker":
-            raise SearchError(
-                str(
-                    config.error(
-                        ("data", "split", "validation"),
-                        "a search needs a validation split to rank its trials, and runs on one machine.",
-                    )
-                )
-            )
-        self._require_same_ingredients(start, data)
-        start.factory = start.factory.with_config(
-            overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
-        )
-        return set_up(start, data)
+        environment = start(config)
+        data = self._data(config, environment.earlier)
+        if "validation" not in data.dataset.splits or environment.devices.name == "multi_worker":
+            problem = "a search needs a validation split to rank its trials, and runs on one machine."
+            raise SearchError(str(config.error(("data", "split", "validation"), problem)))
+        self._require_same_ingredients(environment, data)
+        config = overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
+        return set_up(replace(environment, factory=environment.factory.with_config(config)), data)
 
     def require_unchanged(self) -> None:
         """Before a study goes on, or only reports again: what its scored trials used must be as it was."""
@@ -112,17 +112,18 @@ class Trials:
             if name.startswith(CODE_PREFIX):
                 file = name.removeprefix(CODE_PREFIX)
                 self._require_same(name, f"The code in {file}", digest(Path(file)))
+        config = overridden(self.config, space.overrides(self.study.tune, scored[0].params))
         with silenced():
-            start = begin(overridden(self.config, space.overrides(self.study.tune, scored[0].params)))
-            self._require_same_ingredients(start, self._data(start.factory.config, start.earlier))
+            environment = start(config)
+            self._require_same_ingredients(environment, self._data(config, environment.earlier))
 
-    def _require_same_ingredients(self, start: Start, data: Data) -> None:
+    def _require_same_ingredients(self, environment: Environment, data: PreparedData) -> None:
         self._require_same("fingerprint", "The data", data.fingerprint)
-        for file in start.factory.code.files:
+        for file in environment.factory.code.files:
             self._require_same(f"{CODE_PREFIX}{file}", f"The code in {file}", digest(file))
-        if start.parent:
-            parent = start.factory.config.training.init_from
-            self._require_same(f"parent {parent}", f"The model of {parent}", digest(start.parent.run.weights))
+        if environment.parent:
+            name = environment.factory.config.training.init_from
+            self._require_same(f"parent {name}", f"The model of {name}", digest(environment.parent.run.weights))
 
     def _require_same(self, name: str, what: str, now: str | None) -> None:
         if not self.study.is_unchanged(name, now):
@@ -131,10 +132,9 @@ class Trials:
                 " Restore it, or start a new search with another --run-dir."
             )
 
-    def _metric(self, data: Data) -> str:
+    def _metric(self, data: PreparedData) -> str:
         """val_loss, unless the search changes what the loss means."""
         config = match_column_names(self.config, data.dataset.table.names)
-        targets = data.dataset.encoding.targets
         monitor = config.training.monitor or ""
         if config.tune and config.tune.metric:
             return config.tune.metric
@@ -142,37 +142,42 @@ class Trials:
             return monitor
         if not any(re.search(r"loss|class_weight|regulariz|\.scale$", path) for path in self.study.tune.space):
             return "val_loss"
-        return "val_" + f"{targets[0].name}_" * (len(targets) > 1) + ("auc" if targets[0].has_classes else "rmse")
+        targets = data.dataset.encoding.targets
+        return f"val_{column_name(len(targets), targets[0].name, targets[0].search_metric)}"
+
+    def _sign(self, metric: str, monitor: Monitor) -> int:
+        """What makes a lower value of the metric better."""
+        key = ("tune", "metric")
+        if metric not in monitor.modes:
+            problem = f"training reports no '{metric}'. {suggest(metric, monitor.modes)}"
+            raise SearchError(str(self.config.error(key, problem)))
+        if metric not in monitor.known_modes:
+            fix = "Make it training.monitor, and set training.mode to min or max."
+            raise SearchError(str(self.config.error(key, f"dlcli cannot tell which way '{metric}' is better. {fix}")))
+        sign = 1 if monitor.modes[metric] == "min" else -1
+        if self.study.agreed("sign", sign) != sign:
+            raise SearchError(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
+        return sign
 
     def _train(self, trial: Trial, settings: dict[str, object]) -> tuple[float, str]:
-        with records.RunLog() as run_log:
+        """The trial's signed value, and its result in words."""
+        with RunLog() as run_log:
             job = self._job(overridden(self.config, settings))
-            metric, seen = self.study.agreed("metric", None), list[float]()
-            if metric not in job.monitor.modes:
-                raise SearchError(
-                    str(
-                        self.config.error(
-                            ("tune", "metric"), f"training reports no '{metric}'. {suggest(metric, job.monitor.modes)}"
-                        )
-                    )
-                )
-            if metric not in job.monitor.known_modes:
-                fix = "Make it training.monitor, and set training.mode to min or max."
-                problem = f"dlcli cannot tell which way '{metric}' is better. {fix}"
-                raise SearchError(str(self.config.error(("tune", "metric"), problem)))
-            sign = self.study.agreed("sign", 1 if job.monitor.modes[metric] == "min" else -1)
-            if (sign == 1) != (job.monitor.modes[metric] == "min"):
-                raise SearchError(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
+            metric = self.study.agreed("metric", None)
+            sign = self._sign(metric, job.monitor)
+            values: list[float] = []
 
             def on_epoch(row: dict[str, float]) -> None:
-                seen.append(sign * row[metric])
-                trial.report(min(seen), len(seen))
-                if len(seen) < job.config.training.epochs and trial.should_prune():
-                    raise TrialPruned(len(seen))
+                values.append(sign * row[metric])
+                trial.report(min(values), len(values))
+                if len(values) < job.config.training.epochs and trial.should_prune():
+                    raise TrialPruned(len(values))
 
             run = RunDir.create(job.config.name, self.study.trials_folder / str(trial.number))
-            with run.locked(), run_log.keeping(run):
-                records.write_setup(run, job)
-                fit(job, run, on_epoch=on_epoch)
-        value = sign * job.outcome.kept_figures[metric]
-        return value, f"{metric} {figure(sign * value)}"
+            outcome = execute(job, run, run_log, Ending.CHECKPOINT, on_epoch=on_epoch)
+        value = outcome.fitted.kept_figures[metric]
+        return sign * value, f"{metric} {format_value(value)}"
+
+
+def _as_override(path: str, setting: object) -> str:
+    return f"{path}={setting:.3g}" if isinstance(setting, float) else f"{path}={setting}"

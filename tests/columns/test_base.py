@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from samples import column, fitted
 
-from dlcli.columns import TYPES
-from dlcli.config.schema import Column
+from dlcli.config.columns import ColumnConfig
+from dlcli.registry import COLUMN_TYPES
 
 RAW = {
     "number": [1.5, None, 3.0],
@@ -19,12 +19,12 @@ RAW = {
 }
 
 
-@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize("kind", COLUMN_TYPES)
 def test_every_column_type_keeps_the_contract(kind):
     encoder = fitted(kind, RAW[kind])
     encoded = encoder.encode(column(RAW[kind]))
     assert encoded.shape == (3, *encoder.shape)
     restored = type(encoder).model_validate_json(encoder.model_dump_json())
-    vars(restored).update({"definition": encoder.definition} if kind == "text" else {})
+    restored = restored.with_asset(encoder.asset)
     np.testing.assert_equal(restored.encode(column(RAW[kind][2:])), encoded[2:])
-    assert Column(**encoder.settings()).type == kind
+    assert ColumnConfig(**encoder.settings()).type == kind

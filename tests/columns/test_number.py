@@ -5,7 +5,7 @@ import pytest
 from frames import with_columns
 from samples import config, prepared
 
-from dlcli.columns.inputs import NUMPY
+from dlcli.columns.inputs import NUMPY_OPS
 
 
 def test_each_scale_gives_its_range_even_to_constant_and_huge_numbers():
@@ -15,7 +15,10 @@ def test_each_scale_gives_its_range_even_to_constant_and_huge_numbers():
         flat=7.1,
         stamp=1.7e9 + np.arange(301),
     ).dataset
-    seen = {item.name: item.view(NUMPY, dataset.inputs(dataset.splits["train"])) for item in dataset.encoding.inputs}
+    seen = {
+        item.name: item.preprocess(NUMPY_OPS, dataset.inputs(dataset.splits["train"]))
+        for item in dataset.encoding.inputs
+    }
     assert (seen["noise"].min(), seen["noise"].max()) == pytest.approx((0, 1), abs=1e-6)
     assert np.abs(seen["flat"]).max() < 1e-5 and len(np.unique(seen["stamp"])) == len(seen["stamp"])
     assert seen["age"].shape[1] == 6 and set(seen["age"][:, -1]) == {0, 1} and np.abs(seen["age"][:, 1:5]).max() == 0.5

@@ -7,7 +7,7 @@ from samples import fitted, prepared, write
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import dlcli
-from dlcli.columns.inputs import NUMPY
+from dlcli.columns.inputs import NUMPY_OPS
 from dlcli.columns.text_length import MOST_TOKENS, length_limit
 
 EMBEDDING = {"type": "Embedding", "input_dim": "auto", "output_dim": 4}
@@ -81,12 +81,12 @@ def test_layers_see_0_for_padding_and_for_nothing_else(tokens):
     stated = texts_config(["a ! a", "!", None, "a"] * 5, tokenizer=tokenizer_file(*tokens), max_length=4, bigrams=True)
     dataset = prepared(stated).dataset
     item = dataset.encoding.inputs[0]
-    seen = item.view(NUMPY, dataset.inputs(np.arange(3)))
+    seen = item.preprocess(NUMPY_OPS, dataset.inputs(np.arange(3)))
     assert (seen[:, :4] != 0).sum(1).tolist() == [3, 1, 1]
     assert (seen[:, 4:] != 0).sum(1).tolist() == [2, 0, 0]
     assert seen.max() < item.id_count
     from_the_tokenizer = np.array([item.columns[0].compiled.encode("").ids], np.int32)
-    assert item.view(NUMPY, {"text": from_the_tokenizer})[0].tolist() == seen[2].tolist()
+    assert item.preprocess(NUMPY_OPS, {"text": from_the_tokenizer})[0].tolist() == seen[2].tolist()
 
 
 def test_padding_does_not_change_a_prediction(bare):

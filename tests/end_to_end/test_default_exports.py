@@ -48,7 +48,7 @@ SLOW = {
 
 def export_everywhere(data):
     run = dlcli.train({"data": data, "training": {"epochs": 1}})
-    assert run.directory.record()["onnx"]["used"]
+    assert run.directory.record().onnx.used
     for name in FORMATS:
         assert run.export(name, name)["checked_rows"]
 

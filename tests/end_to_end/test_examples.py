@@ -41,7 +41,7 @@ def example(name, made):
 def test_each_kind_of_data_trains_takes_the_fast_path_and_predicts(name, made, cli):
     run = dlcli.train(example(name, made), run_dir="run")
     assert_beats_the_baseline(run)
-    assert run.directory.record()["onnx"]["used"] and run.directory.report.exists()
+    assert run.directory.record().onnx.used and run.directory.report.exists()
     for target, scores in run.evaluate().items():
         assert scores.pop("baseline") and scores == pytest.approx(
             {key: run.metrics["test"][target][key] for key in scores}, rel=1e-3, abs=1e-5
@@ -85,7 +85,7 @@ def test_a_frozen_backbone_runs_once_and_predicts_with_no_network(name, made, mo
     run = dlcli.train(example(name, made), run_dir="run")
     assert_beats_the_baseline(run)
     fast, before = run.predict()[:8], weights(run)
-    assert run.directory.record()["onnx"]["used"] and run.directory.checkpoint.stat().st_size < 1e5
+    assert run.directory.record().onnx.used and run.directory.checkpoint.stat().st_size < 1e5
     monkeypatch.setattr(socket.socket, "connect", None)
     monkeypatch.setattr("keras_hub.models.Backbone.from_preset", None)
     shutil.rmtree("run/cache")

@@ -5,12 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from samples import config, write
+from samples import config, target_of, write
 
 from dlcli.config.load import load_config
 from dlcli.evaluation import findings
 from dlcli.evaluation.scorer import Scorer
-from dlcli.targets.base import Target
 
 SEEDS = range(200)
 CONFIG = load_config({"data": {"path": "d.csv", "target": "y"}})
@@ -18,9 +17,9 @@ CONFIG = load_config({"data": {"path": "d.csv", "target": "y"}})
 
 def scored(target, truth, predicted):
     scorer = Scorer(CONFIG, [target], lambda *_: {})
-    dataset = SimpleNamespace(truth=lambda *_: truth, trivial=lambda *_: target.trivial(len(truth)))
+    dataset = SimpleNamespace(truth=lambda *_: truth, baseline=lambda *_: target.baseline(len(truth)))
     scorer.add(dataset, np.arange(len(truth)), {"y": predicted})
-    return scorer
+    return scorer.evaluation()
 
 
 def binary(seed, rows, signal, share=0.5):
@@ -28,20 +27,16 @@ def binary(seed, rows, signal, share=0.5):
     rng = np.random.default_rng(seed)
     truth = (rng.random(rows) < share).astype(np.int32)
     odds = np.log(share / (1 - share)) + signal * (truth - 0.5) + rng.normal(size=rows)
-    target = Target(
-        name="y", key="y", kind="binary", shape=[1], classes=["no", "yes"], prior=[share], output="probabilities"
-    )
+    target = target_of("binary", shape=[1], classes=["no", "yes"], prior=[share], output="probabilities")
     return scored(target, truth, 1 / (1 + np.exp(-odds[:, None])))
 
 
 def regression(truth, predicted):
-    return scored(
-        Target(name="y", key="y", kind="regression", shape=[1], prior=[0]), truth[:, None], predicted[:, None]
-    )
+    return scored(target_of("array", shape=[1], prior=[0]), truth[:, None], predicted[:, None])
 
 
 def said(scorer):
-    return " ".join([*findings.verdicts(scorer), *findings.about_scores(scorer)])
+    return " ".join([*findings.good_news(scorer), *findings.about_scores(scorer)])
 
 
 def about(losses, validation=None, kept_epoch=1):
@@ -86,7 +81,9 @@ def test_a_rare_class_calls_for_a_threshold_unless_it_has_too_few_rows_to_tell()
     finding = said(binary(0, 4000, 1, share=0.005))
     assert "never predicted" in finding and "y.threshold: best_f1" in finding and "weight" not in finding
     few = binary(0, 400, 1, share=0.005)
-    assert [(row["rows"], row["predicted"]) for row in few.scores[0].by_class()][1] in [(1, 0), (2, 0), (3, 0)]
+    (only,) = few.targets
+    rare = only.target.class_report(only.score).classes[1]
+    assert (rare.rows, rare.predicted) in [(1, 0), (2, 0), (3, 0)]
     assert "never predicted" not in said(few)
 
 

@@ -78,7 +78,7 @@ def test_in_a_browser_the_report_has_scikit_learns_numbers_and_labels_stay_text(
 
 
 def test_a_failed_report_never_costs_the_model(table, cli, monkeypatch):
-    monkeypatch.setattr("dlcli.evaluation.plots.confusion", lambda score: 1 / 0)
+    monkeypatch.setattr("dlcli.plots.classification.confusion", lambda *_: 1 / 0)
     assert "its report failed" in cli("train", write("c.yaml", config())).err
     assert len(dlcli.load().predict()) == 60
 

@@ -23,7 +23,7 @@ def test_a_damaged_file_is_named_and_can_be_left_out(cli, bare, by_table):
     assert "light3.png" in refusal and "data.read.damaged: skip" in refusal
     assert "light3.png" in cli("train", "c.yaml", "data.read.damaged=skip", "--run-dir", "run").err
     run = dlcli.load("run")
-    assert sum(run.directory.record()["data"]["splits"].values()) == len(run.predict(data["path"])) == ROWS - 1
+    assert sum(run.directory.record().data.splits.values()) == len(run.predict(data["path"])) == ROWS - 1
     assert len(dlcli.resume("run", epochs=2).predict()) == run.metrics["test"][data.get("target", "label")]["rows"]
     assert "light3.png" in cli("predict", "run", "--data", data["path"], "--read", "damaged=error", status=2).err
     shutil.copy("images/light/light4.png", cut)

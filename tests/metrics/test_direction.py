@@ -4,25 +4,23 @@ import json
 
 import numpy as np
 import pytest
-from samples import config, loaded_modules, write
+from samples import config, loaded_modules, target_of, write
 
 import dlcli
 from dlcli import InputError
 from dlcli.config.load import load_config
-from dlcli.metrics import names
+from dlcli.config.merge import fold
+from dlcli.evaluation.metric_choice import stated_metrics
 from dlcli.metrics.direction import mode_of
-from dlcli.metrics.state import MetricState
 from dlcli.model import catalog
 from dlcli.model.factory import KerasFactory
 from dlcli.model.metrics import keras_metrics, metric_mode
-from dlcli.targets.base import Target
+from dlcli.tasks.supervised import Supervised
 from dlcli.training.monitor import make_monitor
 
-NUMBERS = Target(name="y", key="y", kind="regression", shape=[3], prior=[1, 2, 3])
-BINARY = Target(name="y", key="y", kind="binary", shape=[1], classes=["a", "b"], prior=[0.5], output="probabilities")
-CLASSES = Target(
-    name="y", key="y", kind="multiclass", shape=[3], classes=list("abc"), prior=[1 / 3] * 3, output="probabilities"
-)
+NUMBERS = target_of("array", shape=[3], prior=[1, 2, 3])
+BINARY = target_of("binary", shape=[1], classes=["a", "b"], prior=[0.5], output="probabilities")
+CLASSES = target_of("multiclass", shape=[3], classes=list("abc"), prior=[1 / 3] * 3, output="probabilities")
 ARGUMENTS = {
     "precision": 0.6,
     "recall": 0.6,
@@ -67,25 +65,30 @@ def good_and_bad(target):
     return truth, good, rng.permutation(good)
 
 
+def words_of(target):
+    """Every name of the target's own formulas."""
+    return {fold(word) for name, formula in target.State.formulas.items() for word in (name, *formula.aliases)}
+
+
 def case(kind):
     named = catalog.parameters(catalog.entries("metric")[kind][1])[0] if kind in catalog.entries("metric") else {}
     spec = {"type": kind, "name": "misleading"} | {name: ARGUMENTS[name] for name in named if name in ARGUMENTS}
     spec |= {"dtype": "float32"} if "dtype" in named else {}  # with an argument, Keras computes it
     objects = KerasFactory(load_config({"metrics": [spec]}))
     by_class = any(word in kind for word in ("categorical", "cce", "kl", "onehot")) or kind in ("iou", "meaniou")
-    is_number = kind in names.FOR_NUMBERS or "correlation" in kind or "cosine" in kind
+    is_number = kind in words_of(NUMBERS) or "correlation" in kind or "cosine" in kind
     target = CLASSES if by_class else BINARY
     target = NUMBERS if is_number else target
-    return objects, target, names.stated(objects.config, target)[0]
+    return objects, target, stated_metrics(objects.config, target)[0]
 
 
 def score(objects, target, metric, *arrays):
-    tally = MetricState(target, [metric], keras_metrics(objects, target, [metric]))
+    tally = target.State(target, [metric], keras_metrics(objects, target, [metric]))
     tally.add(*arrays)
     return tally.result()[metric.name]
 
 
-EVERY_METRIC = sorted({*catalog.entries("metric"), *names.FOR_CLASSES, *names.FOR_NUMBERS} - set(NO_SCORES))
+EVERY_METRIC = sorted({*catalog.entries("metric"), *words_of(CLASSES), *words_of(NUMBERS)} - set(NO_SCORES))
 
 
 @pytest.mark.parametrize("kind", EVERY_METRIC)
@@ -114,15 +117,15 @@ def test_good_predictions_score_better_and_a_weight_counts_as_copies(kind):
 def test_own_metrics_declare_or_inherit_a_direction(metric, mode):
     write("mine.py", CODE)
     objects = KerasFactory(load_config({"metrics": [{"type": metric, "name": "it"}]}))
-    assert make_monitor(objects, [BINARY], True).modes["val_it"] == mode
+    assert make_monitor(objects, Supervised(), [BINARY], True).modes["val_it"] == mode
 
 
 def test_an_unknown_direction_needs_a_mode_whatever_the_name():
     write("mine.py", CODE)
     stated = {"metrics": ["mine.py:error"], "training": {"monitor": "val_error"}}
     with pytest.raises(InputError, match="which way 'val_error' is better"):
-        make_monitor(KerasFactory(load_config(stated)), [BINARY], True)
-    modes = make_monitor(KerasFactory(load_config(stated, ["training.mode=max"])), [BINARY], True).modes
+        make_monitor(KerasFactory(load_config(stated)), Supervised(), [BINARY], True)
+    modes = make_monitor(KerasFactory(load_config(stated, ["training.mode=max"])), Supervised(), [BINARY], True).modes
     assert modes["val_error"] == modes["error"] == "max"
 
 

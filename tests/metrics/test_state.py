@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import target_of
 from sklearn import metrics
 
 from dlcli.metrics.names import Metric
-from dlcli.metrics.state import MetricState
-from dlcli.targets.base import Target
 
 
 @given(st.sampled_from(["binary", "multiclass", "multilabel"]), st.integers(0, 999), st.integers(1, 5))
@@ -18,11 +17,11 @@ def test_metrics_summed_in_pieces_equal_scikit_learn(kind, seed, pieces):
     chances = (chances / chances.sum(1, keepdims=True)).astype(np.float32)
     truth = rng.permutation(60) % size if kind != "multilabel" else rng.integers(2, size=(60, size))
     target, predicted = (
-        Target(name="y", key="y", kind=kind, shape=[size], classes=list("abcd")[:size]),
+        target_of(kind, shape=[size], classes=list("abcd")[:size]),
         chances[:, 1:] if kind == "binary" else chances,
     )
     names = ["accuracy", "f1", "auc", "pr_auc", "precision", "recall"]
-    tally = MetricState(target, [Metric(name, name) for name in names])
+    tally = target.State(target, [Metric(name, name) for name in names])
     for rows in np.array_split(np.arange(60), pieces):
         tally.add(truth[rows], predicted[rows])
     said, scores = target.decide(predicted), np.squeeze(predicted)

@@ -33,8 +33,8 @@ class Wide(keras.Layer):
 
 def cost_of(layers, shape=(STEPS, 4)):
     from dlcli.model.build import build
+    from dlcli.model.cost import cost
     from dlcli.model.factory import KerasFactory
-    from dlcli.model.summary import cost
 
     write("own.py", OWN_ATTENTION)
     model = {"inputs": {"x": list(shape)}, "blocks": {"block": {"layers": [HEADS]}}, "layers": layers}
@@ -55,16 +55,16 @@ def cost_of(layers, shape=(STEPS, 4)):
 )
 def test_attention_is_counted_however_it_is_written(layer, matrices):
     cost = cost_of([layer])
-    assert cost["largest_inner"] == matrices * STEPS**2
+    assert cost.largest_inner == matrices * STEPS**2
     assert scoring_rows("cpu", cost) * 4 * matrices * STEPS**2 < SCORING_BYTES["cpu"]
 
 
 def test_attention_is_counted_inside_a_wrapper():
-    assert cost_of([{"type": "TimeDistributed", "layer": "block"}], (3, 100, 4))["largest_inner"] >= 8 * 100**2
+    assert cost_of([{"type": "TimeDistributed", "layer": "block"}], (3, 100, 4)).largest_inner >= 8 * 100**2
 
 
 def test_weights_do_not_count():
-    assert cost_of(["own.py:Wide"])["largest_inner"] == STEPS * 4
+    assert cost_of(["own.py:Wide"]).largest_inner == STEPS * 4
 
 
 def test_only_memory_takes_the_batch_under_four_rows():
@@ -78,5 +78,5 @@ def test_a_run_records_batches_that_fit(bare):
     layers = [{"type": "Embedding", "output_dim": 4}, HEADS, "GlobalAveragePooling1D", "Head"]
     run = dlcli.train({"data": data, "model": {"layers": layers}, "training": {"epochs": 1, "batch_size": 4}})
     record = run.directory.record()
-    assert record["plan"]["scoring_rows"] == record["prediction_rows"] == run.predictor.batch_rows
-    assert record["prediction_rows"] * 4 * 8 * 500**2 < SCORING_BYTES["cpu"] / 3
+    assert record.plan.scoring_rows == record.prediction_rows == run.predictor.batch_rows
+    assert record.prediction_rows * 4 * 8 * 500**2 < SCORING_BYTES["cpu"] / 3

@@ -9,6 +9,7 @@ from dlcli.config.load import load_config
 from dlcli.model.build import build
 from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.data import describe_data
+from dlcli.rundir.migration import RULES_OF_FORMAT_1
 
 pytestmark = pytest.mark.usefixtures("code")
 CODE = """
@@ -64,9 +65,9 @@ def pipeline(*layers):
     return {"type": "Pipeline", "layers": list(layers)}
 
 
-def built(layers, path="images.npz", revision=2, **data):
+def built(layers, path="images.npz", rules=None, **data):
     loaded = load_config({"data": {"path": path, **data}, "model": {"layers": [*layers, "Head"]}})
-    return build(KerasFactory(loaded, revision), describe_data(loaded).encoding)
+    return build(KerasFactory(loaded, rules), describe_data(loaded).encoding)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_layers_that_get_what_they_expect_are_left_alone():
     built([holder("layers.Rescaling(1 / 255)", times=255)])
     built([pipeline({"type": "Embedding", "input_dim": "auto", "output_dim": 2}, DENSE)], **IDS)
     built(["mine.py:Tokens"], **IDS)
-    built([pipeline("MixUp")], revision=1)
+    built([pipeline("MixUp")], rules=RULES_OF_FORMAT_1)
 
 
 def test_nested_image_layers_get_the_range_of_their_pixels():
@@ -106,4 +107,4 @@ def test_nested_image_layers_get_the_range_of_their_pixels():
     configured, own, scaled, _ = built(layers).network.layers
     ranges = [tuple(layer.value_range) for layer in (*configured.layers, own.inner, scaled.inner)]
     assert ranges == [(0, 1), (0, 2), (0, 1), (0, 255)]
-    assert tuple(built(layers, revision=1).network.layers[0].layers[0].value_range) == (0, 255)
+    assert tuple(built(layers, rules=RULES_OF_FORMAT_1).network.layers[0].layers[0].value_range) == (0, 255)

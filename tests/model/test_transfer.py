@@ -6,6 +6,7 @@ from samples import DENSE, assert_same_weights, config, weights, write
 
 import dlcli
 from dlcli.config.load import load_config
+from dlcli.rundir.record import OnnxRecord
 
 pytestmark = pytest.mark.usefixtures("table")
 
@@ -30,8 +31,8 @@ def parent(table):
     from dlcli.pipeline import job
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dlcli.pipeline.finish._convert", lambda *_: {"used": False})
-        patch.setattr("dlcli.pipeline.finish._report", lambda *_: None)
+        patch.setattr("dlcli.pipeline.finish._convert", lambda *_: OnnxRecord(used=False))
+        patch.setattr("dlcli.evaluation.report.write_report", lambda *_: None)
         return job.train(load_config(config(layers=LAYERS, optimizer={"learning_rate": 0.03}))).path
 
 

@@ -6,7 +6,7 @@ from frames import measurements, with_columns
 from samples import config, prepared
 
 from dlcli.config.load import load_config
-from dlcli.preparation.hints import signature
+from dlcli.preparation.hints import model_hints
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_metrics_and_class_weights_imply_the_targets_kind(values, stated, kind):
     measurements().assign(y=np.arange(400) % values).to_csv("d.csv", index=False)
     plain = {"data": {"path": "d.csv", "target": "y"}}
     assert prepared(plain | stated).dataset.encoding.targets[0].kind == kind
-    assert signature(load_config(plain | stated)) != signature(load_config(plain))
+    assert model_hints(load_config(plain | stated), [""]) != model_hints(load_config(plain), [""])

@@ -81,7 +81,7 @@ def test_resume_continues_a_killed_extension_exactly(job, bare, every):
 def test_a_stopped_or_failed_extension_leaves_the_run_in_use(job, bare, cli, monkeypatch, error):
     shutil.copytree(job.first, "runs/a")
     shutil.copytree(job.first, "runs/b")
-    RunDir(Path("runs/b")).update(created=RunDir(job.first).record()["created"] + "0", name="later")
+    RunDir(Path("runs/b")).update(created=RunDir(job.first).record().created + "0", name="later")
     before = dlcli.load("model")
     scores = before.evaluate()
     stop_at(monkeypatch, 2, error)

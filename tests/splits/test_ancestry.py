@@ -169,7 +169,7 @@ def test_a_series_keeps_its_trained_past():
 def test_folds_score_only_unseen_rows():
     parent = job(FIRST, keep="parent")
     config = load_config({"data": {"path": "d.csv", "target": "y"}, "training": {"init_from": "parent"}})
-    folds = np.array(list(survey(config, read_table(config)).splitter.folds(4)))
+    folds = np.array(list(survey(config, read_table(config)).draw.splitter.folds(4)))
     np.testing.assert_equal((folds == 2).sum(0), parent.assignment == 2)
     assert (folds[:, parent.assignment == 0] == 0).all()
 

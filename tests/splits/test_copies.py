@@ -60,7 +60,7 @@ def test_copies_join_groups_and_stay_in_one_fold():
     assert are_together(frame.origin, assignment)
     assert are_together(frame.family, assignment)
     config = load_config({"data": {"path": "d.csv", "target": "y", "drop": ["origin", "family"]}})
-    folds = list(survey(config, read_table(config)).splitter.folds(5))
+    folds = list(survey(config, read_table(config)).draw.splitter.folds(5))
     assert all(are_together(frame.origin, fold) and abs((fold == 2).sum() - 86) < 4 for fold in folds)
     assert (np.sum(np.equal(folds, 2), axis=0) == 1).all()
 

@@ -23,4 +23,4 @@ def test_large_close_values_keep_their_precision_and_odd_names_export(cli):
     assert said.row_number.tolist() == [0, 1, 2] and (said.row[[0, 2]] - 1.7e9).tolist() == pytest.approx(
         [10.5, -9.5], abs=0.1
     )
-    assert run.directory.record()["onnx"]["used"] and run.export("savedmodel", "out")["checked_rows"]
+    assert run.directory.record().onnx.used and run.export("savedmodel", "out")["checked_rows"]

@@ -11,12 +11,12 @@ pytestmark = pytest.mark.usefixtures("bare", "table")
 
 
 def test_each_epoch_uses_every_row_in_a_new_order():
-    feed = make_loop(job_of(config()), None).feed
-    first, second = feed.order(42, 0), feed.order(42, 1)
+    loader = make_loop(job_of(config()), None).loader
+    first, second = loader.order(42, 0), loader.order(42, 1)
     assert (
-        sorted(first) == sorted(second) == feed.dataset.splits["train"].tolist() and first.tolist() != second.tolist()
+        sorted(first) == sorted(second) == loader.dataset.splits["train"].tolist() and first.tolist() != second.tolist()
     )
     np.testing.assert_equal(
-        np.concatenate([block.truth("bought") for block in feed.blocks(first, 32, 4, 0)]),
-        feed.dataset.labels["bought"][first],
+        np.concatenate([block.unpadded().labels["bought"] for block in loader.blocks(first, 32, 4, 0)]),
+        loader.dataset.labels["bought"][first],
     )

@@ -21,22 +21,22 @@ from dlcli.pipeline.fit import make_loop
 def test_an_overflow_on_one_replica_never_reaches_the_weights():
     job = job_of(config("Spend ($)", optimizer={"type": "SGD"}, runtime={"precision": "mixed_float16", "replicas": 2}))
     loop = make_loop(job, None)
-    batch, before = loop.feed.batch(job.data.dataset.splits["train"][:32]), job.model.get_weights()
-    job.updater.optimizer.dynamic_scale.assign(8)
-    batch["y"]["Spend"][-1] = 1e14
+    batch, before = loop.loader.batch(job.data.dataset.splits["train"][:32]), job.network.model.get_weights()
+    job.optimizers.first.dynamic_scale.assign(8)
+    batch.labels["Spend"][-1] = 1e14
     loop.engine.run_batch(batch)
-    np.testing.assert_equal(job.model.get_weights(), before)
-    assert job.updater.optimizer.dynamic_scale.numpy() == 4
-    batch["y"]["Spend"][-1] = 2e5
+    np.testing.assert_equal(job.network.model.get_weights(), before)
+    assert job.optimizers.first.dynamic_scale.numpy() == 4
+    batch.labels["Spend"][-1] = 2e5
     loop.engine.run_batch(batch)
-    assert not np.array_equal(job.model.get_weights()[0], before[0])
+    assert not np.array_equal(job.network.model.get_weights()[0], before[0])
 
 
 @pytest.mark.usefixtures("bare", "table")
 def test_replicas_draw_different_dropout_masks():
     job = job_of(config(layers=NOISY, runtime={"replicas": 2}))
     loop = make_loop(job, None)
-    predicted = loop.engine.run_batch(loop.feed.batch(np.tile(job.data.dataset.splits["train"][:16], 2))).predicted[
+    predicted = loop.engine.run_batch(loop.loader.batch(np.tile(job.data.dataset.splits["train"][:16], 2))).predictions[
         "bought"
     ]
     assert not np.allclose(predicted[:16], predicted[16:])

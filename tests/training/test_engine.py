@@ -1,5 +1,7 @@
 """The training step gives the weights of `Model.fit`, however it is compiled and in any precision."""
 
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
     )
     stated["data"]["drop"] = ["bought"]
     job = job_of(stated)
-    job.plan.block_steps = 4 if mode != "eager" else 1
+    job = replace(job, plan=replace(job.plan, block_steps=4 if mode != "eager" else 1))
     twin = keras.Sequential(
         [
             keras.Input((6,)),
@@ -39,7 +41,7 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
             keras.layers.Dense(3, "softmax"),
         ]
     )
-    twin.set_weights(job.model.get_weights())
+    twin.set_weights(job.network.model.get_weights())
     twin.compile(
         getattr(keras.optimizers, optimizer["type"])(**{k: v for k, v in optimizer.items() if k != "type"}),
         "sparse_categorical_crossentropy",
@@ -53,11 +55,11 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
     row_weights = spend / spend[dataset.splits["train"]].mean() * np.where(labels == 0, 2, 1)
 
     def arrays(rows):
-        return dataset.encoding.inputs[0].view(keras.ops, dataset.inputs(rows)), labels[rows], row_weights[rows]
+        return dataset.encoding.inputs[0].preprocess(keras.ops, dataset.inputs(rows)), labels[rows], row_weights[rows]
 
     assert len(dataset.splits["train"]) % 32 and job.plan.compile == mode
-    for epoch, row in enumerate(loop.state.position.history):
-        x, y, w = arrays(loop.feed.order(42, epoch))
+    for epoch, row in enumerate(loop.state.progress.history):
+        x, y, w = arrays(loop.loader.order(42, epoch))
         logs = twin.fit(
             x,
             y,
@@ -70,7 +72,7 @@ def test_weights_equal_fits_on_the_same_batches(mode, optimizer, table):
         assert {name: row[name] for name in logs} == pytest.approx(
             {name: values[0] for name, values in logs.items()}, 1e-5
         )
-    for ours, theirs in zip(job.model.get_weights(), twin.get_weights(), strict=True):
+    for ours, theirs in zip(job.network.model.get_weights(), twin.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-6)
 
 
@@ -93,7 +95,7 @@ def test_what_xla_cannot_compile_runs_as_a_plain_graph():
         " tf.cast(tf.strings.length(tf.strings.as_string(tf.shape(x)[1] + tf.cast(x[0, 0], tf.int32))), x.dtype)",
     )
     run = dlcli.train(config(layers=["mine.py:odd", "Head"], runtime={"compile": "xla"}))
-    assert run.directory.record()["plan"]["compile"] == "graph" and len(run.history) == 2
+    assert run.directory.record().plan.compile == "graph" and len(run.history) == 2
 
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])

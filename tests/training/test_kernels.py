@@ -33,15 +33,16 @@ def test_the_faster_kernels_and_updates_equal_fit_too(mode, monkeypatch):
     }
     job = job_of(stated | {"training": {"epochs": 3, "batch_size": 8, "keep": "last"}})
     twin = keras.Sequential([keras.Input((5,)), *(getattr(kinds, spec.pop("type"))(**spec) for spec in layers)])
-    twin.set_weights(job.model.get_weights())
+    twin.set_weights(job.network.model.get_weights())
     twin.compile(keras.optimizers.AdamW(**optimizer), "sparse_categorical_crossentropy")
     loop, dataset = make_loop(job, None), job.data.dataset
     loop.run()
-    rows = [loop.feed.order(42, epoch) for epoch in range(3)]
+    rows = [loop.loader.order(42, epoch) for epoch in range(3)]
     for order in rows:
         twin.fit(dataset.arrays["x"][order], dataset.labels["y"][order], batch_size=8, shuffle=False, verbose=0)
-    assert job.updater.tables and job.updater.bundled
-    for ours, theirs in zip(job.model.get_weights(), twin.get_weights(), strict=True):
+    (updater,) = job.optimizers.updaters.values()
+    assert updater.tables and updater.bundled
+    for ours, theirs in zip(job.network.model.get_weights(), twin.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 

@@ -8,8 +8,9 @@ from sklearn import metrics
 
 import dlcli
 from dlcli import InputError
-from dlcli.metrics.state import weighted_area
+from dlcli.metrics.curves import area
 from dlcli.model.factory import KerasFactory
+from dlcli.rundir.migration import RULES_OF_FORMAT_1
 
 pytestmark = pytest.mark.usefixtures("bare")
 
@@ -85,7 +86,7 @@ def test_weighted_areas_match_scikit_learn():
     positive, scores, weights = rng.random(200) < 0.3, rng.random(200).round(1), rng.integers(4, size=200) / 3
     for formula, measure in (("auc", metrics.roc_auc_score), ("pr_auc", metrics.average_precision_score)):
         expected = measure(positive, scores, sample_weight=weights)
-        assert weighted_area(formula, positive, scores, weights) == pytest.approx(expected)
+        assert area(formula, positive, scores, weights) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -101,10 +102,10 @@ def test_weights_that_are_all_zero_are_refused(table, weight, training, words):
         dlcli.check(weighted(table, weight, training=training))
 
 
-def test_a_run_of_the_first_revision_resumes_with_its_weights_as_they_were(table, monkeypatch):
+def test_a_run_under_the_first_rules_resumes_with_its_weights_as_they_were(table, monkeypatch):
     stated = weighted(table, 5, optimizer="sgd", training={"class_weight": {"yes": 3}, "monitor": "val_log_loss"})
-    with monkeypatch.context() as first_revision:
-        first_revision.setattr(KerasFactory.__init__, "__defaults__", (1,))
+    with monkeypatch.context() as first_rules:
+        first_rules.setattr(KerasFactory.__init__, "__defaults__", (RULES_OF_FORMAT_1,))
         whole = dlcli.train(stated)
         half = dlcli.train(stated, ["training.epochs=1"])
     assert_same_weights(whole, dlcli.resume(half, 2))

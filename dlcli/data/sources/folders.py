@@ -157,10 +157,12 @@ def _read_texts(paths: list[Path], reading: Reading) -> dict[Path, tuple[str, by
     for path in paths:
         with problems.collect():
             contents[path] = _read_text(path, reading)
-    if problems.found and not (contents and reading.skips_damaged):
-        raise InputError(*problems.found[:10], SKIP_ADVICE)
-    if problems.found:
-        log.warning("\n".join([f"Left out {len(problems.found):,} file(s) that cannot be read:", *problems.found[:20]]))
+    if problems.messages and not (contents and reading.skips_damaged):
+        raise InputError(*problems.messages[:10], SKIP_ADVICE)
+    if problems.messages:
+        log.warning(
+            "\n".join([f"Left out {len(problems.messages):,} file(s) that cannot be read:", *problems.messages[:20]])
+        )
     return contents
 
 

@@ -30,15 +30,12 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
     from dlcli.inference.export.core import ExportModel
     from dlcli.model.factory import reason
 
-    writer, exported = (
-        importlib.import_module(f"{__name__}.{format}"),
-        ExportModel(predictor, unroll=format == "litert"),
-    )
+    writer = importlib.import_module(f"{__name__}.{format}")
+    exported = ExportModel(predictor, unroll=format == "litert")
     with atomic(folder) as draft:
         draft.mkdir()
         write_json(draft / "model.json", exported.description())
-        for text, path in predictor.encoding.tokenizers(draft):
-            write_text(path, text.definition)
+        predictor.encoding.write_assets(draft)
         _write_code(format, draft)
         verify.write_sample(exported, draft)
         try:

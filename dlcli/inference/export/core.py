@@ -5,183 +5,157 @@ import re
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
-import numpy as np
+import keras
 import tensorflow as tf
-from keras import ops
 
-from dlcli.cells.categories import UNSEEN, CategoryReader
-from dlcli.cells.words import MISSING
-from dlcli.columns import AnyEncoder
-from dlcli.columns.category import Category
+from dlcli.columns.base import Encoder
 from dlcli.columns.inputs import Input
-from dlcli.columns.mask import Mask
-from dlcli.columns.number import Number
 from dlcli.encoding.encoding import UniqueNames
-from dlcli.inference.conversion import make_portable
 from dlcli.inference.predictor import Predictor
 from dlcli.inference.traced import TracedModel
+from dlcli.patches.keras_layers import make_portable
 from dlcli.targets.base import Target
 
 UNSEEN_WORD = "<a value that training never saw>"
 
 
+class _PortableOps:
+    """`keras.ops`, less the handling of edge cases that would bring in operations which some formats lack."""
+
+    def argmax(self, x: Any, axis: int) -> Any:
+        return tf.argmax(x, axis, tf.int32)
+
+    def take(self, x: Any, indices: Any, axis: int = 0) -> Any:
+        return tf.gather(x, indices, axis=axis % len(x.shape))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(keras.ops, name)
+
+
+OPS = _PortableOps()
+
+
 @dataclass(frozen=True)
 class ExportInput:
-    """One input of the exported model."""
+    """One input of the exported model: a column, as one of the network's inputs reads it."""
 
-    name: str
-    column: AnyEncoder
+    column: Encoder
     item: Input
 
     @property
+    def name(self) -> str:
+        return f"future_{self.column.name}" if self.item.ahead else self.column.name
+
+    @property
     def spec(self) -> Any:
-        shape, dtype = self.column.shape, "float32"
-        if isinstance(self.column, Number):
-            shape, dtype = (), "float64" if self.column.origin else "float32"
-        elif isinstance(self.column, Category):
-            dtype = "int32"
-        elif not self.item.is_packed:
-            dtype = self.item.row_specs()[self.item.key][1]
-        return tf.TensorSpec((None, *filter(None, [self.item.steps]), *shape), dtype)
+        shape, dtype = self.column.export_spec
+        steps = (self.item.steps,) if self.item.steps else ()
+        return tf.TensorSpec((None, *steps, *shape), dtype)
 
 
 class ExportModel:
     """Categories go in as ids, and classes come out as their numbers: formats that have strings wrap it in lookups."""
 
     def __init__(self, predictor: Predictor, unroll: bool) -> None:
-        self.predictor, self.encoding = predictor, predictor.encoding
+        self.predictor = predictor
+        self.encoding = predictor.encoding
         graph = predictor.rebuild()
-        make_portable(graph, unroll)
-        self.traced = TracedModel(graph.model, [target.key for target in self.encoding.targets], predictor.config)
+        make_portable(graph.layers.values(), unroll)
+        self.traced = TracedModel(graph.model, self.encoding.target_keys, predictor.config)
         self.origin = self.encoding.reading().spelling(label="sample")  # of rows that come from no file
         self.ports: dict[str, ExportInput] = {}
-        for item in self.encoding.inputs:
-            for column in item.columns:
-                self.ports.setdefault(name := _port_name(item, column), ExportInput(name, column, item))
-        names = UniqueNames()
-        self.safe_names = {
-            name: names(
-                f"x_{name}"
-                if keyword.iskeyword(name.strip(" _").lower()) or re.match(r"[^A-Za-z0-9]*\d", name)
-                else name
-            )
-            for name in self.ports
-        }  # for the formats that take only identifiers
+        for port in (ExportInput(column, item) for item in self.encoding.inputs for column in item.columns):
+            self.ports.setdefault(port.name, port)
+        unique = UniqueNames()
+        self.safe_names = {name: unique(_as_identifier(name)) for name in self.ports}  # for formats that need them
         self.signature = [
             tf.TensorSpec(port.spec.shape, port.spec.dtype, self.safe_names[name]) for name, port in self.ports.items()
         ]
         self.function = tf.function(self._predict, self.signature, autograph=False)
 
     def output_name(self, target: Target) -> str:
-        return target.name + "_predicted" * (target.name in self.ports)
+        return f"{target.name}_predicted" if target.name in self.ports else target.name
 
     def _predict(self, *tensors: Any) -> dict[str, Any]:
-        given, arrays = dict(zip(self.ports, tensors, strict=True)), dict[str, Any]()
+        given = dict(zip(self.ports, tensors, strict=True))
+        arrays: dict[str, Any] = {}
         for item in self.encoding.inputs:
-            own = {column.name: given[_port_name(item, column)] for column in item.columns}
-            floats = []
-            for is_number, run in groupby(item.floats, lambda column: isinstance(column, Number)):
-                values = [
-                    tf.cast(own[c.name] - c.origin, tf.float32) if isinstance(c, Number) and c.origin else own[c.name]
-                    for c in run
-                ]
-                floats += [tf.stack(values, -1)] if is_number else values
-            if floats or not item.is_packed:
-                arrays[item.key] = tf.concat(floats, -1) if floats else own[item.columns[0].name]
-            arrays |= {item.ids_key: tf.stack([own[c.name] for c in item.categories], -1)} if item.categories else {}
-        outputs: dict[str, Any] = {}
-        for target, predicted in zip(
-            self.encoding.targets, self.traced.function(*(arrays[name] for name in self.traced.names)), strict=True
-        ):
-            outputs |= {
-                self.output_name(target) + suffix: value
-                for suffix, value in self._outputs(target, predicted, arrays).items()
+            encoded = {
+                column.name: column.from_export(OPS, given[ExportInput(column, item).name]) for column in item.columns
             }
+            arrays |= _packed(item, encoded)
+        predictions = self.traced.function(*(arrays[name] for name in self.traced.names))
+        outputs = {}
+        for target, predicted in zip(self.encoding.targets, predictions, strict=True):
+            truth = target.truth_from_input(OPS, self.encoding.input(target.source), arrays) if target.source else None
+            for suffix, tensor in target.export_outputs(OPS, predicted, truth).items():
+                outputs[self.output_name(target) + suffix] = tensor
         return outputs
-
-    def _outputs(self, target: Target, predicted: Any, arrays: dict[str, Any]) -> dict[str, Any]:
-        if target.source:
-            source = self.encoding.input(target.source)
-            truth = arrays[source.key] if source.columns[0].type == "array" else source.view(ops, arrays)
-            return {
-                "": predicted,
-                "_error": tf.reduce_mean(tf.square(predicted - truth), list(range(1, predicted.shape.rank))),
-            }
-        if not target.has_classes:
-            return {"": predicted[:, 0] if target.is_number and not self.encoding.window else predicted}
-        is_scores = target.output == "scores"
-        chosen = (
-            tf.argmax(predicted, -1, tf.int32)
-            if target.kind in ("multiclass", "mask")
-            else tf.cast(predicted >= target.cutoff, tf.int32)
-        )
-        if target.kind == "binary":
-            chosen, predicted = chosen[:, 0], tf.concat([-predicted if is_scores else 1 - predicted, predicted], 1)
-        if isinstance(target.encoder, Mask):
-            chosen = tf.gather(np.array(target.encoder.codes, np.int32), chosen)
-        return {"": chosen, "_score" if is_scores else "_prob": predicted}
 
     @cached_property
     def lookups(self) -> dict[str, dict[str, int]]:
-        """For each category, its values and their usual other spellings. Anything else is unseen: id 0."""
-        found = {}
-        for name, port in self.ports.items():
-            if isinstance(column := port.column, Category):
-                spellings = [
-                    form
-                    for word in column.values
-                    for form in (word, word.lower(), word.upper(), word.title(), f"{word}.0")
-                ]
-                truths = [
-                    form
-                    for word in ("true", "false", "yes", "no", "1", "0")
-                    for form in (word, word.upper(), word.title())
-                ]
-                words = (*spellings, *column.rename, *truths, *MISSING, *self.origin.missing)
-                ids = {word: _id_or_unseen(column.reader(self.origin), word) for word in words}
-                found[name] = {word: number for word, number in ids.items() if number}
-        return found
+        """For each input that takes words, the id of each. Anything else is unseen: id 0."""
+        lookups = {name: port.column.lookup(self.origin) for name, port in self.ports.items()}
+        return {name: ids for name, ids in lookups.items() if ids is not None}
 
     @property
     def labels(self) -> dict[str, list[str]]:
+        """For each output that gives words, the word of each number."""
         return {
-            self.output_name(target): target.classes
-            for target in self.encoding.targets
-            if target.kind in ("binary", "multiclass")
+            self.output_name(target): words for target in self.encoding.targets if (words := target.export_labels())
         }
 
-    def description(self) -> dict[str, Any]:
+    def description(self) -> dict[str, object]:
         """`model.json`: what a caller needs that the model file does not say."""
-        files, inputs = {text.name: path.name for text, path in self.encoding.tokenizers(Path())}, {}
-        for name, port in self.ports.items():
-            column = port.column
-            about: dict[str, Any] = {
-                "type": column.type,
-                "identifier": self.safe_names[name],
-                "dtype": port.spec.dtype.name,
-                "shape": port.spec.shape[1:].as_list(),
+        outputs = {
+            self.output_name(target): {
+                "kind": target.problem,
+                "classes": target.class_names,
+                "gives_a_class": bool(target.export_labels()),
             }
-            about |= {"steps": port.item.steps} if port.item.steps else {}
-            about |= asdict(column.reader(self.origin))
-            about |= {"ids": self.lookups[name], "unseen": UNSEEN_WORD} if name in self.lookups else {}
-            about |= {"tokenizer": files[column.name]} if column.name in files else {}
-            inputs[name] = about
-        targets = {
-            self.output_name(target): {"kind": target.kind, "classes": target.classes}
             for target in self.encoding.targets
         }
-        return {"inputs": inputs, "outputs": targets}
+        return {"inputs": {name: self._describe(port) for name, port in self.ports.items()}, "outputs": outputs}
+
+    def _describe(self, port: ExportInput) -> dict[str, object]:
+        column = port.column
+        reader = column.reader(self.origin)
+        about = {
+            "type": column.type,
+            "identifier": self.safe_names[port.name],
+            "dtype": port.spec.dtype.name,
+            "shape": port.spec.shape[1:].as_list(),
+            # dlcli's own readers are copied into the export.
+            "reader": f"{type(reader).__module__.removeprefix('dlcli.')}:{type(reader).__name__}",
+        }
+        if port.item.steps:
+            about["steps"] = port.item.steps
+        about |= asdict(reader)
+        if port.name in self.lookups:
+            about |= {"ids": self.lookups[port.name], "unseen": UNSEEN_WORD}
+        if column.asset_name:
+            about[column.asset_name] = self.encoding.asset_files()[column.name]
+        if column.opens_files:
+            about["opens_files"] = True
+        return about
 
 
-def _id_or_unseen(reader: CategoryReader, word: str) -> int:
-    try:
-        return reader(word)
-    except ValueError:
-        return UNSEEN
+def _as_identifier(name: str) -> str:
+    needs_prefix = keyword.iskeyword(name.strip(" _").lower()) or re.match(r"[^A-Za-z0-9]*\d", name)
+    return f"x_{name}" if needs_prefix else name
 
 
-def _port_name(item: Input, column: AnyEncoder) -> str:
-    return "future_" * item.ahead + column.name
+def _packed(item: Input, encoded: dict[str, Any]) -> dict[str, Any]:
+    """An input's arrays, from each of its columns."""
+    if not item.is_packed:
+        return {item.key: encoded[item.columns[0].name]}
+    floats = []
+    for are_scalars, columns in groupby(item.floats, lambda column: not column.export_spec[0]):
+        tensors = [encoded[column.name] for column in columns]
+        floats += [tf.stack(tensors, -1)] if are_scalars else tensors  # one operation, for thousands of numbers
+    arrays = {item.key: tf.concat(floats, -1)} if floats else {}
+    if item.categories:
+        arrays[item.ids_key] = tf.stack([encoded[column.name] for column in item.categories], -1)
+    return arrays

@@ -2,7 +2,7 @@
 
 import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -11,14 +11,8 @@ from typing import Any
 import numpy as np
 
 from dlcli import backend
-from dlcli.cells.dates import NUMERIC
-from dlcli.cells.numbers import readings
-from dlcli.cells.words import as_text
-from dlcli.columns.date import Date
-from dlcli.columns.number import Number
-from dlcli.data import image_files
 from dlcli.data.sources.memory import from_memory
-from dlcli.data.table import Array, Column
+from dlcli.data.table import Array, Chunk
 from dlcli.encoding.dataset import Dataset
 from dlcli.errors import InputError, JobError
 from dlcli.evaluation.scorer import Scorer
@@ -29,80 +23,60 @@ from dlcli.inference.parts import Selection, parts
 from dlcli.inference.scoring import held_out
 from dlcli.rundir.files import write_json
 
-MADE_UP_ROWS, REAL_ROWS = 16, 128
+MADE_UP_ROWS = 16
+REAL_ROWS = 128
 QUANTISED_TOLERANCE = 0.1  # the mean difference, as a share of the target's scale
 Rows = list[dict[str, Any]]
 
 
-def _as_given(port: ExportInput, column: Column) -> list[Any]:
-    """The cells as they stand in the data: tidying them here would hide what the export makes of them.
-
-    Only a file's dialect stays behind, so the cells that it settles, such as 1.125 and 01/02/2024, go with their types.
-    """
-    encoder, cells = port.column, column.cells()
-    if isinstance(encoder, Number):
-        pairs = zip(cells, encoder.values(column), strict=True)
-        return [value if len(set(readings(as_text(cell)).values())) > 1 else cell for cell, value in pairs]
-    if isinstance(encoder, Date) and encoder.day_first is None:
-        moments = np.round(np.nan_to_num(encoder.seconds(column)) * 1e6).astype("datetime64[us]")
-        return [value if NUMERIC.fullmatch(as_text(cell)) else cell for cell, value in zip(cells, moments, strict=True)]
-    if encoder.type == "image" and not column.is_nested:
-        return list(image_files.sources(column))
-    return cells
-
-
-def _as_rows(exported: ExportModel, cells: Callable[[ExportInput], Column], count: int) -> Rows:
+def _as_rows(exported: ExportModel, chunks: Mapping[str, Chunk], count: int) -> Rows:
+    """`chunks` has, by each input's name, the rows that it reads for so many examples."""
     columns = {}
     for name, port in exported.ports.items():
-        values, steps = _as_given(port, cells(port)), port.item.steps
-        columns[name] = [values[row * steps : (row + 1) * steps] for row in range(count)] if steps else values
+        cells = port.column.export_cells(chunks[port.item.name][port.column.name])
+        steps = port.item.steps
+        columns[name] = [cells[row * steps : (row + 1) * steps] for row in range(count)] if steps else cells
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _made_up(exported: ExportModel, count: int) -> tuple[Rows, dict[str, Array]]:
     """Rows with missing and unseen values, and the same rows as `predict` encodes them."""
     rng = np.random.default_rng(0)
-    values = {name: port.column.example(count * (port.item.steps or 1), rng) for name, port in exported.ports.items()}
-    chunks, arrays = {}, dict[str, Array]()
+    cells = {name: port.column.example(count * (port.item.steps or 1), rng) for name, port in exported.ports.items()}
+    chunks = {}
+    arrays = {}
     for item in exported.encoding.inputs:
-        chunks[item.name] = from_memory(
-            {column.name: values["future_" * item.ahead + column.name] for column in item.columns}, exported.origin
-        )
-        arrays |= {
-            key: array.reshape(count, *item.specs()[key][0]) for key, array in item.pack(chunks[item.name]).items()
-        }
-    return _as_rows(exported, lambda port: chunks[port.item.name][port.column.name], count), arrays
+        own = {column.name: cells[ExportInput(column, item).name] for column in item.columns}
+        chunks[item.name] = from_memory(own, exported.origin)
+        for key, array in item.pack(chunks[item.name]).items():
+            arrays[key] = array.reshape(count, *item.specs()[key].shape)
+    return _as_rows(exported, chunks, count), arrays
 
 
 def _real(exported: ExportModel) -> Iterator[tuple[Rows, Dataset, Array]]:
-    for dataset, all_rows in parts(exported.predictor, Selection(split=held_out(exported.predictor)), with_labels=True):
-        for rows in np.array_split(all_rows, len(all_rows) // min(REAL_ROWS, exported.predictor.batch_rows) + 1):
-            timeline = dataset.timeline
+    """Held-out examples: as a caller would give them, and as the dataset has them."""
+    predictor = exported.predictor
+    at_once = min(REAL_ROWS, predictor.batch_rows)
+    for dataset, part in parts(predictor, Selection(split=held_out(predictor)), with_labels=True):
+        for examples in np.array_split(part, len(part) // at_once + 1):
             chunks = {
-                ahead: dataset.table.take(
-                    (timeline.ahead(rows) if ahead else timeline.history(rows)).ravel() if timeline else rows
-                )
-                for ahead in (False, True)
+                item.name: dataset.table.take(dataset.rows_read(item, examples).ravel())
+                for item in exported.encoding.inputs
             }
-            yield _as_rows(exported, lambda port: chunks[port.item.ahead][port.column.name], len(rows)), dataset, rows  # noqa: B023
+            yield _as_rows(exported, chunks, len(examples)), dataset, examples
 
 
 def write_sample(exported: ExportModel, folder: Path) -> None:
     """Made up, so that an export carries none of the training data's rows."""
-    from PIL import Image
-
     rows, _ = _made_up(exported, 2)
     for number, row in enumerate(rows):
-        for name, value in row.items():
-            if (
-                isinstance(value, np.ndarray)
-                and exported.ports[name].column.type == "image"
-                and value.shape[-1] in (1, 3)
-            ):
-                row[name] = f"sample_{exported.safe_names[name]}_{number}.png"
-                Image.fromarray(value.squeeze(-1) if value.shape[-1] == 1 else value).save(folder / row[name])
-            elif isinstance(value, np.ndarray | list):
-                row[name] = [each.tolist() if isinstance(each, np.ndarray | np.generic) else each for each in value]
+        for name, cell in row.items():
+            if file := exported.ports[name].column.example_file(cell):
+                suffix, content = file
+                row[name] = f"sample_{exported.safe_names[name]}_{number}{suffix}"
+                (folder / row[name]).write_bytes(content)
+            elif isinstance(cell, np.ndarray | list):
+                row[name] = [each.tolist() if isinstance(each, np.ndarray | np.generic) else each for each in cell]
     write_json(folder / "sample.json", rows)
 
 
@@ -137,18 +111,14 @@ def _load(exported: ExportModel, folder: Path) -> Callable[[Rows], dict[str, Arr
 
     def forward(rows: Rows) -> dict[str, Array]:
         with backend.quiet():
-            outputs, found = predict(rows), {}
+            outputs = predict(rows)
+        predictions = {}
         for target in exported.encoding.targets:
             name = exported.output_name(target)
-            values = outputs[
-                name + ("" if not target.has_classes else "_score" if target.output == "scores" else "_prob")
-            ]
-            found[target.key] = (values[:, 1:] if target.kind == "binary" else values).reshape(len(rows), *target.shape)
-            if name in exported.labels and list(outputs[name]) != [
-                target.classes[index] for index in target.decide(found[target.key])
-            ]:
-                raise JobError(f"its labels for '{target.name}' do not follow from its probabilities")
-        return found
+            own = {key.removeprefix(name): values for key, values in outputs.items() if key.startswith(name)}
+            target.check_export(own)
+            predictions[target.key] = target.from_export(own)
+        return predictions
 
     return forward
 
@@ -167,24 +137,26 @@ def require_same(exported: ExportModel, folder: Path) -> int:
     return sum(len(rows) for rows, _ in samples)
 
 
-def metric_changes(exported: ExportModel, folder: Path) -> dict[str, Any]:
+def metric_changes(exported: ExportModel, folder: Path) -> dict[str, object]:
     """What quantisation does to the held-out scores."""
-    predictor, forward = exported.predictor, _load(exported, folder)
-    before, after = (Scorer(predictor.config, exported.encoding.targets, predictor.outside_metrics) for _ in range(2))
+    predictor = exported.predictor
+    targets = exported.encoding.targets
+    forward = _load(exported, folder)
+    before = Scorer(predictor.config, targets, predictor.external_metrics)
+    after = Scorer(predictor.config, targets, predictor.external_metrics)
     differences = []
-    for rows, dataset, numbers in _real(exported):
-        expected, found = predictor.forward(dataset.inputs(numbers)), forward(rows)
-        before.add(dataset, numbers, expected)
-        after.add(dataset, numbers, found)
-        differences += [
-            difference(target, expected[target.key], found[target.key]) for target in exported.encoding.targets
-        ]
-    if (mean := np.concatenate(differences).mean()) > QUANTISED_TOLERANCE:
+    for rows, dataset, examples in _real(exported):
+        expected = predictor.forward(dataset.inputs(examples))
+        quantised = forward(rows)
+        before.add(dataset, examples, expected)
+        after.add(dataset, examples, quantised)
+        differences += [difference(target, expected[target.key], quantised[target.key]) for target in targets]
+    mean = np.concatenate(differences).mean()
+    if mean > QUANTISED_TOLERANCE:
         raise JobError(f"once quantised, its predictions differ by {mean:.2g} of the target's scale on average")
     changes = [
-        {"target": target, "metric": name, "before": value, "after": after.result()[target][name]}
-        for target, scores in before.result().items()
-        for name, value in scores.items()
-        if name not in ("rows", "baseline")
+        {"target": old.target.name, "metric": name, "before": value, "after": new.score.values[name]}
+        for old, new in zip(before.evaluation().targets, after.evaluation().targets, strict=True)
+        for name, value in old.score.values.items()
     ]
     return {"split": held_out(predictor), "changes": changes}

@@ -66,7 +66,7 @@ def models(made):
 def test_every_export_agrees_with_keras_without_dlcli(name, made, table):
     stated = models(made)[name]
     run = dlcli.train(stated, {"training.epochs": 1})
-    assert run.directory.record()["onnx"]["used"]
+    assert run.directory.record().onnx.used
     for kind in FORMATS:
         run.export(kind, kind)
     if name == "augmented cnn":
@@ -101,7 +101,7 @@ def test_every_export_agrees_with_keras_without_dlcli(name, made, table):
 def test_what_cannot_convert_falls_back_to_keras_and_is_refused_for_export(table, cli):
     write("mine.py", "import tensorflow as tf\ndef odd(x):\n    return tf.math.bessel_i0e(x)")
     run = dlcli.train(config(layers=["mine.py:odd", "Head"]))
-    assert "Bessel" in run.directory.record()["onnx"]["reason"] and len(run.predict()) == 60
+    assert "Bessel" in run.directory.record().onnx.reason and len(run.predict()) == 60
     for kind in ("onnx", "litert"):
         assert "Bessel" in cli("export", "--format", kind, "-o", "out", status=1).err and not list(
             Path().glob("*out*")

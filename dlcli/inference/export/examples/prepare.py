@@ -4,6 +4,7 @@ The folder `cells` is the code with which dlcli itself reads a cell, so a row me
 """
 
 import json
+import pkgutil
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
@@ -12,26 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from dlcli.cells.arrays import ArrayReader
-from dlcli.cells.categories import CategoryReader
-from dlcli.cells.dates import DateReader
-from dlcli.cells.images import ImageReader
-from dlcli.cells.numbers import NumberReader
 from dlcli.cells.rows import flat_row
-from dlcli.cells.tags import TagsReader
-from dlcli.cells.texts import TextReader
 
 HERE = Path(__file__).parent
 MODEL = json.loads((HERE / "model.json").read_text("utf-8"))
-READERS: dict[str, Any] = {
-    "number": NumberReader,
-    "category": CategoryReader,
-    "tags": TagsReader,
-    "date": DateReader,
-    "text": TextReader,
-    "image": ImageReader,
-    "array": ArrayReader,
-}
+READERS = {name: pkgutil.resolve_name(about["reader"]) for name, about in MODEL["inputs"].items()}
 
 
 def sample() -> list[dict[str, Any]]:
@@ -44,7 +30,7 @@ def inputs(rows: list[dict[str, Any]], ids: bool = False) -> dict[str, Any]:
     arrays = {}
     for name, about in MODEL["inputs"].items():
         values = [value for number, row in enumerate(rows) for value in _values(row, number, name, ids)]
-        dtype = object if about["type"] == "category" and not ids else about["dtype"]
+        dtype = object if "unseen" in about and not ids else about["dtype"]
         arrays[name] = np.array(values, dtype).reshape(len(rows), *about["shape"])
     return arrays
 
@@ -62,15 +48,15 @@ def _values(row: dict[str, Any], number: int, name: str, ids: bool) -> list[Any]
 @cache
 def _converter(name: str, ids: bool) -> Callable[[Any], Any]:
     about = MODEL["inputs"][name]
-    kind = READERS[about["type"]]
+    kind = READERS[name]
     read = kind(**{field.name: about[field.name] for field in fields(kind)})
-    if about["type"] == "category" and not ids:  # the model looks the word up, so give a spelling that it knows
+    if "unseen" in about and not ids:  # the model looks the word up, so give a spelling that it knows
         spellings = {number: word for word, number in about["ids"].items()}
         return lambda cell: spellings.get(read(cell), about["unseen"])
-    if about["type"] == "text":
+    if "tokenizer" in about:
         tokenizer = _tokenizer(about["tokenizer"])
         return lambda cell: read.token_ids(tokenizer, [cell])[0]
-    if about["type"] == "image":
+    if about.get("opens_files"):
         return lambda cell: read(HERE / cell if isinstance(cell, str) and (HERE / cell).is_file() else cell)
     return read
 

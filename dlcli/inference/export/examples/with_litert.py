@@ -11,7 +11,7 @@ run = Interpreter(model_content=(HERE / "model.tflite").read_bytes()).get_signat
 def predict(rows: list[dict[str, Any]]) -> dict[str, Any]:
     outputs = run(**{MODEL["inputs"][name]["identifier"]: array for name, array in inputs(rows, ids=True).items()})
     for name, about in MODEL["outputs"].items():
-        if about["kind"] in ("binary", "multiclass"):
+        if about["gives_a_class"]:
             outputs[name] = [about["classes"][number] for number in outputs[name]]
     return outputs
 

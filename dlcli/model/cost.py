@@ -1,0 +1,69 @@
+"""Rough sizes of one row's forward pass, from which the plan is made."""
+
+import math
+from dataclasses import dataclass
+
+from dlcli.model.footprint import largest_inner_tensor
+from dlcli.model.graph import Node, walk
+from dlcli.model.objective import is_ensemble
+
+PIXELS_A_POSITION = 300  # a backbone's weights are used about once for so many of an image's pixels
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one row."""
+
+    layers: int = 0
+    multiplies: int = 0
+    activations: int = 0
+    recurrent_steps: int = 0
+    convolutions: int = 0  # and the other layers that XLA runs slowly on a CPU
+    largest_inner: int = 0  # values in the largest tensor inside a layer, such as an attention matrix
+
+
+def cost(nodes: list[Node]) -> Cost:
+    costs = [_cost_of(node) for node in walk(nodes)]
+    return Cost(
+        layers=sum(each.layers for each in costs),
+        multiplies=sum(each.multiplies for each in costs),
+        activations=sum(each.activations for each in costs),
+        recurrent_steps=sum(each.recurrent_steps for each in costs),
+        convolutions=sum(each.convolutions for each in costs),
+        largest_inner=max((each.largest_inner for each in costs), default=0),
+    )
+
+
+def _cost_of(node: Node) -> Cost:
+    weights = node.layer.weights if node.layer and node.kind != "Embedding" else []
+    is_recurrent = any("recurrent" in weight.name for weight in weights)
+    is_convolutional = any(weight.ndim > 2 and ("conv" in weight.path or "Conv" in node.kind) for weight in weights)
+    works_on_images = node.kind.endswith(("Pooling2D", "Pooling3D")) or node.kind.startswith("Random")
+    positions = _positions(node, is_recurrent, is_convolutional)
+    return Cost(
+        layers=max(1, len(weights) // 2),
+        multiplies=positions * sum(math.prod(weight.shape) for weight in weights),
+        activations=_size(node.tensor.shape[1:]),
+        recurrent_steps=positions if is_recurrent else 0,
+        convolutions=int(is_convolutional or works_on_images),
+        largest_inner=largest_inner_tensor(node),
+    )
+
+
+def _positions(node: Node, is_recurrent: bool, is_convolutional: bool) -> int:
+    """How many times the layer uses each weight."""
+    input_shape = node.sources[0].tensor.shape[1:]
+    output_shape = node.tensor.shape[1:]
+    if node.kind == "Pretrained":
+        reads_images = is_convolutional or len(input_shape) > 2
+        return _size(input_shape[:-1]) // PIXELS_A_POSITION + 1 if reads_images else input_shape[-1]
+    has_own_weights_everywhere = node.kind == "EinsumDense" and len(node.layer.partial_output_shape) == len(
+        output_shape
+    )
+    if is_ensemble(node) or has_own_weights_everywhere:
+        return 1
+    return _size(input_shape[:-1] if is_recurrent else output_shape[:-1])
+
+
+def _size(shape: tuple[int | None, ...]) -> int:
+    return math.prod(length or 1 for length in shape)

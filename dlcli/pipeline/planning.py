@@ -1,0 +1,95 @@
+"""Measures a job, so that the rules of `training/plan.py` can choose how it runs."""
+
+import math
+from dataclasses import replace
+
+from dlcli.encoding.dataset import Dataset
+from dlcli.encoding.encoding import Encoding
+from dlcli.events import log, silenced
+from dlcli.model import memory
+from dlcli.model.build import ModelGraph, build
+from dlcli.model.callbacks import watches_batches
+from dlcli.model.cost import cost
+from dlcli.model.factory import KerasFactory
+from dlcli.model.graph import Node, walk
+from dlcli.rundir.record import Plan
+from dlcli.training.devices import Devices, gpu_capability
+from dlcli.training.forward import Network
+from dlcli.training.plan import Workload, automatic_precision, make_plan
+
+BYTES_TO_TRAIN = 8  # for each activation: itself, and its gradient
+
+
+def choose_precision(factory: KerasFactory, encoding: Encoding, devices: Devices) -> str:
+    config = factory.config
+    if config.runtime.precision != "auto":
+        return config.runtime.precision
+    with silenced():
+        draft = build(factory, encoding)
+    capability = gpu_capability() if devices.kind == "gpu" else (0, 0)
+    trained = cost(draft.without(draft.frozen_backbones()))
+    return automatic_precision(devices.kind, capability, config.training.batch_size, trained)
+
+
+def plan_job(
+    factory: KerasFactory,
+    dataset: Dataset,
+    graph: ModelGraph,
+    frozen_backbones: list[Node],
+    network: Network,
+    devices: Devices,
+    precision: str,
+    saved: Plan | None,
+) -> Plan:
+    """A resumed run keeps what it can of its `saved` plan."""
+    config = factory.config
+    workload = _workload(factory, dataset, graph, frozen_backbones, network, devices)
+    plan = make_plan(config.runtime, config.training, workload, precision, devices.name, devices.threads)
+    if not saved:
+        return plan
+    if saved.replicas == devices.replicas:
+        return replace(saved, scoring_rows=min(saved.scoring_rows, plan.scoring_rows))
+    log.warning(
+        f"The run was trained on {saved.replicas} device(s) and continues on {devices.replicas}, so its rounding will"
+        " differ"
+    )
+    return replace(plan, block_steps=saved.block_steps)
+
+
+def _workload(
+    factory: KerasFactory,
+    dataset: Dataset,
+    graph: ModelGraph,
+    frozen_backbones: list[Node],
+    network: Network,
+    devices: Devices,
+) -> Workload:
+    training = factory.config.training
+    rows = len(dataset.splits["train"])
+    row_cost = cost(graph.without(frozen_backbones))
+    layers = [node.layer for node in walk(graph.nodes)]
+    batch = min(training.batch_size, rows)
+    needed = BYTES_TO_TRAIN * batch * (row_cost.activations + row_cost.largest_inner)
+    if needed > memory.machine_bytes():
+        problem = memory.too_big(f"a batch of {batch:,} rows", needed)
+        raise training.error(("training", "batch_size"), f"{problem} Use a smaller batch.")
+    return Workload(
+        device=devices.kind,
+        replicas=devices.replicas,
+        rows=rows,
+        row_bytes=_row_bytes(dataset.encoding, network),
+        parameters=sum(math.prod(weight.shape) for weight in network.model.trainable_weights),
+        supports_jit=all(getattr(layer, "supports_jit", True) for layer in layers),
+        batch_hooks=watches_batches(factory),
+        batch_bound_loss=any(objective.choice.is_batch_bound for objective in network.objectives),
+        cost=row_cost,
+    )
+
+
+def _row_bytes(encoding: Encoding, network: Network) -> int:
+    """Of one example's inputs, and of its labels and predictions where they travel to or from the device."""
+    inputs = network.model.input.values()
+    total = sum(math.prod(tensor.shape[1:]) * (1 if tensor.dtype == "uint8" else 4) for tensor in inputs)
+    if encoding.task.returns_predictions:
+        total += sum(8 * math.prod(target.shape) for target in encoding.targets)
+    return total

@@ -1,0 +1,38 @@
+"""Plots of predicted numbers."""
+
+import numpy as np
+
+from dlcli.data.table import Array
+from dlcli.plots.canvas import COLOURS, GREY, drawing, legend
+
+
+def residuals(actual: Array, predicted: Array) -> bytes:
+    dots = {
+        "marker": ".",
+        "linestyle": "",
+        "markersize": 4,
+        "markeredgewidth": 0,
+        "alpha": 0.9 if len(actual) < 300 else 0.35,
+    }
+    with drawing(3, margins=(0.9, 0.5)) as (canvas, (left, middle, right)):
+        left.plot(actual, predicted, **dots)
+        extremes = [actual.min(), actual.max()]
+        left.plot(extremes, extremes, ":", color=GREY)
+        left.set(title="Predicted against actual", xlabel="actual", ylabel="predicted")
+        middle.plot(predicted, actual - predicted, **dots)
+        middle.axhline(0, linestyle=":", color=GREY)
+        middle.set(title="Residuals", xlabel="predicted", ylabel="actual − predicted")
+        right.stairs(*np.histogram(actual - predicted, 40), fill=True)
+        right.set(title="Spread of the residuals", xlabel="actual − predicted", ylabel="rows")
+        for panel in (left, middle, right):
+            panel.locator_params("x", nbins=4)
+    return canvas.png
+
+
+def series(name: str, times: Array, actual: Array, predicted: Array) -> bytes:
+    with drawing(1, [name], (10.8, 3.0)) as (canvas, (panel,)):
+        panel.plot(times, actual, color=GREY, linewidth=1)
+        panel.plot(times, predicted, color=COLOURS[0], linewidth=1.3)
+        legend(panel, ["actual", "forecast, one step ahead"])
+        panel.set(title=canvas.label(name, width=60))
+    return canvas.png
