@@ -104,3 +104,23 @@ def test_empty_cells_between_tabs_keep_their_places():
     text = "1\t\t3\n4\t5\t\n\t8\t9\n"
     assert columns_of(saved_as("t.tsv", text))["column_2"] == ["", "5", "8"]
     assert columns_of(saved_as("t.tsv", "a\tb\ty\n" + text), for_training("y"))["b"] == ["", "5", "8"]
+
+
+@pytest.mark.parametrize("comment", ["# from the rig today", "# run 7 only"])
+def test_a_comment_that_does_not_name_the_columns_is_no_header(comment):
+    columns = columns_of(saved_as("t.txt", f"{comment}\n1 2 3\n4 5 6\n"))
+    assert columns == {"column_1": ["1", "4"], "column_2": ["2", "5"], "column_3": ["3", "6"]}
+
+
+def test_a_title_may_hold_a_figure():
+    assert columns_of(saved_as("t.txt", "Tests 2024\na b y\n1 2 3\n4 5 6\n"), for_training("y"))["y"] == ["3", "6"]
+
+
+def test_aligned_values_lose_their_quotes():
+    text = 'town        y\n"New York"  1\n"San José"  2\n'
+    assert columns_of(saved_as("t.txt", text), for_training("y"))["town"] == ["New York", "San José"]
+
+
+def test_new_data_with_few_figures_is_split_as_the_training_file_was():
+    reading = for_predicting("column_1", "column_2", "column_3")
+    assert columns_of(saved_as("t.txt", "red 1\nblue 2\n"), reading)["column_1"] == ["red", "blue"]
