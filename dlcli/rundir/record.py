@@ -1,7 +1,7 @@
 """What `run.json` holds. These are plain dataclasses, so that listing hundreds of runs imports nothing heavy."""
 
 import datetime
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, Self, TypeVar
 
 FORMAT = 2
@@ -123,6 +123,8 @@ def _from_json(kind: type[Part], saved: dict[str, Any]) -> Part:
     """Keys that a later release has added to the format are passed over."""
     values = {}
     for each in fields(kind):  # type: ignore[arg-type]
+        if each.name not in saved and each.default is each.default_factory is MISSING:
+            raise ValueError(f"it has no '{each.name}'")
         if each.name in saved:
             is_part = hasattr(each.type, "__dataclass_fields__")
             values[each.name] = _from_json(each.type, saved[each.name]) if is_part else saved[each.name]  # type: ignore[arg-type]

@@ -65,7 +65,7 @@ def test_costly_layers_limit_the_default_length(layer, length):
 
 
 def test_many_rows_limit_the_default_length():
-    assert length_limit(100_000, None, None) * 100_000 <= MOST_TOKENS
+    assert length_limit(100_000, (), None) * 100_000 <= MOST_TOKENS
 
 
 def tokenizer_file(*tokens):

@@ -9,6 +9,7 @@ from samples import config, target_of, write
 
 from dlcli.config.load import load_config
 from dlcli.evaluation import findings
+from dlcli.evaluation.diagnostics import about_diagnostics
 from dlcli.evaluation.scorer import Scorer
 
 SEEDS = range(200)
@@ -137,7 +138,7 @@ def test_keeping_the_starting_weights_is_said():
 
 def test_tiny_gradients_everywhere_are_not_called_vanishing():
     rows = [{"layer": name, "gradient_norm": 1e-8, "update_ratio": 0, "dead_units": 0} for name in ("hidden", "head")]
-    assert not list(findings.about_diagnostics(rows))
+    assert not list(about_diagnostics(rows))
 
 
 def test_each_figure_says_which_classes_it_is_about(table, cli, bare):

@@ -13,10 +13,10 @@ from dlcli.preparation.hints import model_hints
     ("values", "stated", "kind"),
     [
         (20, {}, "multiclass"),
-        (21, {}, "regression"),
-        (5, {"loss": "mse"}, "regression"),
+        (21, {}, "number"),
+        (5, {"loss": "mse"}, "number"),
         (30, {"loss": "categorical_crossentropy"}, "multiclass"),
-        (5, {"layers": [{"type": "Dense", "units": 1}]}, "regression"),
+        (5, {"layers": [{"type": "Dense", "units": 1}]}, "number"),
     ],
 )
 def test_an_integer_target_is_what_the_config_implies(values, stated, kind):
@@ -26,13 +26,13 @@ def test_an_integer_target_is_what_the_config_implies(values, stated, kind):
 @pytest.mark.parametrize(
     ("values", "stated", "kind"),
     [
-        (5, {"metrics": ["rmse"]}, "regression"),
-        (5, {"metrics": ["MeanAbsoluteError"]}, "regression"),
-        (5, {"training": {"monitor": "val_r2"}}, "regression"),
-        (5, {"tune": {"metric": "val_mae", "space": {"seed": [1]}}}, "regression"),
+        (5, {"metrics": ["rmse"]}, "number"),
+        (5, {"metrics": ["MeanAbsoluteError"]}, "number"),
+        (5, {"training": {"monitor": "val_r2"}}, "number"),
+        (5, {"tune": {"metric": "val_mae", "space": {"seed": [1]}}}, "number"),
         (30, {"metrics": ["accuracy"]}, "multiclass"),
         (30, {"training": {"class_weight": "balanced"}}, "multiclass"),
-        (300, {"metrics": ["accuracy"]}, "regression"),
+        (300, {"metrics": ["accuracy"]}, "number"),
         (2, {"metrics": ["mse"]}, "binary"),
     ],
 )

@@ -10,7 +10,7 @@ def test_a_finished_run_has_all_of_its_files(trained):
     )
     assert set(names.split()) <= {path.name for path in trained.path.iterdir()}
     record = trained.directory.record()
-    assert (record["format"], record["status"], record["onnx"]["used"]) == (1, "finished", True)
+    assert (record.format, record.status, record.onnx.used) == (2, "finished", True)
     assert list(trained.history)[:5] == ["epoch", "loss", "val_loss", "bought_accuracy", "val_bought_accuracy"]
     assert (
         list(trained.history)[-2:] == ["learning_rate", "seconds"] and "Epoch 8/8" in trained.directory.log.read_text()

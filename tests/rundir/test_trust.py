@@ -19,5 +19,5 @@ def test_a_run_from_someone_else_reaches_nothing_outside_it(trained, copy, cli):
     (copy / "encoders.json").unlink()
     (copy / "encoders.json").symlink_to(trained.path / "encoders.json")
     assert "outside the run" in cli("predict", copy, status=2).err
-    (copy / "run.json").write_text('{"format": 2}')
+    (copy / "run.json").write_text('{"format": 99}')
     assert "Upgrade dlcli" in cli("predict", copy, status=2).err

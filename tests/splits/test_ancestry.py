@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 from frames import measurements
 from PIL import Image
-from samples import prepared, write
+from samples import ROOT, prepared, write
 
 import dlcli
 from dlcli.config.load import load_config
 from dlcli.preparation.load import read_table
 from dlcli.preparation.survey import survey
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.files import write_bytes
 from dlcli.splits.splitter import load_splits
 
 # A frame's index says which row is which, for the tests alone.
@@ -29,7 +30,7 @@ def job(frame, path="d.csv", parent=None, seed=42, keep=None, **data):
     result = prepared({"seed": seed, "data": {"path": path, "target": "y"} | data, "training": {"init_from": parent}})
     if keep:
         run = RunDir(Path(keep))
-        run.update(status="finished", name=keep, created="")
+        write_bytes(run.record_file, (ROOT / "tests/format_1/mixed/run/run.json").read_bytes())  # any finished run's
         result.ancestry.save(run)
     return result
 

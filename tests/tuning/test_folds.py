@@ -82,5 +82,6 @@ def test_resume_finishes_the_folds_with_the_same_results(cli, monkeypatch):
 
 def test_code_from_elsewhere_needs_trust(cli):
     write("cv/config.yaml", config(layers=[{"type": "code/theirs.py:Layer"}, "Head"]))
-    write("cv/setup.json", json.dumps({"format": 1, "status": "running", "name": "a", "created": "0", "folds": 2}))
+    setup = {"format": 1, "status": "running", "name": "a", "created": "0", "folds": 2, "threads": 2, "ingredients": {}}
+    write("cv/setup.json", json.dumps(setup))
     assert "--trust-code" in cli("resume", "cv", status=2).err

@@ -86,7 +86,7 @@ def test_every_export_agrees_with_keras_without_dlcli(name, made, table):
     expected, said = run.predictor.keras_forward(run.encode(data)), run.predict(data)
     for found in pickle.loads(Path("found.pickle").read_bytes()).values():
         for target in run.predictor.encoding.targets:
-            if target.has_classes:
+            if target.class_names:
                 np.testing.assert_allclose(
                     found[f"{target.name}_prob"][:, -target.shape[0] :], expected[target.key], atol=1e-4
                 )

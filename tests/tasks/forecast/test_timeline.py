@@ -37,7 +37,7 @@ def test_windows_never_see_the_future_or_another_series():
             low,
             high,
         )
-        np.testing.assert_equal(dataset.trivial(target, rows), np.repeat(past[:, -1:], 3, 1))
+        np.testing.assert_equal(dataset.baseline(target, rows), np.repeat(past[:, -1:], 3, 1))
     with pytest.raises(InputError, match=r"window\.series"):
         prepared({"data": {"path": "s.csv", "target": "v", "split": {"order": "day"}, "window": {"length": 5}}})
 
