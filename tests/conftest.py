@@ -18,7 +18,7 @@ settings.load_profile("quick")
 
 from samples import ROOT, people  # noqa: E402
 
-from dlcli import backend  # noqa: E402
+from dlcli import backend, registry  # noqa: E402
 from dlcli.cli import run  # noqa: E402
 
 
@@ -107,3 +107,10 @@ def real():
     if not os.environ.get("DLCLI_TEST_DATA"):
         pytest.skip("DLCLI_TEST_DATA is not set")
     return Path(os.environ["DLCLI_TEST_DATA"])
+
+
+@pytest.fixture
+def own_registries(monkeypatch):
+    """What a test registers is forgotten after it."""
+    for each in (registry.COLUMN_TYPES, registry.TARGET_KINDS, registry.TASKS):
+        monkeypatch.setattr(each, "_entries", dict(each._entries))

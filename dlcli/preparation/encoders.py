@@ -14,10 +14,9 @@ from dlcli.files.loading import named_files
 from dlcli.preparation.hints import Reader
 from dlcli.preparation.survey import Survey
 from dlcli.preparation.target_columns import own_rows
-from dlcli.registry import COLUMN_TYPES
+from dlcli.registry import COLUMN_TYPES, TARGET_KINDS
 from dlcli.splits.splitter import TRAIN
 from dlcli.targets.base import Target, TargetFitting, kinds_for
-from dlcli.targets.reconstruction import Reconstruction
 
 MOST_BINS = 48
 FEWEST_BINS = 3
@@ -198,7 +197,9 @@ def _default_groups(encoders: dict[str, Encoder], earlier_order: list[str]) -> d
 
 
 def _reconstruction(survey: Survey, name: str, key: str, inputs: list[Input]) -> Target:
-    target = next((Reconstruction.of_input(item, key) for item in inputs if item.name == name), None)
+    sources = [item for item in inputs if item.name == name]
+    targets = (kind.of_input(source, key) for source in sources for kind in TARGET_KINDS.values())
+    target = next(filter(None, targets), None)
     if target is None:
         raise survey.data.error(
             ("data", "target"),

@@ -9,6 +9,7 @@ import numpy as np
 from dlcli.columns.codes import CODE_TYPE, find_codes
 from dlcli.columns.infer import infer_type
 from dlcli.columns.sample import Sample
+from dlcli.config.columns import ColumnConfig
 from dlcli.config.schema import Data
 from dlcli.data.sources.folders import PATH_COLUMN
 from dlcli.data.table import Array, Table, subsample
@@ -90,9 +91,12 @@ def with_codes(
     data: Data, table: Table, targets: TargetColumns, features: FeatureColumns, training: Array, lent: Collection[str]
 ) -> FeatureColumns:
     """Whole numbers that only name something, such as a user or a shop, are no quantities."""
-    stated = [name for name, column in data.columns.items() if column.type or column.options.keys() & {"scale", "bins"}]
-    settled = {*stated, *lent, *targets.names.all, *data.split.order_columns}
-    numbers = [name for name, kind in features.types.items() if COLUMN_TYPES[kind].is_quantity and name not in settled]
+    settled = {*lent, *targets.names.all, *data.split.order_columns}
+    numbers = [
+        name
+        for name, type_name in features.types.items()
+        if COLUMN_TYPES[type_name].is_quantity and name not in settled and not _is_stated(data.column(name), type_name)
+    ]
     if targets.names.reconstructed or not numbers:
         return features
     codes = find_codes(table, numbers, training & targets.labelled, partial(targets.outcomes, table))
@@ -102,3 +106,8 @@ def with_codes(
             f" data.columns.{names[0]} to number"
         )
     return replace(features, types=features.types | {name: CODE_TYPE for names in codes.values() for name in names})
+
+
+def _is_stated(column: ColumnConfig, type_name: str) -> bool:
+    """Whether the config gives the column this type, or one of the type's options."""
+    return bool(column.type or column.options.keys() & COLUMN_TYPES[type_name].Options.model_fields)

@@ -81,6 +81,11 @@ class Target(BaseModel):
     def fit(cls, fitting: TargetFitting) -> Self:
         raise NotImplementedError
 
+    @classmethod
+    def of_input(cls, source: Input, key: str) -> Self | None:
+        """The target whose labels are one of the model's own inputs, if this kind can predict that."""
+        return None
+
     def with_prior(self, training_truth: Iterable[Array]) -> Self:
         raise NotImplementedError
 

@@ -142,6 +142,6 @@ def test_the_best_epoch_and_the_best_run_have_the_lowest_huber(table, bare):
     with pytest.raises(InputError, match="error:min or error:max"):
         first("error")
     for run in (better, worse):  # as in a run that records no modes
-        record = run.directory.record()
+        run.directory.update(modes={})
     assert {first(sort) for sort in ("huber", "val_huber", "fit_error", "rmse", "val_r2")} == {"better"}
     assert not {"keras", "numpy"} & loaded_modules("compare", "worse", "better", "--sort", "huber")

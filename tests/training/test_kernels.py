@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 from jobs import job_of
+from samples import config
 
 from dlcli.pipeline.fit import make_loop
 
@@ -56,3 +57,18 @@ def test_the_faster_dropout_is_fair_and_fresh():
     assert np.unique(first) == pytest.approx([0, 1 / 0.7]) and (first == 0).mean() == pytest.approx(0.3, abs=0.004)
     for other in (second, np.roll(first, 1, 0), np.roll(first, 1, 1)):
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_eager_mode_uses_none_of_dlclis_kernels(table, monkeypatch):
+    monkeypatch.setattr("dlcli.training.tables.LARGE", 1)
+    monkeypatch.setattr("dlcli.training.kernels.fast_lstm", None)
+    layers = [
+        {"type": "Embedding", "output_dim": 4},
+        {"type": "Reshape", "target_shape": [4, 1]},
+        {"type": "LSTM", "units": 2},
+        "Head",
+    ]
+    job = job_of(config(layers=layers, data={"inputs": {"city": "city"}}, runtime={"compile": "eager"}))
+    make_loop(job, None).run()
+    (updater,) = job.optimizers.updaters.values()
+    assert not updater.tables and not updater.bundled
