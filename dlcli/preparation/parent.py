@@ -33,10 +33,12 @@ def _ancestry(run: RunDir, table: Table, descendants: tuple[Path, ...]) -> Ances
     own = _from_data(run, config, table)
     if saved and own.generations:  # its data is still there, and gives the hashes of each column again
         sealed, *older = saved.generations
-        return replace(saved, generations=(replace(own.generations[0], roles=sealed.roles), *older))
+        unsealed = replace(own.generations[0], roles=sealed.roles)
+        return replace(saved, generations=(unsealed, *older))
     if saved:
         return saved
-    if not (parent := config.training.init_from):
+    parent = config.training.init_from
+    if not parent:
         return own
     path = Path(parent)
     if path in descendants or not RunDir(path).record_file.exists():
@@ -65,7 +67,7 @@ def _from_data(run: RunDir, config: Config, table: Table) -> Ancestry:
     generation = hash_generation(
         RowHasher(table), inputs, others, roles, fractions, has_copies=False, group=data.split.group
     )
-    return Ancestry((replace(generation, layout=generation.layout.model_copy(update={"run": str(run)})),))
+    return Ancestry((generation.of_run(run),))
 
 
 def _is_data_of(run: RunDir, encoding: Encoding, table: Table) -> bool:

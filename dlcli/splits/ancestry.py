@@ -29,7 +29,7 @@ SPARE_BITS = 20  # against dependence between columns
 class Band(BaseModel):
     """Columns that are hashed together. In all but large tables it is one column, so that any can go missing."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, frozen=True)
 
     kinds: dict[str, str]  # by column
     is_input: bool  # the others, such as ids and targets, only tell apart rows whose inputs are equal
@@ -38,9 +38,9 @@ class Band(BaseModel):
 class Layout(BaseModel):
     """What one run's hashes were made from."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, frozen=True)
 
-    run: str = ""
+    run: str = ""  # empty in that run's own file, since a run can be moved
     header: list[str]
     bands: list[Band]
     fractions: dict[str, float]
@@ -60,6 +60,10 @@ class Generation:
     hashes: Array  # (bands, rows), uint32, unless they are sealed
     roles: Array  # of each row, in that run or an earlier one
 
+    def of_run(self, run: RunDir) -> "Generation":
+        """The same rows, under the name that messages give their run."""
+        return replace(self, layout=self.layout.model_copy(update={"run": str(run)}))
+
     def sealed(self) -> "Generation":
         if self.layout.is_sealed:
             return self
@@ -77,7 +81,7 @@ def seal(bands: list[Band], hashes: list[Array], rows: int) -> Array:
 class _Contents(BaseModel):
     """The part of a run's file that is no array."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, frozen=True)
 
     layouts: list[Layout]
     unchecked: list[str]
@@ -91,15 +95,17 @@ class Ancestry:
     unchecked: tuple[str, ...] = ()  # why an ancestor's rows are not known
 
     def save(self, run: RunDir) -> None:
+        sealed = replace(self, generations=tuple(each.sealed() for each in self.generations))
         with atomic(run.row_hashes) as draft:
-            replace(self, generations=tuple(each.sealed() for each in self.generations)).write_to(draft)
+            sealed.write_to(draft)
         cache.entry(_cache_key(run), ".npz", self.write_to)
 
     def write_to(self, path: Path) -> None:
         contents = _Contents(layouts=[each.layout for each in self.generations], unchecked=list(self.unchecked))
         arrays = {"contents": np.frombuffer(contents.model_dump_json().encode(), np.uint8)}
         for index, generation in enumerate(self.generations):
-            arrays |= {f"hashes_{index}": generation.hashes, f"roles_{index}": generation.roles}
+            arrays[f"hashes_{index}"] = generation.hashes
+            arrays[f"roles_{index}"] = generation.roles
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
@@ -109,8 +115,8 @@ class Ancestry:
             contents = _Contents.model_validate_json(saved["contents"].tobytes())
             generations = []
             for index, layout in enumerate(contents.layouts):
-                layout.run = layout.run or str(run)
-                generations.append(Generation(layout, saved[f"hashes_{index}"], saved[f"roles_{index}"]))
+                generation = Generation(layout, saved[f"hashes_{index}"], saved[f"roles_{index}"])
+                generations.append(generation if layout.run else generation.of_run(run))
         return cls(tuple(generations), tuple(contents.unchecked))
 
 
@@ -133,15 +139,9 @@ def hash_generation(
     group: str | None,
 ) -> Generation:
     """`inputs` and `others` give the types of the columns that the model reads, and of the rest."""
-    affordable = int(np.clip(HASH_BYTES // (4 * len(roles)), MIN_BANDS, MAX_BANDS))
-    ranked = hasher.ranked(inputs)
-    bits = np.cumsum([hasher.information(name, inputs[name]) for name in ranked])
-    needed = int(np.searchsorted(bits, 2 * np.log2(len(roles)) + SPARE_BITS)) + 1
-    chosen = ranked[: max(needed, affordable)]
-    bands = [
-        Band(kinds={name: inputs[name] for name in chosen[start::affordable]}, is_input=True)
-        for start in range(min(affordable, len(chosen)))
-    ]
+    band_bytes = np.dtype(np.uint32).itemsize * len(roles)
+    affordable = int(np.clip(HASH_BYTES // band_bytes, MIN_BANDS, MAX_BANDS))
+    bands = _input_bands(hasher, inputs, len(roles), affordable)
     hashes = [hash_band(hasher, band.kinds) for band in bands]
     if hashes and (len(bands) < affordable or has_repeats(combined(hashes))):
         for name in hasher.ranked(others)[:MAX_TIE_BREAKERS]:
@@ -153,6 +153,18 @@ def hash_generation(
         hashes.append(hash_band(hasher, bands[-1].kinds))
     layout = Layout(header=hasher.table.names, bands=bands, fractions=fractions, has_copies=has_copies)
     return Generation(layout, np.array(hashes, np.uint32).reshape(len(bands), len(roles)), roles)
+
+
+def _input_bands(hasher: RowHasher, inputs: dict[str, str], rows: int, max_bands: int) -> list[Band]:
+    """Enough of the inputs to tell any two rows apart, dealt out among the bands."""
+    ranked = hasher.ranked(inputs)
+    bits = np.cumsum([hasher.information(name, inputs[name]) for name in ranked])
+    needed = int(np.searchsorted(bits, 2 * np.log2(rows) + SPARE_BITS)) + 1
+    chosen = ranked[: max(needed, max_bands)]
+    return [
+        Band(kinds={name: inputs[name] for name in chosen[start::max_bands]}, is_input=True)
+        for start in range(min(max_bands, len(chosen)))
+    ]
 
 
 def hash_band(hasher: RowHasher, kinds: dict[str, str]) -> Array:

@@ -22,6 +22,8 @@ from dlcli.splits.times import holds_dates, read_times, require_times
 MAX_UNDATED_SHARE = 0.05
 IN_ORDER_SHARE = 0.9  # of the steps from row to row, so that several series may be stacked
 UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # seconds to nanoseconds
+MIN_UNIX_DIGITS = 9
+FIRST_CELLS = 10  # a look at them spares parsing every column
 # The parts of a time, longest first, with the names that they go by.
 _PARTS = {
     "year": "year|yr|yyyy|yy|jahr|jaar|ann[eé]e|a[nñ]o|anno",
@@ -74,11 +76,16 @@ def candidate_clocks(sample: Table, kinds: dict[str, str]) -> Iterator[Clock]:
                 yield Clock([name, *time_of_day])
             yield Clock([name])
     numbers = [name for name in names if types[name].is_quantity]
-    yield from (Clock([name]) for name in numbers if _is_unix_time(list(sample.column(name))))
+    for name in numbers:
+        if _is_unix_time(list(sample.column(name))):
+            yield Clock([name])
     calendar = [name for name in parts.values() if "day" in parts or name not in time_of_day]
     columns = calendar or time_of_day
-    yield from (Clock(columns[:count]) for count in range(len(columns), 1, -1))
-    yield from (Clock([name], is_counter=True) for name in numbers if _COUNTER_NAME.fullmatch(names[name]))
+    for count in range(len(columns), 1, -1):
+        yield Clock(columns[:count])
+    for name in numbers:
+        if _COUNTER_NAME.fullmatch(names[name]):
+            yield Clock([name], is_counter=True)
 
 
 def _parts(sample: Table, names: dict[str, str], types: dict[str, type[Encoder]]) -> dict[str, str]:
@@ -103,8 +110,8 @@ def _could_be(part: str, pieces: list[Column]) -> bool:
 
 
 def _is_unix_time(pieces: list[Column]) -> bool:
-    cells = pieces[0].values[:10].to_pylist()
-    if not any(str(cell)[:9].isdigit() and len(str(cell)) >= 9 for cell in cells):  # spares parsing every column
+    starts = [str(cell)[:MIN_UNIX_DIGITS] for cell in pieces[0].values[:FIRST_CELLS].to_pylist()]
+    if not any(start.isdigit() and len(start) == MIN_UNIX_DIGITS for start in starts):
         return False
     values = Sample(pieces).numbers
     low, high = UNIX_SECONDS
@@ -123,7 +130,8 @@ def read_clock(table: Table, columns: list[str], pattern: str | None) -> Array:
     times = np.full(len(table), np.nan)
     times[is_dated] = _read_parts(dated, columns, pattern)
     if not is_dated.all() and is_in_order(times[is_dated]):
-        above = np.maximum.accumulate(np.where(is_dated, np.arange(len(table)), np.argmax(is_dated)))
+        first_dated = np.argmax(is_dated)
+        above = np.maximum.accumulate(np.where(is_dated, np.arange(len(table)), first_dated))
         return times[above]
     return times
 
@@ -159,6 +167,11 @@ def _part_numbers(column: Column) -> Array:
     values, bad = parse_numbers(column)
     if bad.any():
         words, rows = column.distinct()
-        months = [MONTHS.index(word[:3].lower()) + 1 if word[:3].lower() in MONTHS else np.nan for word in words]
-        values = np.where(bad, np.array(months)[rows], values)
+        months = np.array([_month_number(word) for word in words])
+        values = np.where(bad, months[rows], values)
     return require_times(column, values, "a number")
+
+
+def _month_number(word: str) -> float:
+    abbreviation = word[:3].lower()
+    return MONTHS.index(abbreviation) + 1 if abbreviation in MONTHS else np.nan

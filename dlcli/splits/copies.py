@@ -22,6 +22,8 @@ MIN_COMMON_ROWS = 10
 FEW_ROWS = 50  # so few different rows, each of them frequent, are categories
 FREQUENT = 4
 CHANCE_MARGIN = 2  # the estimate of chance misses some of the dependence between columns
+CHANCE_DEVIATIONS = 3  # of a Poisson count
+MIN_EXPECTED = 0.1  # where fewer repeats are expected, even one is no accident
 DESIGNED = 5  # so many times too few repeats: the near misses are planned, such as each mixture at each age
 
 
@@ -46,7 +48,8 @@ class _Repeats(NamedTuple):
 
     @property
     def by_chance(self) -> bool:
-        return self.observed <= CHANCE_MARGIN * self.expected + 3 * np.sqrt(self.expected) and self.expected > 0.1
+        limit = CHANCE_MARGIN * self.expected + CHANCE_DEVIATIONS * np.sqrt(self.expected)
+        return self.observed <= limit and self.expected > MIN_EXPECTED
 
 
 def find_copies(hasher: RowHasher, inputs: dict[str, str], used: Array) -> Copies:
@@ -153,8 +156,9 @@ def _count_repeats(hasher: RowHasher, inputs: dict[str, str], mask: Array) -> _R
         inside = cells[block].sum(0)
         rest = np.unique(keys - inside, return_inverse=True)[1]
         near_misses = np.bincount(rest, sizes)[rest] - sizes
-        # The second share is measured only where rows crowd, so it needs no margin.
-        odds = np.maximum(_odds(_share_of_others(inside)), _odds(_share_given_near_miss(inside, rest)) / CHANCE_MARGIN)
+        # This share is measured only where rows crowd, so it needs no margin.
+        crowded_odds = _odds(_share_given_near_miss(inside, rest)) / CHANCE_MARGIN
+        odds = np.maximum(_odds(_share_of_others(inside)), crowded_odds)
         rates = np.maximum(rates, near_misses * odds)
     observed = int((sizes > 1).sum())
     expected = _expected_repeats(rates)
@@ -186,7 +190,8 @@ def _share_given_near_miss(values: Array, groups: Array) -> Array:
     rows = rows[np.argsort(groups[rows], kind="stable")]
     starts = np.searchsorted(groups[rows], groups[rows])
     is_last = np.diff(groups[rows], append=-1) != 0
-    beside = values[rows[np.where(is_last, starts, np.arange(len(rows)) + 1)]]
+    next_in_group = np.where(is_last, starts, np.arange(len(rows)) + 1)
+    beside = values[rows[next_in_group]]
     shares = np.zeros(len(values))
     pairs = _share_of_others(combined([beside, values[rows]]))
     shares[rows] = pairs / np.maximum(_share_of_others(beside), 1e-12)
@@ -197,5 +202,6 @@ def _blocks(columns: int) -> Iterator[slice]:
     """Runs of neighbouring columns, from halves down to single ones. Related columns tend to lie together."""
     width = columns // 2
     while width >= max(columns / MAX_BLOCKS, 1):
-        yield from (slice(start, start + width) for start in range(0, columns, width))
+        for start in range(0, columns, width):
+            yield slice(start, start + width)
         width = width // 2

@@ -44,8 +44,9 @@ class _Keys(NamedTuple):
 
     def shared(self) -> int:
         """How many rows can be paired off."""
-        values, counts = np.unique(self.theirs, return_counts=True)
-        return int(np.minimum(counts, _occurrences(np.sort(self.ours), values)[1]).sum())
+        values, their_counts = np.unique(self.theirs, return_counts=True)
+        _, our_counts = _occurrences(np.sort(self.ours), values)
+        return int(np.minimum(their_counts, our_counts).sum())
 
     def distinct(self) -> int:
         return 1 + int(np.count_nonzero(np.diff(np.sort(self.theirs))))
@@ -109,8 +110,8 @@ def _shared_seals(generation: Generation, hasher: RowHasher, names: dict[str, st
     hashes = [hash_band(hasher, {names[name]: kind for name, kind in band.kinds.items()}) for band in bands]
     ours = seal(bands, hashes, len(hasher.table))
     is_shared = [True, *(band in bands for band in layout.bands if not band.is_input)]
-    pairs = enumerate(zip(generation.hashes[is_shared], ours, strict=True))
-    return [_SharedBand({WHOLE_ROW}, not place, _Keys(*keys)) for place, keys in pairs]
+    keys = [_Keys(*pair) for pair in zip(generation.hashes[is_shared], ours, strict=True)]
+    return [_SharedBand({WHOLE_ROW}, is_input=index == 0, keys=each) for index, each in enumerate(keys)]
 
 
 def _by_purpose(shared: list[_SharedBand], targets: list[str]) -> tuple[list[_Keys], list[_Keys]]:
@@ -126,8 +127,7 @@ def _by_purpose(shared: list[_SharedBand], targets: list[str]) -> tuple[list[_Ke
 def _our_names(layout: Layout, hasher: RowHasher, inputs: dict[str, str]) -> dict[str, str]:
     """What this table calls an ancestor's columns: the same in any letter case, or else they were renamed."""
     header = [name for name in hasher.table.names if all(name in chunk.columns for chunk in hasher.table.chunks)]
-    spellings = {folded(name): name for name in header} | {name: name for name in header}
-    names = {name: ours for name in layout.header if (ours := spellings.get(name) or spellings.get(folded(name)))}
+    names = _respelt(layout.header, header)
     unclaimed = set(header) - set(names.values())
     for name, kind in layout.inputs.items():
         alike = [ours for ours in unclaimed if inputs.get(ours) == kind]
@@ -135,7 +135,18 @@ def _our_names(layout: Layout, hasher: RowHasher, inputs: dict[str, str]) -> dic
             names[name] = alike[0]
             unclaimed.remove(alike[0])
     if len(header) == len(layout.header):
-        names = {name: ours for name, ours in zip(layout.header, header, strict=True) if ours in unclaimed} | names
+        by_position = {name: ours for name, ours in zip(layout.header, header, strict=True) if ours in unclaimed}
+        names = by_position | names
+    return names
+
+
+def _respelt(theirs: list[str], ours: list[str]) -> dict[str, str]:
+    """Unlike `other_spellings`, it picks one where several could be meant, since a doubt must not cause a leak."""
+    spellings = {folded(name): name for name in ours} | {name: name for name in ours}
+    names = {}
+    for name in theirs:
+        if match := spellings.get(name) or spellings.get(folded(name)):
+            names[name] = match
     return names
 
 
@@ -144,7 +155,10 @@ def _unedited(columns: list[_Keys]) -> _Keys:
     keys = reduce(_Keys.plus, columns)
     most = min(len(keys.theirs), len(keys.ours))
     spare = len(columns) - max(MIN_UNEDITED, len(columns) // 2 + 1)
-    if spare < 1 or (shared := keys.shared()) == most:
+    if spare < 1:
+        return keys
+    shared = keys.shared()
+    if shared == most:
         return keys
     distinct = keys.distinct()
     overlaps = [column.shared() for column in columns]

@@ -4,25 +4,36 @@ import numpy as np
 
 from dlcli.data.table import Array
 
-TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, -1
+TRAIN = 0
+VALIDATION = 1
+TEST = 2
+UNUSED = -1
 NEW = TEST + 1  # a row that no earlier run used. Among a row's roles, the lowest is the one that learnt most from it
 
 
 def by_stratum(strata: Array, test: float, validation: float, rng: np.random.Generator) -> Array:
     """Each stratum in proportion, and at least one of its rows for training."""
-    order, codes = np.argsort(strata, kind="stable"), np.zeros(len(strata), np.int8)
-    start = tests = validations = 0
+    order = np.argsort(strata, kind="stable")
+    codes = np.zeros(len(strata), np.int8)
+    # Totals over the strata so far, so that rounding errors do not add up.
+    rows = 0
+    test_rows = 0
+    validation_rows = 0
     for size in filter(None, np.bincount(strata).tolist()):
-        members, start = order[start : start + size], start + size
+        members = order[rows : rows + size]
         rng.shuffle(members)
-        for_test = min(max(round(start * test) - tests, 0), size - 1)
-        for_validation = min(max(round(start * validation) - validations, 0), size - 1 - for_test)
-        codes[members[:for_test]], codes[members[for_test : for_test + for_validation]] = TEST, VALIDATION
-        tests, validations = tests + for_test, validations + for_validation
+        rows += size
+        for_test = min(max(round(rows * test) - test_rows, 0), size - 1)
+        for_validation = min(max(round(rows * validation) - validation_rows, 0), size - 1 - for_test)
+        codes[members[:for_test]] = TEST
+        codes[members[for_test : for_test + for_validation]] = VALIDATION
+        test_rows += for_test
+        validation_rows += for_validation
     return codes
 
 
 def by_group(groups: Array, strata: Array, test: float, validation: float, rng: np.random.Generator) -> Array:
+    """Whole groups. A group counts toward the stratum of its first row."""
     _, first, member_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     place = np.empty(len(sizes))  # how far through its stratum each group lies, so that strata interleave
     for stratum in np.unique(strata[first]):
@@ -35,17 +46,24 @@ def by_group(groups: Array, strata: Array, test: float, validation: float, rng: 
 
 
 def by_time(times: Array, test: float, validation: float) -> Array:
+    """The latest rows for test, and those before them for validation. Rows of one time stay together."""
     _, member_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    return _cut(sizes[::-1], test, validation)[::-1][member_of]
+    latest_first = _cut(sizes[::-1], test, validation)
+    return latest_first[::-1][member_of]
 
 
 def _cut(sizes: Array, test: float, validation: float) -> Array:
     """Whole units: the first ones for test, the next for validation, and at least the last for training."""
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    tests = max(int(np.searchsorted(middles, test)), test > 0)
-    held = max(int(np.searchsorted(middles, test + validation)), tests + (validation > 0)) if validation else tests
     codes = np.zeros(len(sizes), np.int8)
-    codes[:held], codes[:tests], codes[-1] = VALIDATION, TEST, TRAIN
+    test_end = 0
+    if test > 0:
+        test_end = max(int(np.searchsorted(middles, test)), 1)
+        codes[:test_end] = TEST
+    if validation > 0:
+        validation_end = max(int(np.searchsorted(middles, test + validation)), test_end + 1)
+        codes[test_end:validation_end] = VALIDATION
+    codes[-1] = TRAIN
     return codes
 
 
@@ -55,7 +73,8 @@ def by_copies(sets: Array, strata: Array, test: float, validation: float, rng: n
     order = np.argsort(strata[first], kind="stable")
     codes = np.zeros(len(sizes), np.int8)
     owed = {TEST: 0.0, VALIDATION: 0.0}
-    for members in np.split(order, np.flatnonzero(np.diff(strata[first][order])) + 1):
+    stratum_starts = np.flatnonzero(np.diff(strata[first][order])) + 1
+    for members in np.split(order, stratum_starts):
         rows = sizes[members].sum()
         free = rng.permutation(members)[1:]  # one set always stays for training
         for code, share in ((TEST, test), (VALIDATION, validation)):
@@ -71,13 +90,15 @@ def _fill(sizes: Array, wanted: float) -> Array:
     """Takes each unit in turn that brings the total nearer to what is wanted."""
     is_taken = np.zeros(len(sizes), bool)
     candidates = np.arange(len(sizes))
-    while len(candidates := candidates[sizes[candidates] < 2 * wanted]):
+    while True:
+        candidates = candidates[sizes[candidates] < 2 * wanted]
+        if not len(candidates):
+            return is_taken
         ends = np.cumsum(sizes[candidates])
         count = int(np.searchsorted(ends - sizes[candidates] / 2, wanted))
         is_taken[candidates[:count]] = True
         wanted -= ends[count - 1]
         candidates = candidates[count:]
-    return is_taken
 
 
 def deal_copies(sets: Array, strata: Array, folds: int, rng: np.random.Generator) -> Array:

@@ -36,11 +36,14 @@ class RowHasher:
     def information(self, name: str, kind: str) -> float:
         """How well the column tells rows apart, in bits: two rows agree on it with a chance of 2 ** -bits."""
         if (name, kind) not in self._information:
-            is_kept = COLUMN_TYPES[kind].is_free_form
-            cells = self.cells(name, kind) if is_kept else _hash_pieces(self._sample.column(name), kind)
+            if COLUMN_TYPES[kind].is_free_form:
+                cells = self.cells(name, kind)
+            else:
+                cells = _hash_pieces(self._sample.column(name), kind)
             counts = np.unique(cells, return_counts=True)[1]
             equal_pairs = int(counts @ (counts - 1))
-            self._information[name, kind] = -math.log2((equal_pairs + 1) / (len(cells) * (len(cells) - 1) + 1))
+            all_pairs = len(cells) * (len(cells) - 1)
+            self._information[name, kind] = -math.log2((equal_pairs + 1) / (all_pairs + 1))
         return self._information[name, kind]
 
     def ranked(self, kinds: dict[str, str]) -> list[str]:

@@ -56,7 +56,8 @@ class Separation:
             used = splitter.given != UNUSED
             copies = find_copies(hasher, inputs, used)
             for sets in (copies.units, find_shared_contents(hasher, inputs, used)):
-                splitter = splitter if sets is None else _keeping_together(splitter, sets)
+                if sets is not None:
+                    splitter = _keeping_together(splitter, sets)
         if parent:
             inheritance = inherit(parent.ancestry, hasher, inputs, targets, splitter.split.group)
             splitter = replace(splitter, inheritance=inheritance)
@@ -78,7 +79,7 @@ class Separation:
     def used_up(self, assignment: Array) -> list[str]:
         """The splits that are wanted, but empty because ancestors learnt from their rows."""
         splitter = self.splitter
-        if not splitter.spoilt(np.full_like(assignment, TEST)).any():
+        if not splitter.leaked(np.full_like(assignment, TEST)).any():
             return []
         shares = splitter.fractions()
         return [
@@ -93,7 +94,8 @@ class Separation:
 
     def _about_ancestors(self, assignment: Array) -> Iterator[str]:
         splitter = self.splitter
-        if not (inheritance := splitter.inheritance):
+        inheritance = splitter.inheritance
+        if not inheritance:
             return
         parent = self.parent
         if trained := int((inheritance.roles == TRAIN).sum()):
@@ -103,13 +105,15 @@ class Separation:
                 f"It cannot be checked whether an earlier run trained on the validation or test rows: {reason}. If it"
                 " did, the scores are too good."
             )
-        spoilt = splitter.spoilt(splitter.given) & (assignment == UNUSED)
+        leaked = splitter.leaked(splitter.given) & (assignment == UNUSED)
         for code in (VALIDATION, TEST):
             is_given = splitter.given == code
-            if SPLITS[code] not in splitter.fractions() and (count := int((spoilt & is_given).sum())):
+            count = int((leaked & is_given).sum())
+            if SPLITS[code] not in splitter.fractions() and count:
+                how = "trained" if code == VALIDATION else "trained or validated"
                 yield (
                     f"Left out {count:,} of {is_given.sum():,} {SPLITS[code]} rows: {parent} or an ancestor of it"
-                    f" {'trained' if code == VALIDATION else 'trained or validated'} on them."
+                    f" {how} on them."
                 )
         for name in self.used_up(assignment):
             yield (
@@ -127,11 +131,14 @@ class Separation:
                 )
 
     def _about_copies(self, assignment: Array) -> Iterator[str]:
-        if (sets := self.copies.sets) is None:
+        sets = self.copies.sets
+        if sets is None:
             return
         is_training = assignment == TRAIN
         in_training = np.bincount(sets[is_training], minlength=len(sets))[sets]
-        least = np.mean(in_training[is_training] > 1) + FAR_BEYOND_CHANCE if self.copies.by_chance else 0
+        least = 0.0
+        if self.copies.by_chance:
+            least = np.mean(in_training[is_training] > 1) + FAR_BEYOND_CHANCE
         counts = []
         largest = 0.0
         for code in (VALIDATION, TEST):
@@ -156,7 +163,8 @@ def _keeping_together(splitter: Splitter, sets: Array) -> Splitter:
     if splitter.times is not None:
         return splitter
     if splitter.groups is None:
-        return replace(splitter, copies=sets if splitter.copies is None else joined(splitter.copies, sets))
+        copies = sets if splitter.copies is None else joined(splitter.copies, sets)
+        return replace(splitter, copies=copies)
     groups = joined(splitter.groups, sets)
     limit = max(MAX_JOINED_SHARE * len(groups), np.bincount(splitter.groups).max())
     return splitter if np.bincount(groups).max() > limit else replace(splitter, groups=groups)

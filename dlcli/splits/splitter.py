@@ -52,26 +52,26 @@ class Splitter:
             elif stated is None and not (self.given == SPLITS.index(name)).any():
                 shares[name] = default
         if sum(shares.values()) >= 1:
-            raise self.data.error(
-                ("data", "split"), f"{listing(f'{k} {v}' for k, v in shares.items())} leave no rows to train on."
-            )
+            held_out = listing(f"{name} {share}" for name, share in shares.items())
+            raise self.data.error(("data", "split"), f"{held_out} leave no rows to train on.")
         return shares
 
     def assign(self) -> Array:
         assignment = self.given.copy()
         shares = self.fractions()
         for name in shares:
-            if (replaced := assignment == SPLITS.index(name)).any():
+            replaced = assignment == SPLITS.index(name)
+            if replaced.any():
                 log.warning(
                     f"data.split.{name} is set, so the source's own {replaced.sum():,} {name} rows are not used"
                 )
                 assignment[replaced] = UNUSED
-        assignment[self.spoilt(assignment)] = UNUSED
+        assignment[self.leaked(assignment)] = UNUSED
         keeps_split = self.inheritance is not None and self.inheritance.parent_fractions == shares
         self._carve(assignment, shares.get("test", 0), shares.get("validation", 0), keeps_split)
         return assignment
 
-    def spoilt(self, assignment: Array) -> Array:
+    def leaked(self, assignment: Array) -> Array:
         """The held-out rows that an ancestor trained on, and the test rows that it validated on."""
         if self.inheritance is None:
             return np.zeros(len(assignment), bool)
@@ -80,11 +80,12 @@ class Splitter:
     def folds(self, count: int) -> Iterator[Array]:
         """Each fold is scored as the test split; validation rows come out of its training rows."""
         is_used = (self.given == TRAIN) | (self.given == VALIDATION)
-        is_seen = is_used & self.spoilt(np.full_like(self.given, TEST))
+        is_seen = is_used & self.leaked(np.full_like(self.given, TEST))
         rows = np.flatnonzero(is_used & ~is_seen)
         units = next((units for units in (self.times, self.groups, self.copies) if units is not None), None)
         distinct = rows if units is None else np.unique(units[rows])
-        if not 2 <= count <= len(distinct) - (self.times is not None):
+        max_folds = len(distinct) if self.times is None else len(distinct) - 1  # the earliest time is never scored
+        if not 2 <= count <= max_folds:
             unseen = " that no earlier run learnt from" if is_seen.any() else ""
             raise self.data.error(
                 ("data", "split"),
@@ -110,14 +111,17 @@ class Splitter:
             for train, test in selection.TimeSeriesSplit(count).split(distinct):
                 yield np.isin(self.times[rows], distinct[train]), np.isin(self.times[rows], distinct[test])
             return
-        strata = self.strata[rows] if np.bincount(self.strata[rows]).max() >= count else np.zeros(len(rows))
+        strata = self.strata[rows]
+        if np.bincount(strata).max() < count:  # scikit-learn needs a stratum with a row for each fold
+            strata = np.zeros(len(rows))
         seed = self.seed
         if self.groups is not None:
             splitter = selection.StratifiedGroupKFold(count, shuffle=True, random_state=seed)
             yield from splitter.split(rows, strata, self.groups[rows])
         elif self.copies is not None:
             fold_of = partition.deal_copies(self.copies[rows], strata, count, np.random.default_rng(seed))
-            yield from ((fold_of != fold, fold_of == fold) for fold in range(count))
+            for fold in range(count):
+                yield fold_of != fold, fold_of == fold
         else:
             yield from selection.StratifiedKFold(count, shuffle=True, random_state=seed).split(rows, strata)
 
@@ -181,9 +185,10 @@ class Splitter:
 
 
 def save_splits(run: RunDir, assignment: Array) -> None:
-    kind = np.int32 if len(assignment) < 2**31 else np.int64
+    dtype = np.int32 if len(assignment) < 2**31 else np.int64
+    rows = {name: np.flatnonzero(assignment == code).astype(dtype) for code, name in enumerate(SPLITS)}
     with atomic(run.splits) as draft:
-        np.savez(draft, **{name: np.flatnonzero(assignment == code).astype(kind) for code, name in enumerate(SPLITS)})  # type: ignore[arg-type]
+        np.savez(draft, **rows)  # type: ignore[arg-type]
 
 
 def load_splits(run: RunDir) -> Array:
@@ -195,6 +200,7 @@ def load_splits(run: RunDir) -> Array:
 
 
 def given_splits(table: Table, column: str | None) -> Array:
+    """The assignment that the source brings: by its files, or by the words in `column`."""
     given = np.zeros(len(table), np.int8)
     for span, chunk in table.spans():
         if chunk.origin.split:
@@ -219,9 +225,8 @@ def group_codes(table: Table, name: str, key: Callable[[str], str] = without_zer
     def convert(column: Column) -> Array:
         words, rows = column.distinct()
         if "" in words:
-            raise column.error(
-                np.argmax(rows == words.index("")), "this cell says which group the row is in, but is empty."
-            )
+            first_empty = np.argmax(rows == words.index(""))
+            raise column.error(first_empty, "this cell says which group the row is in, but is empty.")
         return np.array([codes.setdefault(key(word), len(codes)) for word in words], np.int32)[rows]
 
     return table.map(name, convert)

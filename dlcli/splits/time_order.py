@@ -13,8 +13,9 @@ from dlcli.errors import InputError, listing
 from dlcli.events import log
 from dlcli.registry import COLUMN_TYPES
 from dlcli.splits.clocks import Clock, candidate_clocks, read_clock
+from dlcli.splits.partition import TRAIN
 from dlcli.splits.row_hashes import RowHasher
-from dlcli.splits.splitter import TRAIN, Splitter
+from dlcli.splits.splitter import Splitter
 from dlcli.splits.time_series import MIN_TICKS, Observations, is_series, latest_rows, series_keys
 from dlcli.splits.times import date_format
 
@@ -47,10 +48,12 @@ def find_order(
         if _overlaps(times[is_used], times[splitter.given > TRAIN]):
             continue
         judged = latest_rows(np.where(is_used, times, np.nan))
+        if not judged.any():
+            continue
         others = {name: kind for name, kind in kinds.items() if name not in clock.columns}
         is_one_date = len(clock.columns) == 1 and not clock.is_counter
         are_seconds = is_one_date and np.abs(times[judged]).max(initial=0) < UNIX_SECONDS[1]
-        for outcomes in outcomes_at(judged) if judged.any() else ():
+        for outcomes in outcomes_at(judged):
             if _is_sorted_by_target(clock, times[judged], outcomes):
                 continue
             keys = series_keys(partial(_key_columns, table, others, judged))
@@ -59,7 +62,8 @@ def find_order(
                     f"The rows are a time series, so they are split by time ({listing(clock.columns)}): the oldest"
                     " train, and the latest are held out. For a random split, set data.split.order to false"
                 )
-                return Order(clock.columns if len(clock.columns) > 1 else clock.columns[0], times)
+                stated = clock.columns if len(clock.columns) > 1 else clock.columns[0]
+                return Order(stated, times)
     return None
 
 
@@ -74,8 +78,11 @@ def _overlaps(training: Array, held_out: Array) -> bool:
     """Whether the splits that the source brings were drawn across time. The others should then be drawn alike."""
     if not len(held_out):
         return False
-    training, held_out = training[~np.isnan(training)], held_out[~np.isnan(held_out)]
-    return not len(training) or not len(held_out) or bool(held_out.min() < np.quantile(training, EARLIER_SHARE))
+    training = training[~np.isnan(training)]
+    held_out = held_out[~np.isnan(held_out)]
+    if not len(training) or not len(held_out):
+        return True
+    return bool(held_out.min() < np.quantile(training, EARLIER_SHARE))
 
 
 def _is_sorted_by_target(clock: Clock, times: Array, outcomes: Array) -> bool:
@@ -92,7 +99,8 @@ def _key_columns(table: Table, kinds: dict[str, str], mask: Array) -> list[Array
     hasher = RowHasher(table)
     rows = int(mask.sum())
     columns: list[Array] = []
-    for name in sorted(kinds, key=lambda name: not COLUMN_TYPES[kinds[name]].is_label)[:MAX_KEYS]:
+    labels_first = sorted(kinds, key=lambda name: not COLUMN_TYPES[kinds[name]].is_label)
+    for name in labels_first[:MAX_KEYS]:
         column_type = COLUMN_TYPES[kinds[name]]
         if column_type.is_label or column_type.is_quantity:
             values, codes = np.unique(hasher.cells(name, kinds[name], mask), return_inverse=True)

@@ -30,6 +30,12 @@ MAX_IRREGULAR_REPEATED_SHARE = 0.5
 MIN_UNEXPLAINED = 0.002  # of the target's variance
 STRETCHES = 8
 MAX_OWN_TRENDS = 10  # more series than this share one trend
+MAX_PAIRED_KEYS = 4  # the columns that are also tried in pairs
+MAX_JUMP = 3  # what one change in the number of rows can add to the dispersion
+MIN_ALIKE_PAIRS = 3  # two rare rows may meet by chance
+ALIKE_SHARE = 0.1  # of the likeness of the most alike pair
+HOUR = 3600
+YEAR = 365.2425 * DAY
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ def series_keys(read_columns: Callable[[], list[Array]]) -> Iterator[Array]:
     """Each column's codes, and then each pair's, such as a shop and an item. They are read only if needed."""
     columns = read_columns()
     yield from columns
-    for first, second in itertools.combinations(columns[:4], 2):
+    for first, second in itertools.combinations(columns[:MAX_PAIRED_KEYS], 2):
         yield np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
 
 
@@ -113,7 +119,7 @@ def _is_regular(steps: Array) -> bool:
 def _is_steady(counts: Array) -> bool:
     """Whether each time has about as many rows as the one before. A series that starts or ends is one jump."""
     dispersion = np.square(np.diff(counts)) / (counts[1:] + counts[:-1])
-    return bool(np.minimum(dispersion, 3).mean() < MAX_DISPERSION)
+    return bool(np.minimum(dispersion, MAX_JUMP).mean() < MAX_DISPERSION)
 
 
 def _is_correlated(centred: Array, is_neighbour: Array, least: float) -> bool:
@@ -122,7 +128,7 @@ def _is_correlated(centred: Array, is_neighbour: Array, least: float) -> bool:
     after = centred[1:][is_neighbour]
     scale = np.sqrt(np.square(before).sum() * np.square(after).sum())
     products = (before * after).sum(1)
-    if scale < 1e-9 or np.count_nonzero(products > 0.1 * products.max()) < 3:  # two rare rows may meet by chance
+    if scale < 1e-9 or np.count_nonzero(products > ALIKE_SHARE * products.max()) < MIN_ALIKE_PAIRS:
         return False
     return bool(products.sum() / scale > max(least, SIGNIFICANCE / np.sqrt(len(products))))
 
@@ -135,11 +141,12 @@ def _unexplained(outcomes: Array, times: Array, series: Array, are_seconds: bool
     if series.max() < MAX_OWN_TRENDS:
         features = [feature * (series == code) for code in range(series.max() + 1) for feature in features]
     if are_seconds:
-        features += [times // 3600 % 24 == hour for hour in range(24)]
+        features += [times // HOUR % 24 == hour for hour in range(24)]
         features += [times // DAY % 7 == weekday for weekday in range(7)]
         month = times.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12
-        angle = 2 * np.pi * times / (365.2425 * DAY)
-        features += [*(month == index for index in range(12)), np.sin(angle), np.cos(angle)]
+        features += [month == index for index in range(12)]
+        angle = 2 * np.pi * times / YEAR
+        features += [np.sin(angle), np.cos(angle)]
     design = np.array(features, float).T
     design -= _means(design, series)[series]  # as the outcomes are
     return outcomes - design @ np.linalg.lstsq(design, outcomes)[0]

@@ -10,6 +10,8 @@ from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, learn_dates, 
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, Table
 
+FIRST_CELLS = 500  # that show whether a column holds dates
+
 
 def date_format(stated: ColumnConfig) -> str | None:
     return stated.options_for(DateOptions).format
@@ -20,10 +22,10 @@ def learn_day_first(table: Table, name: str, pattern: str | None) -> bool | None
 
 
 def holds_dates(table: Table, name: str) -> bool:
-    words = table.chunks[0][name].strings()[:500].drop_null().to_pylist()
-    return any(map(looks_like_date, words)) or all(
-        re.fullmatch(f"{COMPACT_DAY}|{COMPACT_MONTH}", word) for word in words
-    )
+    words = table.chunks[0][name].strings()[:FIRST_CELLS].drop_null().to_pylist()
+    if any(map(looks_like_date, words)):
+        return True
+    return all(re.fullmatch(f"{COMPACT_DAY}|{COMPACT_MONTH}", word) for word in words)
 
 
 def read_times(

@@ -128,8 +128,9 @@ def test_copies_of_a_text_or_image_stay_together_beside_columns_that_differ(kind
     rng = np.random.default_rng(0)
     words = ["good", "poor", "room", "staff", "price", "clean", "noisy", "view"]
     cells = [" ".join(rng.choice(words, 9)) if kind == "text" else f"{number}.png" for number in range(130)]
-    for name in cells if kind == "image" else ():
-        Image.fromarray(rng.integers(0, 256, (4, 4), np.uint8)).save(name)
+    if kind == "image":
+        for name in cells:
+            Image.fromarray(rng.integers(0, 256, (4, 4), np.uint8)).save(name)
     frame = measurements(390).assign(content=rng.permutation(cells * 3))
     data = split(frame)
     assert data.dataset.encoding.columns["content"].type == kind

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from dlcli.errors import InputError
 from dlcli.events import log
 from dlcli.splits.splitter import group_codes
 from dlcli.splits.times import holds_dates, read_times
+
+GAP_STEPS = 1.5  # so many usual steps make a gap
+RECENT_TIMES = 30  # from which pandas infers the frequency
+SHORTEST_MONTH = 28 * DAY
+DAYS_IN_MONTH = 30.44  # on average
 
 
 class NextWindows(NamedTuple):
@@ -37,10 +42,12 @@ class Timeline:
 
     @classmethod
     def of(cls, table: Table, window: Window, column: str, day_first: bool | None, pattern: str | None) -> Self:
-        times, clock = (read_times(table, column, day_first, pattern, with_zone) for with_zone in (True, False))
+        times = read_times(table, column, day_first, pattern, with_zone=True)
+        clock = read_times(table, column, day_first, pattern, with_zone=False)
         series = group_codes(table, window.series, identity) if window.series else np.zeros(len(table), np.int32)
         timeline = cls(window, np.lexsort((times, series)), series, times, clock, holds_dates(table, column))
-        if len(repeats := np.flatnonzero(timeline._steps() == 0)):
+        repeats = np.flatnonzero(timeline._steps() == 0)
+        if len(repeats):
             row = int(timeline.order[repeats[0] + 1])
             raise table.cell_error(
                 column, row, "this time appears twice. If there are several series, set data.window.series."
@@ -49,6 +56,7 @@ class Timeline:
 
     @cached_property
     def place(self) -> Array:
+        """Where each table row lies in `order`."""
         return np.argsort(self.order)
 
     def _steps(self) -> Array:
@@ -57,8 +65,8 @@ class Timeline:
 
     def report_gaps(self) -> None:
         steps = self._steps()
-        usual = np.nanmedian(steps)
-        if len(gaps := np.flatnonzero(steps > 1.5 * usual)):
+        gaps = np.flatnonzero(steps > GAP_STEPS * np.nanmedian(steps))
+        if len(gaps):
             first = self.spell(self.clock[self.order[gaps[:1]]])[0]
             log.warning(
                 f"The series has {len(gaps):,} gap(s), the first after {first}. Windows count rows, so they reach"
@@ -84,14 +92,18 @@ class Timeline:
 
     def last_known(self, rows: Array, values: Array, otherwise: float) -> Array:
         past = values[self.history(rows)]  # (windows, length)
-        latest = past[np.arange(len(past)), -1 - np.argmax(~np.isnan(past[:, ::-1]), axis=1)]
+        steps_back = np.argmax(~np.isnan(past[:, ::-1]), axis=1)
+        latest = past[np.arange(len(past)), -1 - steps_back]
         return np.nan_to_num(latest, nan=otherwise)
 
     def next_windows(self, labelled: Array, label: str) -> NextWindows:
         length = self.window.length
         horizon = self.window.horizon
-        histories, futures, times = [], [], []
-        for rows in np.split(self.order, np.flatnonzero(np.diff(self.series[self.order])) + 1):
+        histories = []
+        futures = []
+        times = []
+        series_starts = np.flatnonzero(np.diff(self.series[self.order])) + 1
+        for rows in np.split(self.order, series_starts):
             end = int(np.flatnonzero(labelled[rows]).max(initial=-1)) + 1
             future = rows[end : end + horizon]
             which = f"{label}: the series of row {rows[0]}" if self.window.series else f"{label}: the series"
@@ -104,25 +116,35 @@ class Timeline:
                 )
             histories.append(rows[end - length : end])
             futures.append(np.resize(future, horizon) if len(future) else np.zeros(horizon, int))
-            times.append(self.clock[future] if len(future) == horizon else self._continue(self.clock[rows[:end]]))
+            if len(future) == horizon:
+                times.append(self.clock[future])
+            else:
+                times.append(self._next_times(self.clock[rows[:end]]))
         return NextWindows(np.array(histories), np.array(futures), np.array(times))
 
-    def _continue(self, times: Array) -> Array:
-        count = np.arange(1, self.window.horizon + 1)
-        usual_step = DAY if self.dated else 1
-        step = np.median(np.diff(times)) if len(times) > 1 else usual_step
-        if self.dated and step >= DAY and len(times) > 2:
+    def _next_times(self, times: Array) -> Array:
+        """The times of a forecast's steps, in the rhythm of these."""
+        horizon = self.window.horizon
+        default_step = DAY if self.dated else 1
+        step = np.median(np.diff(times)) if len(times) > 1 else default_step
+        if self.dated and step >= DAY and len(times) > 2:  # months, quarters and working days differ in length
             import pandas as pd
 
-            stamps = pd.to_datetime(times[-30:], unit="s")  # months, quarters and working days differ in length
-            months = pd.DateOffset(months=round(step / DAY / 30.44)) if step >= 28 * DAY else None
-            if frequency := pd.infer_freq(stamps) or months:
-                coming = pd.date_range(stamps[-1], periods=len(count) + 1, freq=frequency)[1:]
+            stamps = pd.to_datetime(times[-RECENT_TIMES:], unit="s")
+            frequency = pd.infer_freq(stamps)
+            if not frequency and step >= SHORTEST_MONTH:
+                frequency = pd.DateOffset(months=round(step / DAY / DAYS_IN_MONTH))
+            if frequency:
+                coming = pd.date_range(stamps[-1], periods=horizon + 1, freq=frequency)[1:]
                 return coming.as_unit("s").asi8.astype(float)
-        return times[-1] + step * count
+        return times[-1] + step * np.arange(1, horizon + 1)
 
-    def spell(self, times: Array) -> Any:
+    def spell(self, times: Array) -> Array:
+        """The times as a user would write them: numbers, days, or days with a time of day."""
         if not self.dated:
-            return times.astype(np.int64) if not (self.times % 1).any() else times
+            has_fractions = (self.times % 1).any()
+            return times if has_fractions else times.astype(np.int64)
+        has_time_of_day = (self.clock % DAY).any()
         stamps = np.round(times).astype(np.int64).astype("datetime64[s]")
-        return np.char.replace(np.datetime_as_string(stamps, "s" if (self.clock % DAY).any() else "D"), "T", " ")
+        written = np.datetime_as_string(stamps, "s" if has_time_of_day else "D")
+        return np.char.replace(written, "T", " ")
