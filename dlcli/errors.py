@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 SKIP_ADVICE = "To leave out the files that cannot be read, set data.read.damaged: skip (new data: --read damaged=skip)."
+SIGNAL_STATUS = 128  # shells add the number of the signal that ended a process to this
 
 
 class DlcliError(Exception):
@@ -33,7 +34,7 @@ class Stopped(BaseException):
 
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
-        self.status = 128 + signal
+        self.status = SIGNAL_STATUS + signal
 
 
 class Problems:
@@ -65,11 +66,16 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The likely fix for a word that is none of the choices."""
-    folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(word).casefold(), folded):
-        swapped = [choice for choice in close if sorted(choice) == sorted(str(word).casefold())]
-        return f"Did you mean '{folded[(swapped or close)[0]]}'?"
-    return f"Choose from: {listing(folded.values())}." if folded else ""
+    typed = str(word).casefold()
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if not by_folded:
+        return ""
+    close = difflib.get_close_matches(typed, by_folded)
+    if not close:
+        return f"Choose from: {listing(by_folded.values())}."
+    same_letters = [choice for choice in close if sorted(choice) == sorted(typed)]
+    best = (same_letters or close)[0]
+    return f"Did you mean '{by_folded[best]}'?"
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -9,7 +9,9 @@ from dlcli.errors import InputError
 from dlcli.events import log
 
 NOISE = 32  # JPEG moves a pixel less than this from black or white
+WHITE = 255
 PATCH = 3  # a class fills squares of this side, and a blurred edge does not
+MAX_FILLED_SHARE = 0.1  # of the grey pixels, in masks whose only greys are blurred edges
 
 
 def is_blurred(column: Column, masks: Array) -> bool:
@@ -18,8 +20,9 @@ def is_blurred(column: Column, masks: Array) -> bool:
     if len(codes) <= 2 or min(masks.shape[1:]) < PATCH:
         return False
     is_jpeg = "JPEG" in image_files.each(column, lambda image: image.format)
-    is_grey = (masks >= NOISE) & (masks <= 255 - NOISE)
-    is_black_and_white = (codes[0], codes[-1]) == (0, 255) and _inside(is_grey).sum() <= is_grey.sum() / 10
+    is_grey = (masks >= NOISE) & (masks <= WHITE - NOISE)
+    has_both = codes[0] == 0 and codes[-1] == WHITE
+    is_black_and_white = has_both and _inside(is_grey).sum() <= MAX_FILLED_SHARE * is_grey.sum()
     if is_jpeg and not is_black_and_white:
         raise InputError(
             f"The masks in '{column.name}' are JPEG files, which blur their classes into {len(codes):,} values. Save"

@@ -40,7 +40,7 @@ def find_codes(
     """The columns among `numbers` that are codes, by the reason for thinking so."""
     judged = subsample(training, JUDGED_ROWS)
     few = table.select(subsample(training, FIRST_LOOK_ROWS))
-    whole = [name for name in numbers if not (few.map(name, lambda column: parse_numbers(column)[0]) % 1 > 0).any()]
+    whole = [name for name in numbers if not _has_fractions(few, name)]
 
     def values(name: str) -> Array:
         return np.concatenate([parse_numbers(column)[0] for column in table.column(name, judged)])
@@ -56,6 +56,11 @@ def find_codes(
                 by_effect.append(name)
     reasons = {"by name": by_name, "each value has its own effect on the target": by_effect}
     return {reason: names for reason, names in reasons.items() if names}
+
+
+def _has_fractions(table: Table, name: str) -> bool:
+    values = table.map(name, lambda column: parse_numbers(column)[0])
+    return bool((values % 1 > 0).any())
 
 
 def _are_codes(values: Array) -> bool:

@@ -13,6 +13,10 @@ from dlcli.data.table import Array, Column
 FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
 BLOCK_CELLS = 4_000_000
 BLOCK_ROWS = 65_536  # so that temporary arrays stay small
+# SplitMix64's constants.
+_INCREMENT = 0x9E3779B97F4A7C15
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))  # a shift and a factor
+_LAST_SHIFT = 31
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -20,11 +24,11 @@ def salted(hashes: Array, salt: int) -> Array:
     """SplitMix64's finaliser, so that a sum of these depends on which column each came from."""
     mixed = hashes.astype(np.uint64)
     for block in np.array_split(mixed, len(mixed) // BLOCK_ROWS + 1):  # each is a view, changed in place
-        block += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        block += np.uint64((salt + 1) * _INCREMENT % 2**64)
+        for shift, factor in _ROUNDS:
             block ^= block >> np.uint64(shift)
             block *= np.uint64(factor)
-        block ^= block >> np.uint64(31)
+        block ^= block >> np.uint64(_LAST_SHIFT)
     return mixed
 
 
@@ -40,7 +44,8 @@ def hash_numbers(values: Array) -> Array:
 def hash_words(column: Column, plain: Callable[[str], str]) -> Array:
     words, rows = column.distinct()
     missing = {*MISSING, *column.origin.missing}
-    return np.array([0 if word in missing else digest(plain(word).encode()) for word in words], np.uint64)[rows]
+    hashes = [0 if word in missing else digest(plain(word).encode()) for word in words]
+    return np.array(hashes, np.uint64)[rows]
 
 
 def plain_word(word: str) -> str:

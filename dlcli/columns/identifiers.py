@@ -22,6 +22,12 @@ _QUANTITY_NAME = re.compile(  # of a name in snake case
 )
 _ORDINAL_NAME = re.compile("(.*_)?(n|num|rank)")
 MIN_UNIQUE_ROWS = 20  # fewer could all differ by chance
+UNIQUE_NAMES_SHARE = 0.95
+UNIQUE_NUMBERS_SHARE = 0.99
+# An index that was reset repeats after a concat. So it is enough that this share of it differs, or that this one rises.
+RESET_DISTINCT_SHARE = 0.25
+RESET_RISING_SHARE = 0.7
+MAX_IDS_A_ROW = 10  # ids skip some numbers, but not many
 
 
 def is_saved_index(name: str, header: list[str]) -> bool:
@@ -32,10 +38,11 @@ def are_row_names(sample: Sample, header: list[str]) -> bool:
     """Whether nearly every row has a word of its own."""
     cells = sample.filled_cells
     are_enough = len(cells) >= MIN_UNIQUE_ROWS or is_saved_index(sample.first.name, header)
-    return are_enough and len(set(cells)) > 0.95 * len(cells)
+    return are_enough and len(set(cells)) > UNIQUE_NAMES_SHARE * len(cells)
 
 
 def are_row_numbers(sample: Sample, header: list[str], sorted_by: str | None) -> bool:
+    """Whether they only number the rows. `sorted_by` is what the target's strata are, if they order the file."""
     pieces = sample.pieces
     name = sample.first.name
     if is_saved_index(name, header):
@@ -45,9 +52,9 @@ def are_row_numbers(sample: Sample, header: list[str], sorted_by: str | None) ->
         return False
     distinct_share = len(np.unique(values)) / len(values)
     rising_share = np.mean(np.diff(values) > 0)
-    if _RESET_INDEX.fullmatch(name) and (distinct_share > 0.25 or rising_share > 0.7):  # it repeats after concat
+    if _RESET_INDEX.fullmatch(name) and (distinct_share > RESET_DISTINCT_SHARE or rising_share > RESET_RISING_SHARE):
         return True
-    if distinct_share < 0.99:
+    if distinct_share < UNIQUE_NUMBERS_SHARE:
         return False
     if _ID_NAME.fullmatch(name):
         return True
@@ -57,7 +64,8 @@ def are_row_numbers(sample: Sample, header: list[str], sorted_by: str | None) ->
         return True
     if len(values) < MIN_UNIQUE_ROWS:
         return False
-    if name == "column_1" and values.min() >= 0 and values.max() < 10 * pieces[0].rows[-1]:  # there is no header
+    has_no_header = name == "column_1"
+    if has_no_header and values.min() >= 0 and values.max() < MAX_IDS_A_ROW * pieces[0].rows[-1]:
         return True
     if is_named_as_quantity(name) and not _ORDINAL_NAME.fullmatch(snake_case(name)):
         return False  # such as an age or a year that the file is sorted by

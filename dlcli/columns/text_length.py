@@ -1,6 +1,7 @@
 """How many tokens of each text a model reads, where the config does not say."""
 
 import json
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ COVERED_SHARE = 0.99  # padding every row to the very longest would slow trainin
 SHORT = 256  # tokens; texts up to this length are never cut to save memory
 HEADROOM = 1.1  # for long texts, since new ones can be a little longer than any in training
 LONGEST = 32_768
+MULTIPLE = 8  # of which every default length is one, since matrix kernels are fastest so
 MOST_TOKENS = 1 << 26  # in all the training rows: 256 MB of ids. It also bounds a batch, which grows with the rows
 LONGEST_FOR_ATTENTION = 1024  # its memory grows with the square of the length
 LONGEST_FOR_RECURRENCE = 2048  # its steps run one after another
@@ -38,7 +40,8 @@ def default_length(lengths: list[int], limit: int) -> int:
     length = int(np.quantile(lengths, COVERED_SHARE))
     if length > SHORT:
         length = min(int(HEADROOM * max(lengths)), 2 * length)
-    return min(max(-(-length // 8) * 8, 8), limit)
+    rounded = MULTIPLE * max(math.ceil(length / MULTIPLE), 1)
+    return min(rounded, limit)
 
 
 def _position_limit(preset: str) -> int | None:
@@ -48,7 +51,8 @@ def _position_limit(preset: str) -> int | None:
     except (OSError, ValueError):  # loading the backbone will name the fault
         return None
     if "max_position_embeddings" in config:
-        return config["max_position_embeddings"] - (2 if config.get("model_type") in OFFSET_FAMILIES else 0)
+        reserved = 2 if config.get("model_type") in OFFSET_FAMILIES else 0
+        return config["max_position_embeddings"] - reserved
     return config.get("n_positions") or config.get("config", {}).get("max_sequence_length")
 
 

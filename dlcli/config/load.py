@@ -20,6 +20,8 @@ Overrides = Sequence[str] | Mapping[str, Any] | None
 
 CODE_FILE = re.compile(r"(.+\.py):(\w+)")
 _PATHS = {("data", "path"), ("data", "split", "validation"), ("data", "split", "test")}
+_MAYBE_PATHS = ("init_from", "preset", "tokenizer")  # these may also be a run's name, or a preset's
+MAX_NAME = 100  # letters that a config takes from its file's name
 
 
 def load_config(source: Source, overrides: Overrides = None, standalone: bool = False) -> Config:
@@ -34,7 +36,7 @@ def load_config(source: Source, overrides: Overrides = None, standalone: bool = 
         own_name = isinstance(node.value, dict) and "name" in node.value
         root = extended(node, (path.resolve(),))
         if not own_name:
-            root.value["name"] = Node(path.stem[:100], root.place)
+            root.value["name"] = Node(path.stem[:MAX_NAME], root.place)
     return _validated(root, overrides)
 
 
@@ -53,14 +55,12 @@ def from_root(root: Node) -> Config:
 
 def read_options(options: Overrides) -> Read:
     """`data.read` keys that stand alone, for new data."""
-    stated = (
-        {f"data.read.{key}": value for key, value in options.items()}
-        if isinstance(options, Mapping)
-        else [f"data.read.{text}" for text in options or ()]
-    )
-    data = load_config({"data": {"path": "."}}, stated).data
-    assert data
-    return data.read
+    overrides: Overrides
+    if isinstance(options, Mapping):
+        overrides = {f"data.read.{key}": value for key, value in options.items()}
+    else:
+        overrides = [f"data.read.{text}" for text in options or ()]
+    return load_config({"data": {"path": "."}}, overrides).require_data().read
 
 
 def written_out(config: Config) -> dict[str, Any]:
@@ -91,7 +91,9 @@ def _validated(root: Node, overrides: Overrides) -> Config:
 def _override_nodes(overrides: Overrides) -> list[tuple[str, Node]]:
     if isinstance(overrides, Mapping):
         return [(key, document.wrap(value, Place(f"override '{key}'", Path.cwd()))) for key, value in overrides.items()]
-    return [parse_override(text) for text in ([overrides] if isinstance(overrides, str) else overrides or [])]
+    if isinstance(overrides, str):
+        return [parse_override(overrides)]
+    return [parse_override(text) for text in overrides or ()]
 
 
 def _anchored(node: Node, key: Key) -> Node:
@@ -103,12 +105,20 @@ def _anchored(node: Node, key: Key) -> Node:
     text = node.value
     if not isinstance(text, str) or not text or "://" in text or text.startswith("builtin:"):
         return node
-    if key[0] not in ("data", "name") and (code := CODE_FILE.fullmatch(text)):
-        return Node(f"{_absolute(code[1], node.place)}:{code[2]}", node.place)
-    maybe_path = key[-1] in ("init_from", "preset", "tokenizer") and os.path.exists(_absolute(text, node.place))  # noqa: PTH110
+    code = CODE_FILE.fullmatch(text)
+    if code and key[0] not in ("data", "name"):
+        file, name = code.groups()
+        return Node(f"{_absolute(file, node.place)}:{name}", node.place)
+    if _is_path(text, key, node.place):
+        return Node(_absolute(text, node.place), node.place)
+    return node
+
+
+def _is_path(text: str, key: Key, place: Place) -> bool:
+    if key[-1] in _MAYBE_PATHS:
+        return os.path.exists(_absolute(text, place))  # noqa: PTH110
     is_folder = key[:2] == ("data", "columns") and key[3:] == ("folder",)
-    is_path = (key in _PATHS or is_folder) and isinstance(document.scalar(text), str)
-    return Node(_absolute(text, node.place), node.place) if is_path or maybe_path else node
+    return (key in _PATHS or is_folder) and isinstance(document.scalar(text), str)
 
 
 def _absolute(text: str, place: Place) -> str:

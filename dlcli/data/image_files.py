@@ -19,6 +19,11 @@ from dlcli.machine import usable_cpus
 
 CACHED_FROM = 100  # files
 PIXELS_AT_ONCE = 60_000_000  # in one process; each takes about 8 bytes while it is decoded
+PARALLEL_FROM = 4  # files
+FILES_A_TASK = 16  # so that the threads seldom wait for the pool
+LISTED_ERRORS = 10
+EXIF_ORIENTATION = 0x0112
+QUARTER_TURNS = (5, 6, 7, 8)  # the orientations that swap width and height
 Source = Path | bytes
 
 
@@ -59,7 +64,9 @@ def source(column: Column, index: int, cell: Any) -> Source:
     if folder is None or "://" in str(cell):
         raise column.error(index, "expected the image itself; this path or URL is not read.")
     path = folder / str(cell)
-    return path if "\\" not in str(cell) or path.exists() else folder / cell.replace("\\", "/")
+    if "\\" in str(cell) and not path.exists():  # it was written on Windows
+        return folder / cell.replace("\\", "/")
+    return path
 
 
 def sources(column: Column) -> list[Source]:
@@ -83,11 +90,12 @@ def attempts(column: Column, convert: Callable[[Any], Any], step: int = 1) -> li
             return column.error(index, f"cannot read {name}: {getattr(cause, 'strerror', None) or cause}.")
 
     items = list(enumerate(column.scalars().to_pylist()))[::step]
-    if len(items) < 4:
+    if len(items) < PARALLEL_FROM:
         return list(map(load, items))
-    groups = [items[start : start + 16] for start in range(0, len(items), 16)]
+    groups = [items[start : start + FILES_A_TASK] for start in range(0, len(items), FILES_A_TASK)]
     with ThreadPoolExecutor(usable_cpus()) as pool:
-        return [result for group in pool.map(lambda group: list(map(load, group)), groups) for result in group]
+        loaded = pool.map(lambda group: list(map(load, group)), groups)
+        return [result for group in loaded for result in group]
 
 
 def each(column: Column, convert: Callable[[Any], Any], step: int = 1) -> list[Any]:
@@ -98,18 +106,27 @@ def each(column: Column, convert: Callable[[Any], Any], step: int = 1) -> list[A
 
 
 def raise_unreadable(column: Column, errors: list[CellError]) -> None:
-    if errors and column.origin.folder is None:  # a request
+    if not errors:
+        return
+    if column.origin.folder is None:  # a request
         raise errors[0]
-    if errors:
-        more = [f"... and {len(errors) - 10:,} more files."] if len(errors) > 10 else []
-        raise InputError(*map(str, errors[:10]), *more, SKIP_ADVICE)
+    lines = [str(error) for error in errors[:LISTED_ERRORS]]
+    if len(errors) > LISTED_ERRORS:
+        lines.append(f"... and {len(errors) - LISTED_ERRORS:,} more files.")
+    raise InputError(*lines, SKIP_ADVICE)
 
 
 def decoded(column: Column, convert: Callable[[Any], Array], settings: object) -> Array:
+    """The pixels of all the images. Those of many files are cached, by the `settings` that `convert` follows."""
+
+    def decode() -> Array:
+        return np.stack(each(column, convert))
+
     stamps = _stamps(column) if len(column) >= CACHED_FROM else None
     if not stamps:
-        return np.stack(each(column, convert))
-    return np.load(cache.entry((settings, stamps), ".npy", lambda path: np.save(path, np.stack(each(column, convert)))))
+        return decode()
+    cached = cache.entry((settings, stamps), ".npy", lambda path: np.save(path, decode()))
+    return np.load(cached)
 
 
 def _stamps(column: Column) -> list[tuple[Any, ...]] | None:
@@ -125,7 +142,7 @@ def _stamps(column: Column) -> list[tuple[Any, ...]] | None:
 
 def upright_size(image: Any) -> tuple[int, int]:
     """(height, width) once the EXIF orientation is applied."""
-    turned = image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
+    turned = image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
     return (image.width, image.height) if turned else (image.height, image.width)
 
 

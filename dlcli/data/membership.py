@@ -49,7 +49,9 @@ class Source:
 def _is_read(path: Path, source: Path) -> bool:
     if source.is_dir():
         return _is_in_folder(path, source)
-    return is_same(path, source) if source.exists() else _is_in_glob(path, source)
+    if source.exists():
+        return is_same(path, source)
+    return _is_in_glob(path, source)
 
 
 def _may_be_a_row(path: Path) -> bool:
@@ -133,6 +135,9 @@ def _columns(source: Source) -> Iterator[tuple[Path, set[str]]]:
     for chunk in sources.read(source.location, source.reading):
         if chunk.origin.is_folder or not chunk.origin.folder:
             return
-        for column in (chunk[name] for name in chunk.columns if not chunk[name].is_array):
+        for name in chunk.columns:
+            column = chunk[name]
+            if column.is_array:
+                continue
             if pa.types.is_string(column.values.type) or pa.types.is_integer(column.values.type):
                 yield chunk.origin.folder, set(column.distinct()[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ Array = NDArray[Any]
 Values = Any  # an Arrow array (a union, if its cells have several types), or a NumPy array with more than one axis
 Clues = Callable[[list[str]], set[Any]]  # what some cells show of a dialect, such as their decimal marks
 SPLITS = ("train", "validation", "test")
+QUOTED_LETTERS = 60  # of a cell, in an error
+MAX_ABSENT = 5  # the missing columns that an error names
 
 
 class CellError(InputError):
@@ -55,7 +57,9 @@ class Origin:
 
     def place(self, row: int) -> str:
         row -= self.first_row
-        return f"{self.label}, line {self.line_of(row)} (row {row})" if self.line_of else f"{self.label}, row {row}"
+        if self.line_of:
+            return f"{self.label}, line {self.line_of(row)} (row {row})"
+        return f"{self.label}, row {row}"
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,9 @@ class Column:
         return CellError(f"{self.origin.place(row)}, column '{self.name}': {message}", row, self.name)
 
     def cell(self, index: int | np.integer[Any]) -> str:
-        return repr(self.values[index].tolist() if self.is_array else self.values[int(index)].as_py())[:60]
+        """The cell as an error quotes it."""
+        value = self.values[index].tolist() if self.is_array else self.values[int(index)].as_py()
+        return repr(value)[:QUOTED_LETTERS]
 
     @property
     def is_nested(self) -> bool:
@@ -191,7 +197,7 @@ class Chunk:
 
     def require(self, names: Iterable[str]) -> None:
         if absent := [name for name in names if name not in self.columns]:
-            hints = {name: suggest(name, self.columns) for name in absent[:5]}
+            hints = {name: suggest(name, self.columns) for name in absent[:MAX_ABSENT]}
             raise InputError(*(f"{self.origin.label}: there is no column '{name}'. {hints[name]}" for name in hints))
 
     @property
@@ -220,42 +226,31 @@ class Chunk:
             return
         for start in range(0, len(self), size):
             part = slice(start, start + size)
-            yield replace(
-                self, columns={name: values[part] for name, values in self.columns.items()}, rows=self.rows[part]
-            )
+            columns = {name: values[part] for name, values in self.columns.items()}
+            yield replace(self, columns=columns, rows=self.rows[part])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
     """All the rows of a source. Past the memory budget they are mapped from disk."""
 
-    chunks: list[Chunk] = field(default_factory=list)
+    chunks: list[Chunk]
 
     @classmethod
     def collect(cls, chunks: Iterable[Chunk], budget: int) -> Self:
-        table = cls()
-        spilled: list[tuple[Chunk, int, int]] = []
+        kept = []
         with cache.scratch() as file, progress("Reading", None) as advance:
+            spill = _Spill(file)
             for chunk in chunks:
                 advance(len(chunk))
                 budget -= chunk.nbytes
-                if budget >= 0 and not spilled:
-                    table.chunks.append(chunk)
-                    continue
-                flat = {name: values for name, values in chunk.columns.items() if not isinstance(values, np.ndarray)}
-                batch, start = pa.record_batch(flat), file.tell()
-                with pa.ipc.new_stream(file, batch.schema) as writer:
-                    writer.write_batch(batch)
-                spilled.append((replace(chunk, columns=chunk.columns | dict.fromkeys(flat)), start, file.tell()))
-            if spilled:
-                file.flush()
-                mapped = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-                for chunk, start, stop in spilled:
-                    batch = pa.ipc.open_stream(mapped[start:stop]).read_next_batch()
-                    chunk.columns.update(zip(batch.schema.names, batch.columns, strict=True))
-                    table.chunks.append(chunk)
+                if budget >= 0:
+                    kept.append(chunk)
+                else:
+                    spill.write(chunk)
+            kept += spill.mapped_chunks()
         pa.default_memory_pool().release_unused()
-        return table
+        return cls(kept)
 
     def __len__(self) -> int:
         return sum(map(len, self.chunks))
@@ -291,21 +286,52 @@ class Table:
     def take(self, rows: Array, names: Iterable[str] | None = None) -> Chunk:
         """These rows, in this order."""
         wanted = list(self.names if names is None else names)
-        masks = [(span, chunk, (rows >= span.start) & (rows < span.stop)) for span, chunk in self.spans()]
-        parts = [
-            chunk.only(*[n for n in wanted if n in chunk.columns]).take(rows[mask] - span.start)
-            for span, chunk, mask in masks
-            if mask.any()
-        ]
+        parts = []
+        positions = []  # in `rows`, of each part's
+        for span, chunk in self.spans():
+            is_here = (rows >= span.start) & (rows < span.stop)
+            if is_here.any():
+                present = [name for name in wanted if name in chunk.columns]
+                parts.append(chunk.only(*present).take(rows[is_here] - span.start))
+                positions.append(np.flatnonzero(is_here))
         if len(parts) == 1:
             return parts[0]
         shared = [name for name in wanted if all(name in part.columns for part in parts)]
-        joined = {name: _joined([part.columns[name] for part in parts]) for name in shared}
-        places = np.argsort(np.concatenate([np.flatnonzero(mask) for _, _, mask in masks]))
-        return Chunk(joined, np.concatenate([part.rows for part in parts]), parts[0].origin).take(places)
+        columns = {name: _joined([part.columns[name] for part in parts]) for name in shared}
+        joined = Chunk(columns, np.concatenate([part.rows for part in parts]), parts[0].origin)
+        return joined.take(np.argsort(np.concatenate(positions)))
 
     def cell_error(self, name: str, row: int, message: str) -> CellError:
         return next(chunk[name].error(row - span.start, message) for span, chunk in self.spans() if row < span.stop)
+
+
+class _Spill:
+    """Moves the Arrow columns of chunks into a file, and then maps them from it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.written: list[tuple[Chunk, slice]] = []  # each with None for those columns, and their place in the file
+
+    def write(self, chunk: Chunk) -> None:
+        flat = {name: values for name, values in chunk.columns.items() if not isinstance(values, np.ndarray)}
+        batch = pa.record_batch(flat)
+        start = self.file.tell()
+        with pa.ipc.new_stream(self.file, batch.schema) as writer:
+            writer.write_batch(batch)
+        emptied = replace(chunk, columns=chunk.columns | dict.fromkeys(flat))
+        self.written.append((emptied, slice(start, self.file.tell())))
+
+    def mapped_chunks(self) -> list[Chunk]:
+        if not self.written:
+            return []
+        self.file.flush()
+        mapped = pa.py_buffer(mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ))
+        chunks = []
+        for chunk, place in self.written:
+            batch = pa.ipc.open_stream(mapped[place]).read_next_batch()
+            flat = dict(zip(batch.schema.names, batch.columns, strict=True))
+            chunks.append(replace(chunk, columns=chunk.columns | flat))
+        return chunks
 
 
 def _joined(parts: list[Values]) -> Values:

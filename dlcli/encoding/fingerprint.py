@@ -3,15 +3,15 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dlcli.data import image_files
 from dlcli.data.sources.files import Stamp, changed_error, stamp
 from dlcli.data.sources.reading import shown
-from dlcli.data.table import Chunk, Origin
+from dlcli.data.table import Chunk, Origin, Values
 from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError
 from dlcli.rundir.directory import RunDir
@@ -20,7 +20,9 @@ IMAGE_BYTES = 1 << 20  # of each image file, beside its size
 
 
 class Fingerprint:
-    """Tables bring the digests of the bytes that were read. Images are only read when they are encoded, so take the
+    """Adds up a digest of the chunks that it is shown.
+
+    Tables bring the digests of the bytes that were read. Images are only read when they are encoded, so take the
     fingerprint before that, and call `require_same_images` after it.
     """
 
@@ -41,18 +43,26 @@ class Fingerprint:
             self.sources.add(hash((origin.files, origin.digests)))
             self._add_files(origin)
         contents = [chunk[name].values for name in self.loaded if name in chunk.columns]
-        for values in contents if origin.files else chunk.columns.values():
-            self.digest.update(
-                values.tobytes() if isinstance(values, np.ndarray) else repr(values.to_pylist()).encode()
-            )
-        for name in () if origin.is_folder else self.opened:
-            if name in chunk.columns and not chunk[name].is_nested:
-                self._add_opened(chunk, name)
+        if not origin.files:  # there are no bytes but those of the cells
+            contents = list(chunk.columns.values())
+        for values in contents:
+            self._add_values(values)
+        if not origin.is_folder:  # a folder's images are its files
+            for name in self.opened:
+                if name in chunk.columns and not chunk[name].is_nested:
+                    self._add_opened(chunk, name)
         return chunk
+
+    def _add_values(self, values: Values) -> None:
+        if isinstance(values, np.ndarray):
+            self.digest.update(values.tobytes())
+        else:
+            self.digest.update(repr(values.to_pylist()).encode())
 
     def _add_files(self, origin: Origin) -> None:
         self.digest.update(repr(origin.split).encode())
-        for path, digest in zip(origin.files, origin.digests or map(self._image_digest, origin.files), strict=True):
+        digests = origin.digests or map(self._image_digest, origin.files)
+        for path, digest in zip(origin.files, digests, strict=True):
             if origin.is_folder:
                 self.digest.update((path.parent.name + path.name).encode(errors="replace"))
             self.digest.update(digest)
@@ -69,7 +79,7 @@ class Fingerprint:
                     self.digest.update(b"%d" % source.stat().st_size + file.read(IMAGE_BYTES))
 
     @contextmanager
-    def _open_image(self, path: Path) -> Iterator[Any]:
+    def _open_image(self, path: Path) -> Iterator[BufferedReader]:
         try:
             self.images.setdefault(path, stamp(path.stat()))
             with path.open("rb") as file:

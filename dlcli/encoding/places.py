@@ -27,8 +27,8 @@ def needed_places(encoding: Encoding, table: Table, assignment: Array) -> dict[s
 
 
 def _is_unique(table: Table, name: str) -> bool:
-    pieces = [chunk.columns.get(name) for chunk in table.chunks]
-    if not all(isinstance(piece, pa.Array) and piece.type == pieces[0].type for piece in pieces):  # type: ignore[union-attr]
+    pieces: list[Values] = [chunk.columns.get(name) for chunk in table.chunks]
+    if not all(isinstance(piece, pa.Array) and piece.type == pieces[0].type for piece in pieces):
         return False
     try:
         return pc.count_distinct(pa.chunked_array(pieces)).as_py() == len(table)
@@ -40,11 +40,13 @@ def place_columns(raw: Chunk, places: Sequence[str], row_name: str, taken: Colle
     """The row counts from 0 in its own file, as in error messages. Neither column takes a name in `taken`."""
     columns: dict[str, Values] = {}
     if ROW in places:
-        columns[_free(row_name, taken)] = np.asarray(raw.rows) - raw.origin.first_row
+        columns[_unused_name(row_name, taken)] = np.asarray(raw.rows) - raw.origin.first_row
     if FILE in places:
-        columns[_free(FILE, [*taken, *raw.columns])] = pa.repeat(raw.origin.label, len(raw))
+        columns[_unused_name(FILE, [*taken, *raw.columns])] = pa.repeat(raw.origin.label, len(raw))
     return columns
 
 
-def _free(name: str, taken: Collection[str]) -> str:
-    return _free(f"source_{name}", taken) if name in taken else name
+def _unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name = f"source_{name}"
+    return name

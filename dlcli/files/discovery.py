@@ -1,7 +1,6 @@
 """Finds the columns of a training table that name files of data."""
 
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -9,7 +8,7 @@ from dlcli.columns.infer import infer_type
 from dlcli.columns.sample import Sample
 from dlcli.config.schema import Data, Model
 from dlcli.data.sources.reading import shown
-from dlcli.data.table import Chunk, is_binary
+from dlcli.data.table import Chunk, Values, is_binary
 from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.files.folders import (
@@ -26,7 +25,9 @@ from dlcli.files.loading import sampled_cells
 from dlcli.files.locations import Files
 from dlcli.registry import COLUMN_TYPES
 
-_TELLING_WORDS = {"image", "img", "photo", "picture", "train", "text", "doc", "document", "array", "data", "file"}
+_DATA_WORDS = {"image", "img", "photo", "picture", "train", "text", "doc", "document", "array", "data", "file"}
+FIRST_CELLS = 5  # of each column, in the quick look
+MAX_SMALL_DIGITS = 6  # longer numbers do not fit a folder by chance
 
 
 def find_files(data: Data, model: Model | None, first: Chunk) -> dict[str, Files]:
@@ -36,8 +37,9 @@ def find_files(data: Data, model: Model | None, first: Chunk) -> dict[str, Files
     if origin.is_folder or not origin.files or origin.folder is None:
         return files
     beside = folders_beside(origin.folder.absolute())
-    apart = {*data.drop, *files, data.id, data.weight, data.split.column, data.split.group, *data.split.order_columns}
-    candidates = [name for name in first.columns if name not in apart]
+    split = data.split
+    excluded = {*data.drop, *files, data.id, data.weight, split.column, split.group, *split.order_columns}
+    candidates = [name for name in first.columns if name not in excluded]
     for column in candidates:
         if _could_name_files(first.columns[column], beside):
             files |= _named_by(data, first, column, beside)
@@ -46,6 +48,13 @@ def find_files(data: Data, model: Model | None, first: Chunk) -> dict[str, Files
             if each.kind not in (*first.columns, *data.drop):
                 files[each.kind] = each
     others = [name for name in candidates if name not in (*files, *data.target)]
+    return _used_files(data, model, first, files, others)
+
+
+def _used_files(
+    data: Data, model: Model | None, first: Chunk, files: dict[str, Files], others: list[str]
+) -> dict[str, Files]:
+    """Those of the files that the model will read. The log says which they are."""
     used = {}
     for name, each in files.items():
         which = f"the files in {shown(Path(each.folder))} that '{each.column}' names"
@@ -87,8 +96,9 @@ def _named_by(data: Data, first: Chunk, column: str, beside: list[Folder]) -> di
     cells = sampled_cells(first.columns[column])
     kind = _kind_by_suffix(cells)
     if kind and sum((base / cell).is_file() for cell in cells) >= NEARLY_ALL * len(cells):
-        is_plain = COLUMN_TYPES[kind].opens_files and column != data.id  # such a column reads whole paths by itself
-        return {} if is_plain else {column: _files(kind, column, base, first)}
+        if COLUMN_TYPES[kind].opens_files and column != data.id:
+            return {}  # such a column reads whole paths by itself
+        return {column: _files(kind, column, base, first)}
     if column in data.target and not (kind or stated_type):
         return {}
     folder = _folder_of(data, first, column, cells, beside)
@@ -108,15 +118,15 @@ def _kind_of_cells(first: Chunk, name: str) -> str | None:
     return _kind_by_suffix(sampled_cells(values)) if _is_string(values) else None
 
 
-def _is_string(values: Any) -> bool:
+def _is_string(values: Values) -> bool:
     return isinstance(values, pa.Array) and pa.types.is_string(values.type)
 
 
-def _could_name_files(values: Any, beside: list[Folder]) -> bool:
+def _could_name_files(values: Values, beside: list[Folder]) -> bool:
     """A quick look, since a table may have thousands of columns."""
     if beside:
         return isinstance(values, pa.Array) and not pa.types.is_floating(values.type)
-    first_cells = values[:5].drop_null().to_pylist() if _is_string(values) else []
+    first_cells = values[:FIRST_CELLS].drop_null().to_pylist() if _is_string(values) else []
     loaded = tuple(suffix for each in COLUMN_TYPES.values() if not each.opens_files for suffix in each.file_suffixes)
     return any(cell.lower().endswith(loaded) for cell in first_cells)
 
@@ -137,7 +147,8 @@ def _folder_of(data: Data, first: Chunk, column: str, cells: list[str], beside: 
     table = first.origin.files[0].stem
     base = first.origin.files[0].absolute().parent
     likely = [folder for folder in beside if folder.kind in kinds and _is_no_accident(folder, cells, table, len(first))]
-    best = best_folders(likely, cells, [column, table, "train", "image img photo picture"], base)
+    hints = [column, table, "train", "image img photo picture"]
+    best = best_folders(likely, cells, hints, base)
     if len(best) > 1:
         raise data.error(
             ("data",),
@@ -148,10 +159,10 @@ def _folder_of(data: Data, first: Chunk, column: str, cells: list[str], beside: 
 
 
 def _is_no_accident(folder: Folder, cells: list[str], table: str, rows: int) -> bool:
-    """Any column of small numbers fits any folder of numbered files."""
-    if not all(cell.isdecimal() and len(cell) < 7 for cell in cells):
+    """Values column of small numbers fits any folder of numbered files."""
+    if not all(cell.isdecimal() and len(cell) <= MAX_SMALL_DIGITS for cell in cells):
         return True
-    is_named_for_it = not words_in(*folder.path.parts[-1:]).isdisjoint(_TELLING_WORDS | words_in(table))
+    is_named_for_it = not words_in(*folder.path.parts[-1:]).isdisjoint(_DATA_WORDS | words_in(table))
     are_ids = len(set(cells)) >= NEARLY_ALL * len(cells)
     return are_ids and (is_named_for_it or rows >= NEARLY_ALL * len(folder.files))
 

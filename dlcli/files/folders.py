@@ -14,9 +14,11 @@ from dlcli.data.sources.selection import is_visible
 from dlcli.registry import COLUMN_TYPES
 
 MAX_FOLDERS = 200  # that are looked into; a table may lie in a home folder
+MAX_SUBFOLDERS = 10 * MAX_FOLDERS  # of one folder of files, such as one for each class
 FIRST_ENTRIES = 50  # that show what kind of files a folder holds
 FIRST_CELLS = 25  # a folder with none of their files needs no closer look
 NEARLY_ALL = 0.9
+MIN_KIND_SHARE = 0.25  # of the files of a folder's commonest kind; fewer are extras, such as a README.txt
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class Folder:
     @cached_property
     def _by_number(self) -> dict[str, list[Path]]:
         numbers: dict[str, list[Path]] = {}
-        for file in (file for file in self.files if file.stem.isdecimal()):
-            numbers.setdefault(without_zeros(file.stem), []).append(file)
+        for file in self.files:
+            if file.stem.isdecimal():
+                numbers.setdefault(without_zeros(file.stem), []).append(file)
         return numbers
 
 
@@ -60,7 +63,7 @@ def file_suffixes() -> dict[str, tuple[str, ...]]:
 
 
 def open_folder(path: Path, kind: str) -> Folder:
-    holders = [path] if kind in _kinds_in(path) else list(islice(_folders_in(path), 10 * MAX_FOLDERS))
+    holders = [path] if kind in _kinds_in(path) else list(islice(_folders_in(path), MAX_SUBFOLDERS))
     return _listed(path, kind, tuple((holder, holder.stat().st_mtime_ns) for holder in holders))
 
 
@@ -119,4 +122,4 @@ def _folders_in(path: Path) -> Iterator[Path]:
 def _kinds_in(path: Path) -> list[str]:
     names = [entry.name.lower() for entry in islice(_entries(path), FIRST_ENTRIES)]
     counts = {kind: sum(name.endswith(suffixes) for name in names) for kind, suffixes in file_suffixes().items()}
-    return [kind for kind, count in counts.items() if count and 4 * count >= max(counts.values())]
+    return [kind for kind, count in counts.items() if count and count >= MIN_KIND_SHARE * max(counts.values())]

@@ -10,7 +10,7 @@ import numpy as np
 from dlcli.data import image_files
 from dlcli.data.sources.reading import shown
 from dlcli.data.sources.typed import from_objects
-from dlcli.data.table import CellError, Chunk, Column, Origin, is_binary
+from dlcli.data.table import CellError, Chunk, Column, Origin, Values, is_binary
 from dlcli.errors import InputError, listing
 from dlcli.events import log
 from dlcli.files.folders import Folder
@@ -19,6 +19,7 @@ from dlcli.registry import COLUMN_TYPES
 
 SAMPLED_CELLS = 200
 LISTED_FILES = 20
+NAME_LIMIT = 250  # letters; file systems allow little more
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ class Loader:
 
     def attempts(self, column: Column) -> list[Any]:
         """Each cell's content, or the CellError that says why it has none."""
+        load_file = COLUMN_TYPES[self.column_type].load_file
         contents: list[Any] = []
         for index, cell in enumerate(column.texts().to_pylist()):
             try:
-                contents.append(cell and COLUMN_TYPES[self.column_type].load_file(self._path(cell, column.origin)))
+                contents.append(load_file(self._path(cell, column.origin)) if cell else cell)
             except (OSError, ValueError, EOFError) as error:
                 cause = getattr(error, "strerror", None) or error
                 contents.append(column.error(index, f"cannot read {cell}: {cause}."))
@@ -59,14 +61,14 @@ class Loader:
         return paths[0]
 
 
-def sampled_cells(values: Any) -> list[str]:
+def sampled_cells(values: Values) -> list[str]:
     """Some of the cells, if they could be names or ids."""
     if isinstance(values, np.ndarray) or is_binary(values):
         return []
     some = values.take(np.arange(0, len(values), len(values) // SAMPLED_CELLS + 1))
     column = Column("", some, range(len(some)), Origin(""))
     cells = [] if column.is_nested else column.texts().drop_null().to_pylist()
-    return [cell for cell in cells if len(cell) < 250 and cell[0] != "[" and "\0" not in cell]
+    return [cell for cell in cells if len(cell) < NAME_LIMIT and cell[0] != "[" and "\0" not in cell]
 
 
 def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[Chunk]:
@@ -78,13 +80,20 @@ def with_files(chunks: Iterable[Chunk], files: Mapping[str, Files]) -> Iterator[
             yield chunk
             continue
         named = {name: each for name, each in files.items() if name in chunk.columns or each.column in chunk.columns}
-        columns = chunk.columns | {name: chunk.columns[named[name].column] for name in named.keys() - chunk.columns}
+        added = {name: chunk.columns[named[name].column] for name in named.keys() - chunk.columns}
+        columns = chunk.columns | added
         if origin.files not in loaders:
-            samples = {name: cells for name in named if (cells := sampled_cells(columns[name]))}
-            loaders[origin.files] = {
-                name: Loader(named[name], folder_for(named[name], origin, cells)) for name, cells in samples.items()
-            }
+            loaders[origin.files] = _loaders(named, columns, origin)
         yield replace(chunk, columns=columns, origin=replace(origin, loaders=loaders[origin.files]))
+
+
+def _loaders(files: Mapping[str, Files], columns: Mapping[str, Values], origin: Origin) -> dict[str, Loader]:
+    """One for each of those columns whose cells could be names or ids."""
+    loaders = {}
+    for name, each in files.items():
+        if cells := sampled_cells(columns[name]):
+            loaders[name] = Loader(each, folder_for(each, origin, cells))
+    return loaders
 
 
 def without_damaged(chunks: Iterable[Chunk], columns: Mapping[str, str]) -> Iterator[Chunk]:
@@ -102,12 +111,13 @@ def without_damaged(chunks: Iterable[Chunk], columns: Mapping[str, str]) -> Iter
         if len(kept):
             is_empty = False
             yield kept
+    lines = [str(error) for error in errors[:LISTED_FILES]]
     if is_empty:
-        raise InputError("None of the files can be read.", *map(str, errors[:LISTED_FILES]))
+        raise InputError("None of the files can be read.", *lines)
+    if len(errors) > LISTED_FILES:
+        lines.append(f"... and {len(errors) - LISTED_FILES:,} more")
     if errors:
-        lines = [str(error) for error in errors[:LISTED_FILES]]
-        more = [f"... and {len(errors) - LISTED_FILES:,} more"] if len(errors) > LISTED_FILES else []
-        log.warning("\n".join([f"Left out {len(errors):,} file(s) that cannot be read:", *lines, *more]))
+        log.warning("\n".join([f"Left out {len(errors):,} file(s) that cannot be read:", *lines]))
 
 
 def _damage(chunk: Chunk, name: str, type_name: str) -> list[CellError]:

@@ -58,8 +58,12 @@ def folder_for(files: Files, origin: Origin, cells: list[str]) -> Folder:
             f"{origin.label}: the files that '{files.column}' names could be those in"
             f" {listing(shown(folder.path) for folder in candidates)}. {_FIX}"
         )
-    folder = candidates[0] if candidates else trained
-    words = words_of_path(folder.path, table.parent) if candidates else trained_words
+    if candidates:
+        folder = candidates[0]
+        words = words_of_path(folder.path, table.parent)
+    else:
+        folder = trained
+        words = trained_words
     if own_words & TEST_WORDS and files.are_all_used and words == trained_words and "train" in words:
         raise InputError(
             f"{origin.label}: the files that '{files.column}' names are not beside it. Those in {shown(folder.path)}"
@@ -81,5 +85,7 @@ def _candidates(kind: str, names: list[str], base: Path, own_words: set[str], tr
 
 def _is_twin(other: Folder, folder: Folder, base: Path) -> bool:
     """Whether it holds the same rows in another form, as masks/ does beside images/."""
-    splits = [words_of_path(each.path, base) & {"train", *TEST_WORDS} for each in (other, folder)]
-    return splits[0] == splits[1] and {file.stem for file in other.files} == {file.stem for file in folder.files}
+    split_words = {"train", *TEST_WORDS}
+    if words_of_path(other.path, base) & split_words != words_of_path(folder.path, base) & split_words:
+        return False
+    return {file.stem for file in other.files} == {file.stem for file in folder.files}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dlcli.columns.whole_numbers import CLASSES, QUANTITY, Hint, TargetHints
 from dlcli.config.merge import fold
-from dlcli.config.schema import Config, Model
+from dlcli.config.schema import Config, Layer, Model
 
 _CLASS_LOSS = re.compile("crossentropy|hinge|^(bce|cce|scce|kld|kldivergence|dice|tversky)$")
 _NUMBER_LOSS = re.compile("^(mean(squared|absolute).*|mse|mae|mape|msle|huber|logcosh|poisson)$")
@@ -40,20 +40,20 @@ def model_hints(config: Config, targets: list[str]) -> ModelHints:
     def hint(target: str, distinct: int) -> Hint:
         return Hint(_type_by_model(config, target, distinct), _type_by_metrics(config, target, distinct))
 
+    stated_model = config.model.model_dump() if config.model else {}
     return ModelHints(
         has_model=config.model is not None,
         targets={target: TargetHints(two_values=hint(target, 2), other=hint(target, 3)) for target in targets},
         embeddings=_readers(config.model, "embedding"),
         backbones=_readers(config.model, "pretrained"),
-        layer_types=frozenset(_layer_types(config.model.model_dump() if config.model else {})),
+        layer_types=frozenset(_layer_types(stated_model)),
     )
 
 
 def _type_by_model(config: Config, target: str, distinct: int) -> str | None:
     """Whether whole numbers are classes or a quantity, where the loss or the last layer says so."""
     loss, _ = config.loss_for(target)
-    layers = config.model.layers if config.model else []
-    last = next((layer for layer in layers if layer.target == target), layers[-1] if layers else None)
+    last = _output_layer(config.model, target)
     if loss and _CLASS_LOSS.search(fold(loss.type)):
         return CLASSES
     activation = fold(last.arguments.get("activation") or last.type) if last else ""
@@ -65,6 +65,13 @@ def _type_by_model(config: Config, target: str, distinct: int) -> str | None:
     if isinstance(units, int):
         return QUANTITY if units == 1 else CLASSES
     return None
+
+
+def _output_layer(model: Model | None, target: str) -> Layer | None:
+    """The layer that names the target, or else the last one."""
+    if not model or not model.layers:
+        return None
+    return next((layer for layer in model.layers if layer.target == target), model.layers[-1])
 
 
 def _type_by_metrics(config: Config, target: str, distinct: int) -> str | None:
@@ -89,9 +96,11 @@ def _metric_names(config: Config, target: str) -> list[str]:
     names = [] if is_shared else [spec.type for spec, _ in config.metrics_for(target)]
     aliases = [spec.arguments.get("name") for spec, _ in config.metrics_for(target)]
     prefix = f"{target}_" if _has_several_targets(config) else ""
-    for figure in (figure.removeprefix("val_") for figure in config.watched_figures()):
-        if figure.startswith(prefix) and figure.removeprefix(prefix) not in aliases:
-            names.append(figure.removeprefix(prefix))
+    for watched in config.watched_figures():
+        figure = watched.removeprefix("val_")
+        name = figure.removeprefix(prefix)
+        if figure.startswith(prefix) and name not in aliases:
+            names.append(name)
     return names
 
 
@@ -114,7 +123,8 @@ def _readers(model: Model | None, layer_type: str) -> dict[str | None, Reader]:
             source = input_of.get(layer.sources[0], layer.sources[0])
         place = place_of.get(layer.reuse, index) if layer.reuse else index
         block = model.blocks.get(model.layers[place].type)
-        for inner in block.layers if block else [model.layers[place]]:
+        inner_layers = block.layers if block else [model.layers[place]]
+        for inner in inner_layers:
             if fold(inner.type) == layer_type:
                 readers.setdefault(source, Reader(place, inner.arguments.get("preset")))
         input_of[layer.name] = source

@@ -61,9 +61,11 @@ def set_aside_unlabelled(data: Data, table: Table, task: Task, targets: Mapping[
         if not held.any() or not training.any():
             continue
         for target, hints in targets.items():
-            known = _known_labels(Sample(list(table.column(target, training))), data.column(target), task, hints)
+            sample = Sample(list(table.column(target, training)))
+            known = _known_labels(sample, data.column(target), task, hints)
             chunks = (chunk.where(held[span]) for span, chunk in table.spans() if held[span].any())
-            if not (why := why_unlabelled(known, chunks)):
+            why = why_unlabelled(known, chunks)
+            if not why:
                 continue
             label = next(chunk.origin.label for span, chunk in table.spans() if held[span].any())
             if isinstance(getattr(split, name), str):
@@ -79,9 +81,9 @@ def _known_labels(training: Sample, stated: ColumnConfig, task: Task, hints: Tar
     if COLUMN_TYPES[type_name].is_quantity:
         type_name = likely_type(training, bool(stated.type or task.target_type), hints)
     kinds = kinds_for(type_name)
-    return (
-        kinds[0].preview(Fitting(name, lambda: training.pieces, stated, is_target=True)) if kinds else RawLabels(name)
-    )
+    if not kinds:
+        return RawLabels(name)
+    return kinds[0].preview(Fitting(name, lambda: training.pieces, stated, is_target=True))
 
 
 def _blanked(chunk: Chunk, name: str, rows: Array) -> Chunk:
@@ -102,7 +104,9 @@ def require_labels(targets: list[Target], chunks: Iterator[Chunk]) -> Iterator[C
             yield chunk
 
     for target in targets:
-        if not target.source and (why := why_unlabelled(target.raw_labels, from_the_start())):
+        if target.source:  # an input to reconstruct needs no labels
+            continue
+        if why := why_unlabelled(target.raw_labels, from_the_start()):
             raise InputError(no_labels(read[0].origin.label, why))
     while read:
         yield read.pop(0)

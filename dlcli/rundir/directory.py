@@ -25,18 +25,31 @@ RUNS = Path("runs")
 # No file on Windows can have such a name.
 WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 REMOVAL_MARK = ".removed"  # a published NAME.removed takes NAME out of the run
+SLUG_LETTERS = 60
+CAUSE_LETTERS = 200  # of a parser's message, in ours
 
 
 def slug(name: str) -> str:
-    word = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60].rstrip(".") or "model"
-    return f"_{word}" if sys.platform == "win32" and WINDOWS_DEVICES.match(word) else word
+    """The name as any file system takes it."""
+    word = re.sub(r"[^\w.-]+", "-", name).strip(".-")
+    word = word[:SLUG_LETTERS].rstrip(".") or "model"
+    if sys.platform == "win32" and WINDOWS_DEVICES.match(word):
+        return f"_{word}"
+    return word
+
+
+def _new_paths(name: str) -> Iterator[Path]:
+    """Ever more names for a folder under runs/."""
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}"
+    yield RUNS / stamp
+    for number in itertools.count(2):
+        yield RUNS / f"{stamp}-{number}"
 
 
 def claim_folder(name: str, wanted: Path | None, marker: str) -> Path:
     """A new, empty folder that no other process gets. Creating `marker` inside it is the claim."""
-    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}"
-    numbered = (RUNS / (f"{stamp}-{number}" if number > 1 else stamp) for number in itertools.count(1))
-    for path in [wanted] if wanted else numbered:
+    candidates = [wanted] if wanted else _new_paths(name)
+    for path in candidates:
         try:
             path.mkdir(parents=True, exist_ok=True)
             if not any(path.iterdir()):
@@ -61,7 +74,8 @@ class JobDir(Generic[AnyRecord]):
 
     def __init__(self, path: Path) -> None:
         self.label = str(path)
-        self.path = path = path.absolute()
+        path = path.absolute()
+        self.path = path
         self.config = path / "config.yaml"
         self.record_file = path / "run.json"
         self.model = path / "model.keras"
@@ -109,7 +123,10 @@ class JobDir(Generic[AnyRecord]):
         return is_needed or real in [own.resolve() for own in self._own_paths()]
 
     def damaged(self, file: Path, cause: object) -> InputError:
-        reason = "is missing" if not file.exists() else f"cannot be read ({str(cause).splitlines()[0][:200]})"
+        reason = "is missing"
+        if file.exists():
+            first_line = str(cause).splitlines()[0]
+            reason = f"cannot be read ({first_line[:CAUSE_LETTERS]})"
         return InputError(f"The run {self} is damaged: {file.name} {reason}.")
 
     @contextmanager
@@ -186,7 +203,9 @@ class JobDir(Generic[AnyRecord]):
         """Hold the right to write. The system releases it when the process ends, however it ends."""
         from filelock import FileLock, Timeout
 
-        lock = self._held = self._held or FileLock(self._lock)  # one object, so that it can be taken twice
+        if self._held is None:  # one object, so that it can be taken twice
+            self._held = FileLock(self._lock)
+        lock = self._held
         try:
             lock.acquire(timeout=0.1)
         except Timeout:
@@ -222,15 +241,19 @@ class RunDir(JobDir[RunRecord]):
             return []
         with self.reading(self.history_file) as file:
             rows = csv.DictReader(file.read_text("utf-8").splitlines())
-            return [
-                {key: int(text) if key == "epoch" else float(text or "nan") for key, text in row.items()}
-                for row in rows
-            ]
+            return [{column: _history_value(column, text) for column, text in row.items()} for row in rows]
+
+
+def _history_value(column: str, text: str) -> float:
+    if column == "epoch":
+        return int(text)
+    return float(text or "nan")
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     write_text(path, text.getvalue())

@@ -43,9 +43,13 @@ def find_resumable(name: RunName) -> RunDir | FoldsDir:
     if run := _run_at(name):
         whole = _folds_at(Path(run.label).parent)
         is_fold = run.path.name.startswith("fold-")
-        return whole if whole and is_fold and not whole.is_finished() else run
-    if name is not None and (folds := _folds_at(Path(name).expanduser()) or _folds_at(RUNS / name)):
-        return folds
+        if whole and is_fold and not whole.is_finished():
+            return whole
+        return run
+    if name is not None:
+        folds = _folds_at(Path(name).expanduser()) or _folds_at(RUNS / name)
+        if folds:
+            return folds
     candidates: list[RunDir | FoldsDir] = [*all_runs(), *filter(None, map(_folds_at, RUNS.glob("*")))]
     return _latest(sorted(candidates, key=_last_started), name, finished=False)
 

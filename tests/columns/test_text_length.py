@@ -48,7 +48,8 @@ def test_a_text_that_just_fits_is_not_counted_as_cut():
         "'text' is cut in 10 of 40 rows (25.0%): the model reads only the first 4 tokens. To keep more, raise"
         " data.columns.text.max_length."
     ]
-    text, column = data.dataset.encoding.columns["text"], data.dataset.table.chunks[0]["text"]
+    text = data.dataset.encoding.columns["text"]
+    column = data.dataset.table.chunks[0]["text"]
     assert text.is_cut(column).sum() == text.is_cut(column, text.encode(column)).sum() == 10
 
 

@@ -62,5 +62,7 @@ def test_a_malformed_or_oversized_config_is_refused_with_the_reason(text, words)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_loads_as_windows_saves_it(encoding):
     Path("c.yaml").write_bytes("name: café\r\ndata: {path: 'in\\a.csv', target: Größe}\r\n".encode(encoding))
-    found = load_config("c.yaml")
-    assert (found.name, found.data.target, Path(found.data.path).parts[-2:]) == ("café", ["Größe"], ("in", "a.csv"))
+    loaded = load_config("c.yaml")
+    assert loaded.name == "café"
+    assert loaded.data.target == ["Größe"]
+    assert Path(loaded.data.path).parts[-2:] == ("in", "a.csv")

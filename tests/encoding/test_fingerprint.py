@@ -40,7 +40,8 @@ def digest_of(name):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_file_that_changes_after_it_was_read_keeps_its_fingerprint(name):
     WRITERS[name](people(60), name)
-    before, config = digest_of(name), load_config(stated(name))
+    before = digest_of(name)
+    config = load_config(stated(name))
     table = read_table(config)
     WRITERS[name](people(60)[::-1], name)
     assert pipeline.load_data(config, table).fingerprint == before != digest_of(name)

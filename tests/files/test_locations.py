@@ -19,7 +19,8 @@ def test_a_new_table_reads_its_own_folder_and_the_run_trains_again(cli, bare):
     save_table("train.csv", range(ROWS))
     save_table("test.csv", range(ROWS))
     run = dlcli.train({"data": {"path": "train.csv", "target": "y"}} | LINEAR, run_dir="run")
-    own, new = run.predict("train.csv"), run.predict("test.csv")
+    own = run.predict("train.csv")
+    new = run.predict("test.csv")
     assert new.id.tolist() == list(map(str, range(ROWS))) and len(run.predict()) == 6
     np.testing.assert_allclose(new.y_prob_light, own.y_prob_light[::-1], 1e-5)
     with pytest.raises(InputError, match="could be those in"):

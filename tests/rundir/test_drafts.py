@@ -54,7 +54,8 @@ def opened(copy):
 
 
 def test_a_killed_extension_leaves_the_old_run_or_the_new_one(job):
-    old, new = contents(job.first), contents(job.extended)
+    old = contents(job.first)
+    new = contents(job.extended)
     assert old.keys() - new.keys() == {"plots/importance.png"} and new.keys() >= RESULTS
     assert all(old[name] != new[name] for name in (*RESULTS, "encoders.json", "history.csv", "config.yaml"))
     states = [[old, new].index(contents(opened(copy))) for copy in job.kills]
@@ -73,7 +74,8 @@ def test_a_killed_first_finish_leaves_all_of_its_results_or_none(job):
 def test_resume_continues_a_killed_extension_exactly(job, bare, every):
     begun = next(index for index, copy in enumerate(job.kills) if copy.name.endswith("state.safetensors"))
     published = next(index for index, copy in enumerate(job.kills) if copy.name.endswith(".published"))
-    for index in range(begun, len(job.kills)) if every else (begun, begun + 5, published):
+    moments = range(begun, len(job.kills)) if every else (begun, begun + 5, published)
+    for index in moments:
         assert_same_model(dlcli.resume(opened(job.kills[index])), job.extended)
 
 
