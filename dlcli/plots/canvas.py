@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7f3c8d"]
 GREY = "#8a8f98"
 DPI = 110
+LABEL_LETTERS = 24
 DEFAULT_FONT = "DejaVu Sans"  # it comes with Matplotlib
 TITLE_INCHES = 0.32  # above each panel
 RIGHT_EDGE = 0.97  # of each panel's axes, as a share of its width
@@ -70,7 +71,7 @@ class Canvas:
         self.families, self.lacking = _choose_fonts(labels)
         self.png = b""
 
-    def label(self, text: str, number: int | None = None, width: int = 24) -> str:
+    def label(self, text: str, number: int | None = None, width: int = LABEL_LETTERS) -> str:
         """Shortened; or, where no font has its letters, its number in the report's table."""
         if self.lacking.intersection(map(ord, text)):
             if number is not None:

@@ -6,13 +6,14 @@ import numpy as np
 
 from dlcli.data.table import Array
 from dlcli.metrics.curves import at_least
-from dlcli.plots.canvas import GREY, drawing, legend
+from dlcli.plots.canvas import GREY, LABEL_LETTERS, TITLE_INCHES, drawing, legend
 
 MATRIX_CLASSES = 20
 MOST_CURVES = 6
 CURVE_POINTS = 300  # among the positive rows, and as many among the negative ones
 CALIBRATION_BINS = 10
 FIRST_WIDE_LETTER = "\u2e80"  # Chinese, Japanese and Korean letters take two places
+DARK_SHARE = 0.55  # from here on, a cell of the matrix is dark enough for white text
 
 
 class Curve(NamedTuple):
@@ -31,19 +32,23 @@ class Calibration(NamedTuple):
     y_label: str
 
 
+class _MatrixLayout(NamedTuple):
+    """The room for a confusion matrix and its labels, as `drawing` takes it."""
+
+    size: tuple[float, float]
+    margins: tuple[float, float]
+    is_slanted: bool  # the labels below it, where they would overlap
+
+
 def confusion(matrix: Array, classes: list[str]) -> bytes:
     mistakes = matrix.sum(0) + matrix.sum(1) - 2 * np.diag(matrix)
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MATRIX_CLASSES])
     counts = matrix[np.ix_(shown, shown)]
     shares = counts / np.maximum(matrix.sum(1, keepdims=True), 1)[shown]
-    longest = min(24, max(_places(classes[index]) for index in shown))
-    side = max(2.2, 0.36 * len(shown))  # this and the margins are in inches
-    is_slanted = longest * 0.08 > side / len(shown)
-    left = 0.55 + 0.075 * longest
-    bottom = 0.5 + 0.055 * longest if is_slanted else 0.5
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    layout = _matrix_layout([classes[index] for index in shown])
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if layout.is_slanted else {}
     title = "Confusion" if len(shown) == len(classes) else f"The {len(shown)} most confused of {len(classes)} classes"
-    with drawing(1, classes, (side + left + 0.3, side + bottom + 0.32), (left, bottom)) as (canvas, (panel,)):
+    with drawing(1, classes, layout.size, layout.margins) as (canvas, (panel,)):
         labels = [canvas.label(classes[index], index) for index in shown]
         panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         panel.set_xticks(range(len(shown)), labels, **slant)
@@ -52,10 +57,24 @@ def confusion(matrix: Array, classes: list[str]) -> bytes:
         for row, column in np.argwhere(counts):
             count = counts[row, column]
             text = str(count) if count < 10_000 else f"{count / 1000:.0f}k"
-            colour = "white" if shares[row, column] > 0.55 else "black"
+            colour = "white" if shares[row, column] > DARK_SHARE else "black"
             panel.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
         panel.set(xlabel="predicted", ylabel="actual", title=title)
     return canvas.png
+
+
+def _matrix_layout(labels: list[str]) -> _MatrixLayout:
+    """The margins grow with the longest label. Lengths are in inches."""
+    longest = min(LABEL_LETTERS, max(map(_places, labels)))
+    side = max(2.2, 0.36 * len(labels))
+    is_slanted = longest * 0.08 > side / len(labels)
+    left = 0.55 + 0.075 * longest
+    right = 0.3
+    bottom = 0.5
+    if is_slanted:
+        bottom += 0.055 * longest
+    size = (side + left + right, side + bottom + TITLE_INCHES)
+    return _MatrixLayout(size, (left, bottom), is_slanted)
 
 
 def _places(label: str) -> int:
@@ -66,7 +85,8 @@ def class_curves(
     curves: dict[int, Curve], classes: list[str], are_weakest: bool, calibration: Calibration | None
 ) -> bytes:
     """ROC, precision against recall, and calibration. `curves` are by the class's number."""
-    with drawing(3 if calibration else 2, classes) as (canvas, panels):
+    count = 3 if calibration else 2
+    with drawing(count, classes) as (canvas, panels):
         roc, precision = panels[:2]
         labels = []
         for index, curve in curves.items():
@@ -87,11 +107,12 @@ def _draw_curve(roc: Any, precision: Any, curve: Curve) -> None:
     positives = np.sort(curve.scores[curve.is_positive])
     negatives = np.sort(curve.scores[~curve.is_positive])
     thresholds = [side[np.linspace(0, len(side) - 1, CURVE_POINTS).astype(int)] for side in (positives, negatives)]
-    true, false = at_least(positives, negatives, np.unique(thresholds)[::-1])
-    recalls = [0, *true / len(positives)]
-    precisions = true / (true + false)
-    roc.plot([0, *false / len(negatives)], recalls)
-    precision.step(recalls, [precisions[0], *precisions])
+    true_positives, false_positives = at_least(positives, negatives, np.unique(thresholds)[::-1])
+    recalls = true_positives / len(positives)
+    false_positive_rates = false_positives / len(negatives)
+    precisions = true_positives / (true_positives + false_positives)
+    roc.plot([0, *false_positive_rates], [0, *recalls])
+    precision.step([0, *recalls], [precisions[0], *precisions])
 
 
 def _draw_calibration(panel: Any, calibration: Calibration) -> None:

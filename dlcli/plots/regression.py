@@ -5,6 +5,9 @@ import numpy as np
 from dlcli.data.table import Array
 from dlcli.plots.canvas import COLOURS, GREY, drawing, legend
 
+CROWDED_DOTS = 300  # so many are drawn faint, so that their density shows
+RESIDUAL_BINS = 40
+
 
 def residuals(actual: Array, predicted: Array) -> bytes:
     dots = {
@@ -12,7 +15,7 @@ def residuals(actual: Array, predicted: Array) -> bytes:
         "linestyle": "",
         "markersize": 4,
         "markeredgewidth": 0,
-        "alpha": 0.9 if len(actual) < 300 else 0.35,
+        "alpha": 0.9 if len(actual) < CROWDED_DOTS else 0.35,
     }
     with drawing(3, margins=(0.9, 0.5)) as (canvas, (left, middle, right)):
         left.plot(actual, predicted, **dots)
@@ -22,7 +25,7 @@ def residuals(actual: Array, predicted: Array) -> bytes:
         middle.plot(predicted, actual - predicted, **dots)
         middle.axhline(0, linestyle=":", color=GREY)
         middle.set(title="Residuals", xlabel="predicted", ylabel="actual − predicted")
-        right.stairs(*np.histogram(actual - predicted, 40), fill=True)
+        right.stairs(*np.histogram(actual - predicted, RESIDUAL_BINS), fill=True)
         right.set(title="Spread of the residuals", xlabel="actual − predicted", ylabel="rows")
         for panel in (left, middle, right):
             panel.locator_params("x", nbins=4)
@@ -30,7 +33,7 @@ def residuals(actual: Array, predicted: Array) -> bytes:
 
 
 def series(name: str, times: Array, actual: Array, predicted: Array) -> bytes:
-    with drawing(1, [name], (10.8, 3.0)) as (canvas, (panel,)):
+    with drawing(1, [name], size=(10.8, 3.0)) as (canvas, (panel,)):
         panel.plot(times, actual, color=GREY, linewidth=1)
         panel.plot(times, predicted, color=COLOURS[0], linewidth=1.3)
         legend(panel, ["actual", "forecast, one step ahead"])
