@@ -16,6 +16,8 @@ from dlcli.rundir.lookup import RunName, all_runs, find_resumable, find_run
 if TYPE_CHECKING:
     from dlcli.config.load import Overrides, Source
     from dlcli.config.schema import Config
+    from dlcli.evaluation.compare import Entry
+    from dlcli.tuning.folds import FoldsResult
 
 NEW_RUN = RUNS / "NEW-RUN"  # stands for the folder that a job will claim
 
@@ -42,14 +44,30 @@ def _output_folder(config: "Config", wanted: Location | None, subfolder: str = "
     return path
 
 
-def _free(folder: Location | None) -> None:
-    path = Path(folder).expanduser() if folder else None
-    if path and (path / SETUP_FILE).exists() and (path / "fold-1").exists() and not FoldsDir(path).is_finished():
+def _require_unused(folder: Location | None) -> None:
+    if not folder:
+        return
+    path = Path(folder).expanduser()
+    has_folds = (path / SETUP_FILE).exists() and (path / "fold-1").exists()
+    if has_folds and not FoldsDir(path).is_finished():
         raise InputError(
             f"{path} holds a cross-validation. To finish it, run: dlcli resume {machine.shell_word(str(path))}"
         )
-    if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise occupied(path)
+
+
+def _own_run(directory: RunDir | None) -> Run:
+    """What a job has just trained. Only workers other than the chief get None, so callers need not test for it."""
+    if directory is None:
+        return None  # type: ignore[return-value]
+    return Run(directory, trust_code=True)
+
+
+def _config_name(data: Location) -> str:
+    """The last part of a path, a URL or `builtin:NAME`, less its suffixes."""
+    last_part = re.split(r"[/\\:]", str(data).rstrip("/\\"))[-1]
+    return slug(re.sub(r"(\.\w{1,7})?(\.gz)?$", "", last_part))
 
 
 def load(run: RunName = None, trust_code: bool = False) -> Run:
@@ -62,14 +80,14 @@ def load(run: RunName = None, trust_code: bool = False) -> Run:
 def train(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> Run:
     """Train a config file or mapping. On a cluster, workers other than the chief get None."""
     checked = _config(config, overrides)
-    _free(run_dir)
+    _require_unused(run_dir)
     folder = _output_folder(checked, run_dir)
     from dlcli.pipeline import job
 
-    return (run := job.train(checked, folder)) and Run(run, True)  # type: ignore[return-value]
+    return _own_run(job.train(checked, folder))
 
 
-def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> Run | dict[str, Any]:
+def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = False) -> "Run | FoldsResult":
     """Continue or extend a run, and return the `Run`. A cross-validation returns what `cross_validate` does."""
     directory = find_resumable(run)
     machine.limit_thread_pools()
@@ -81,7 +99,7 @@ def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = Fa
         return folds.resume(directory, trust_code)
     from dlcli.pipeline import job
 
-    return job.resume(directory, epochs, trust_code) and Run(directory, True)  # type: ignore[return-value]
+    return _own_run(job.resume(directory, epochs, trust_code))
 
 
 def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
@@ -111,8 +129,7 @@ def init(
     """Write a complete, commented config that fits the data."""
     from dlcli.rundir.files import write_text
 
-    stem = slug(re.sub(r"(\.\w{1,7})?(\.gz)?$", "", re.split(r"[/\\:]", str(data).rstrip("/\\"))[-1]))
-    path = Path(output or f"{stem}.yaml").expanduser()
+    path = Path(output or f"{_config_name(data)}.yaml").expanduser()
     if path.exists():
         raise InputError(f"{path} already exists, and init never overwrites. Choose another name with -o.")
     config = _config({"name": slug(path.stem), "data": {"path": str(data), "target": target}}, overrides)
@@ -124,17 +141,18 @@ def init(
     return path
 
 
-def compare(
-    runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None
-) -> list[dict[str, Any]]:
+def compare(runs: Sequence[RunName] = (), sort: str | None = None, plot: Location | None = None) -> list["Entry"]:
+    """Runs side by side, or else all those under runs/. `plot` is a PNG file for their learning curves."""
     from dlcli.evaluation import compare as side_by_side
 
-    found = [find_run(run, finished=False) for run in runs] or all_runs() or [find_run(None)]
+    directories = [find_run(run, finished=False) for run in runs] or all_runs()
+    if not directories:
+        directories = [find_run(None)]  # it raises the error that says what to do
     if plot:
         from dlcli.api.outputs import Protected
 
-        plot = Protected.of_runs(found).allow(plot)
-    entries = side_by_side.compare(found, sort)
+        plot = Protected.of_runs(directories).allow(plot)
+    entries = side_by_side.compare(directories, sort)
     if plot:
         side_by_side.write_overlay([RunDir(Path(entry["run"])) for entry in entries], sort, Path(plot))
     return entries
@@ -142,9 +160,10 @@ def compare(
 
 def cross_validate(
     config: "Source", overrides: "Overrides" = None, folds: int = 5, run_dir: Location | None = None
-) -> dict[str, Any]:
+) -> "FoldsResult":
+    """Train a run for each fold. Returns each metric's mean and spread."""
     checked = _config(config, overrides)
-    _free(run_dir)
+    _require_unused(run_dir)
     folder = _output_folder(checked, run_dir, "fold-1")
     from dlcli.tuning.folds import cross_validate
 

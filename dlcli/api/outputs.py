@@ -23,6 +23,7 @@ from dlcli.rundir.owners import callback_paths, owner_of
 RUN_CONTENTS = ("history.csv", "run.json", "splits.npz", "summary.txt", "plots/learning_curves.png")
 EXPORT_CONTENTS = ("model.json", "example.py")
 PICTURES_CONTENTS = ("predictions.csv", "0.png")
+TENSORBOARD_CONTENTS = ("train/events",)
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ def _is_config(path: Path) -> bool:
 def check_training_outputs(config: Config, folder: Path, subfolder: str = "") -> None:
     """The folder that a job will fill, and its callbacks' files. `subfolder` is where it puts a run, if it has many."""
     protected = Protected.of_config(config)
+    in_subfolder = [str(Path(subfolder, name)) for name in RUN_CONTENTS]
     try:
-        protected.allow(folder, [*RUN_CONTENTS, *(str(Path(subfolder, name)) for name in RUN_CONTENTS)])
+        protected.allow(folder, [*RUN_CONTENTS, *in_subfolder])
     except InputError as error:
         raise InputError(f"{error} --run-dir names the folder.") from None
     check_callback_outputs(config, folder / subfolder)
@@ -128,7 +130,8 @@ def check_callback_outputs(config: Config, run_folder: Path) -> None:
         path = (run_folder / written).resolve()
         if path.is_relative_to(run_folder.resolve()):
             continue  # the callbacks are kept off the run's own files when they are made
+        contents = TENSORBOARD_CONTENTS if key[-1] == "log_dir" else ()
         try:
-            protected.allow(path, ["train/events"] if key[-1] == "log_dir" else [])
+            protected.allow(path, contents)
         except InputError as error:
             raise config.error(key, str(error)) from None

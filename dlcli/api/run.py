@@ -164,11 +164,9 @@ class Run:
         """The importance of each column, and the words or pixels that mattered. It adds them to the report."""
         from dlcli.inference.scoring import explain, held_out
 
-        return explain(
-            self.predictor,
-            _selection(data, split or (held_out(self.predictor) if data is None else None), read),
-            target,
-        )
+        if not split:
+            split = held_out(self.predictor) if data is None else None
+        return explain(self.predictor, _selection(data, split, read), target)
 
     def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
         from dlcli.api.outputs import EXPORT_CONTENTS
@@ -185,6 +183,8 @@ class Run:
 
 def _selection(data: Any, split: str | None, read: ReadOptions) -> "Selection":
     from dlcli.config.load import read_options
+    from dlcli.config.schema import Read
     from dlcli.inference.parts import Selection
 
-    return Selection(data, split, read_options(read)) if read else Selection(data, split)
+    options = read_options(read) if read else Read()
+    return Selection.of(data, split, options)

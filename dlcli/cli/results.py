@@ -13,10 +13,18 @@ from dlcli.events import log
 from dlcli.metrics.formatting import format_value
 
 if TYPE_CHECKING:
+    from dlcli.evaluation.compare import Entry
     from dlcli.metrics.score import ClassReport
 
 SHOWN_CLASSES = 20
 SHOWN_CONFUSIONS = 10
+SHOWN_SETTINGS = 8
+SHOWN_COLUMNS = 40
+SHOWN_WORDS = 3  # that mattered most in a text
+# The letters that fit in a cell of a table.
+CLASS_WIDTH = 14
+SETTING_WIDTH = 32
+TEXT_WIDTH = 70
 
 
 def evaluate(
@@ -64,7 +72,7 @@ def _show_classes(report: "ClassReport") -> None:
     console.show_table(class_records(report.classes))
     if report.matrix is not None:
         names = [each.name for each in report.classes]
-        heading = ["confusion: actual ↓ predicted →", *(name[:14] for name in names)]
+        heading = ["confusion: actual ↓ predicted →", *(name[:CLASS_WIDTH] for name in names)]
         rows = [[name, *map(format_value, row)] for name, row in zip(names, report.matrix.tolist(), strict=True)]
         console.show_table([heading, *rows])
 
@@ -112,7 +120,10 @@ def predict(
         return
     with console.until_reader_leaves():
         pieces = opened.stream(data, split, read, **options)
-        write_json(pieces, sys.stdout.buffer) if json else write_csv(pieces, sys.stdout.buffer, exact)
+        if json:
+            write_json(pieces, sys.stdout.buffer)
+        else:
+            write_csv(pieces, sys.stdout.buffer, exact)
         sys.stdout.buffer.flush()
 
 
@@ -123,28 +134,33 @@ def compare(
     json: Json = False,
 ) -> None:
     """Show runs side by side: their results, and only the settings that differ."""
-    from dlcli.evaluation.text import heading
-    from dlcli.metrics.formatting import format_value
-
     entries = dlcli.compare(runs or (), sort, plot)
     if json:
         console.show_json(entries)
-        return
+    else:
+        _show_comparison(entries)
+
+
+def _show_comparison(entries: list["Entry"]) -> None:
+    from dlcli.evaluation.text import heading
+
     metrics = list(dict.fromkeys(name for entry in entries for name in entry["results"]))
     keys = list(entries[0]["settings"])
-    shown = sorted(keys, key=lambda key: sum(entry["settings"][key] is None for entry in entries))[:8]
-    rows = [
-        [
-            entry["run"],
-            entry["split"] or entry["status"],
-            *(format_value(entry["results"].get(name)) for name in metrics),
-            *("–" if (value := entry["settings"][key]) is None else str(value)[-32:] for key in shown),
-        ]
-        for entry in entries
-    ]
-    console.show_table([["run", "scored on", *map(heading, metrics), *shown], *rows], left=2)
+    commonest_first = sorted(keys, key=lambda key: sum(entry["settings"][key] is None for entry in entries))
+    shown = commonest_first[:SHOWN_SETTINGS]
+    rows = [["run", "scored on", *map(heading, metrics), *shown]]
+    for entry in entries:
+        results = [format_value(entry["results"].get(name)) for name in metrics]
+        settings = [_setting_cell(entry["settings"][key]) for key in shown]
+        rows.append([entry["run"], entry["split"] or entry["status"], *results, *settings])
+    console.show_table(rows, left=2)
     if len(keys) > len(shown):
         log.info(f"{len(keys) - len(shown)} more settings differ; --json has them all")
+
+
+def _setting_cell(value: object) -> str:
+    """The end of a long value, since paths differ there."""
+    return "–" if value is None else str(value)[-SETTING_WIDTH:]
 
 
 def explain(
@@ -169,14 +185,15 @@ def explain(
         f"The rise in {result['measure']} for {result['target']} when a column is shuffled, over {result['rows']:,}"
         " rows"
     )
-    console.show_table(records(result["columns"][:40]))
+    console.show_table(records(result["columns"][:SHOWN_COLUMNS]))
     if samples := result["words"]:
-        rows = [
-            [
-                each["predicted"],
-                ", ".join(word for word, weight in sorted(each["words"], key=lambda pair: -pair[1])[:3] if weight > 0),
-                " ".join(word for word, _ in each["words"])[:70],
-            ]
-            for each in samples
-        ]
+        rows = [_text_row(each["predicted"], each["words"]) for each in samples]
         console.show_table([["predicted", "because of", "text"], *rows], left=3)
+
+
+def _text_row(predicted: str, words: list[tuple[str, float]]) -> list[str]:
+    """`words` are those of one text, each with its weight in the prediction."""
+    heaviest = sorted(words, key=lambda pair: -pair[1])[:SHOWN_WORDS]
+    reasons = ", ".join(word for word, weight in heaviest if weight > 0)
+    text = " ".join(word for word, _ in words)
+    return [predicted, reasons, text[:TEXT_WIDTH]]

@@ -39,8 +39,14 @@ def _mode_by_type(config: dict[str, Any], target: str, name: str, scores: dict[s
     for wanted in (name, re.sub(r"_\d+$", "", name)):
         types = [spec["type"] for spec in _specs(stated) if spec.get("name", default_name(spec["type"])) == wanted]
         if types:
-            return mode_of(types[-1]) or ("min" if types[-1] == _loss_type(config, target) else None)
+            return _metric_or_loss_mode(config, target, types[-1])
     return mode_of(name)
+
+
+def _metric_or_loss_mode(config: dict[str, Any], target: str, metric_type: str) -> str | None:
+    if mode := mode_of(metric_type):
+        return mode
+    return "min" if metric_type == _loss_type(config, target) else None
 
 
 def _loss_type(config: dict[str, Any], target: str) -> str | None:

@@ -16,6 +16,7 @@ from dlcli.targets.base import Target
 
 OPSET = 18
 TOLERANCE = 1e-4  # of the target's scale
+ROUNDING = 1e-6  # of a value: what float32 arithmetic in another order may change
 
 
 def to_onnx(function: Any, signature: list[Any]) -> Any:
@@ -30,19 +31,25 @@ def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> 
     content = to_onnx(traced.function, traced.signature).SerializeToString()
     try:
         forward = onnx_forward(content, traced.keys)
-        actual = [forward(sample), forward({key: array[:1] for key, array in sample.items()})]
+        whole_batch = forward(sample)
+        one_row = forward(_first_row(sample))
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise JobError(f"ONNX Runtime cannot run it: {reason(error)}") from error
     expected = traced.on_cpu(sample)
-    require_agreement(targets, expected, actual[0])
-    require_agreement(targets, {key: values[:1] for key, values in expected.items()}, actual[1])
+    require_agreement(targets, expected, whole_batch)
+    require_agreement(targets, _first_row(expected), one_row)
     return content
+
+
+def _first_row(arrays: Arrays) -> Arrays:
+    return {key: array[:1] for key, array in arrays.items()}
 
 
 def difference(target: Target, expected: Array, actual: Array) -> Array:
     """For each row, the largest difference as a share of the target's scale."""
-    beyond_rounding = np.maximum(np.abs(actual - expected) - 1e-6 * np.abs(expected), 0)
-    return np.nan_to_num(beyond_rounding.reshape(len(expected), -1).max(1), nan=np.inf) / target.scale
+    beyond_rounding = np.maximum(np.abs(actual - expected) - ROUNDING * np.abs(expected), 0)
+    largest = beyond_rounding.reshape(len(expected), -1).max(1)
+    return np.nan_to_num(largest, nan=np.inf) / target.scale
 
 
 def require_agreement(targets: list[Target], expected: Mapping[str, Array], actual: Mapping[str, Array]) -> None:
@@ -51,7 +58,8 @@ def require_agreement(targets: list[Target], expected: Mapping[str, Array], actu
             raise JobError(
                 f"it gives '{target.name}' the shape {actual[target.key].shape}, and Keras {expected[target.key].shape}"
             )
-        if (worst := difference(target, expected[target.key], actual[target.key]).max()) > TOLERANCE:
+        worst = difference(target, expected[target.key], actual[target.key]).max()
+        if worst > TOLERANCE:
             raise JobError(
                 f"its predictions of '{target.name}' differ from Keras's by {worst:.2g} of the target's scale"
             )

@@ -13,9 +13,12 @@ from dlcli.errors import listing
 from dlcli.events import log
 
 EXAMPLES = 3
+SEARCHED_ROWS = 100  # for those examples
 MAX_LINES = 20
-# From this share of the rows on, a gap is told even if training had as many.
-ALWAYS_TOLD = {EMPTY: 1.0, UNSEEN: 0.25, CUT: 0.25, OUTSIDE: 0.75}
+CHANCE_DEVIATIONS = 3
+NOTABLE_RISE = 0.25  # of the usual share, or of the rest where that is less
+# From this share of the rows on, a gap is reported even if training had as many.
+ALWAYS_REPORTED = {EMPTY: 1.0, UNSEEN: 0.25, CUT: 0.25, OUTSIDE: 0.75}
 WORDING = {
     EMPTY: "are empty or count as missing",
     UNSEEN: "have a value that the model has not learnt",
@@ -41,7 +44,7 @@ class GapCounter:
             for kind, rows in self.encoding.columns[name].gaps(column, arrays[key][..., place]).items():
                 self.counts[name, kind] += int(rows.sum())
                 if kind == UNSEEN and rows.any() and name not in self.unseen:
-                    cells = map(column.cell, np.flatnonzero(rows)[:100])
+                    cells = map(column.cell, np.flatnonzero(rows)[:SEARCHED_ROWS])
                     self.unseen[name] = list(dict.fromkeys(cells))[:EXAMPLES]
 
     def report(self) -> None:
@@ -57,7 +60,10 @@ class GapCounter:
         """Whether there are more than training had, by more than chance and by enough to matter."""
         usual = self.encoding.columns[name].usual_gaps.get(kind, 0.0)
         share = self.counts[name, kind] / self.rows
+        if share >= ALWAYS_REPORTED[kind]:
+            return True
         if kind == OUTSIDE:  # any new rows have a few
-            return share >= ALWAYS_TOLD[kind]
-        chance = 3 * math.sqrt(usual * (1 - usual) / self.rows)
-        return share >= ALWAYS_TOLD[kind] or share - usual > max(chance, min(usual, 1 - usual) / 4)
+            return False
+        chance = CHANCE_DEVIATIONS * math.sqrt(usual * (1 - usual) / self.rows)
+        notable = NOTABLE_RISE * min(usual, 1 - usual)
+        return share - usual > max(chance, notable)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from dlcli.preparation.load import training_reading
 from dlcli.preparation.placeholders import require_labels
 from dlcli.splits.splitter import TEST, load_splits
 
+KEPT_SHARE = 0.25  # of the memory for reading; data this small is kept, and so read only once
+
 
 class Part(NamedTuple):
     """Some of a dataset's examples."""
@@ -33,7 +35,7 @@ class Part(NamedTuple):
     examples: Array
 
 
-@dataclass
+@dataclass(frozen=True)
 class Selection:
     """New data (a path, rows in memory or a chunk), or else one of the run's splits."""
 
@@ -42,13 +44,18 @@ class Selection:
     read: Read = field(default_factory=Read)
 
     def __post_init__(self) -> None:
-        if self.split is not None:
-            if self.split.lower() not in SPLIT_WORDS:
-                raise InputError(f"There is no split '{self.split}'. {suggest(self.split, SPLITS)}")
-            self.split = SPLIT_WORDS[self.split.lower()]
+        if self.split is not None and self.split not in SPLITS:
+            raise InputError(f"There is no split '{self.split}'. {suggest(self.split, SPLITS)}")
+
+    @classmethod
+    def of(cls, data: Any, split: str | None, read: Read) -> Self:
+        """`split` may have any of its usual names, such as `val`, in any letter case."""
+        if split is not None:
+            split = SPLIT_WORDS.get(split.lower(), split)
+        return cls(data, split, read)
 
     @property
-    def tells_gaps(self) -> bool:
+    def reports_gaps(self) -> bool:
         """A server's log is no place for what one client sent."""
         return self.data is not None and not isinstance(self.data, Chunk) and is_heard()
 
@@ -79,7 +86,8 @@ def _in_memory(data: Any, reading: Reading) -> Iterator[Chunk]:
 def _read(selection: Selection, reading: Reading) -> Iterator[Chunk]:
     chunks = sources.read(str(selection.data), reading)
     wanted = (chunk for chunk in chunks if selection.split in (None, chunk.origin.split))
-    if (first := next(wanted, None)) is None:
+    first = next(wanted, None)
+    if first is None:
         raise InputError(
             f"{selection.data} has no {selection.split} split of its own. Leave --split out to take all its rows."
         )
@@ -93,8 +101,8 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     advice = "Give the rows with --data."
     fingerprint = Fingerprint(predictor.encoding)
     reading = training_reading(predictor.config)
-    kept: list[Chunk] = []  # so that small data is read only once
-    room = reading.budget / 4
+    kept: list[Chunk] = []
+    room = KEPT_SHARE * reading.budget
 
     def read() -> Iterator[Chunk]:
         return predictor.encoding.with_files(sources.read_data(data, reading))
@@ -102,7 +110,10 @@ def _own_chunks(predictor: Predictor) -> Iterator[Chunk]:
     try:
         with silenced():
             for chunk in map(fingerprint.add, read()):
-                kept = [*kept, chunk] if room > 0 else []
+                if room > 0:
+                    kept.append(chunk)
+                else:
+                    kept.clear()
                 room -= chunk.nbytes
     except InputError as error:
         raise InputError(f"Cannot read the run's data for its splits. {advice}", *error.problems) from error
@@ -136,16 +147,18 @@ def _streamed(predictor: Predictor, selection: Selection, with_labels: bool) -> 
         chunks = require_labels(encoding.targets, new_chunks(predictor, selection))
     else:
         chunks = new_chunks(predictor, selection)
-    used = unlabelled = 0
+    pieces = (piece for chunk in chunks for piece in chunk.pieces(encoding.piece_rows))
+    used = 0
+    unlabelled = 0
     gaps = GapCounter(encoding)
     with progress("Predicting", None) as advance:
-        for piece in (piece for chunk in chunks for piece in chunk.pieces(encoding.piece_rows)):
+        for piece in pieces:
             kept = piece.where(encoding.labelled(piece)) if with_labels else piece
             used += len(kept)
             unlabelled += len(piece) - len(kept)
             if len(kept):
                 arrays = encoding.encode(kept)
-                if selection.tells_gaps:
+                if selection.reports_gaps:
                     gaps.add(kept, arrays)
                 labels = encoding.labels(kept) if with_labels else {}
                 yield Part(Dataset(encoding, Table([kept]), arrays, labels), np.arange(len(kept)))
@@ -179,7 +192,7 @@ def _from_whole_table(predictor: Predictor, selection: Selection, with_labels: b
         split = "test"
         table = Table.collect(new_chunks(predictor, selection), budget)
         dataset = encode_table(encoding, table, np.full(len(table), TEST, np.int8), budget)
-        if selection.tells_gaps:
+        if selection.reports_gaps:
             _report_gaps(dataset)
         if not with_labels:
             yield Part(dataset, np.arange(len(table)))

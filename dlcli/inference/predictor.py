@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 Arrays = Mapping[str, Array]
 Forward = Callable[[Arrays], dict[str, Array]]
+DEFAULT_BATCH_ROWS = 32  # for a run that has not recorded how many rows fit
+ONNX_FATAL = 4  # the only severity that ONNX Runtime may log
 
 
 def digest(path: Path) -> str | None:
@@ -50,7 +52,8 @@ def open_config(run: RunDir, trust_code: bool, training: bool = False) -> Config
 
 
 def require_trust(run: JobDir[Any], config: Config, trust_code: bool, training: bool) -> None:
-    if (code := outside_references(config, training)) and not trust_code and not trust.is_trusted(run):
+    code = outside_references(config, training)
+    if code and not trust_code and not trust.is_trusted(run):
         names = listing(name.replace(f"{run.path}{os.sep}", "") for name in code)
         raise InputError(
             f"{run} was not trained on this machine, and it runs code or reads files of its own: {names}. Look at them,"
@@ -62,14 +65,19 @@ def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
+    options.log_severity_level = ONNX_FATAL
     if machine.is_short_of_cpus():  # otherwise it takes a thread for each physical core
         options.intra_op_num_threads = machine.usable_cpus()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/nonexistent")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [given.name for given in session.get_inputs()]
-    return lambda arrays: dict(zip(keys, session.run(None, {name: arrays[name] for name in names}), strict=True))
+
+    def forward(arrays: Arrays) -> dict[str, Array]:
+        outputs = session.run(None, {name: arrays[name] for name in names})
+        return dict(zip(keys, outputs, strict=True))
+
+    return forward
 
 
 def in_batches(forward: Forward, size: int) -> Forward:
@@ -89,9 +97,14 @@ def in_batches(forward: Forward, size: int) -> Forward:
 class Predictor:
     """A run's config, record and encoding, and its model as a function."""
 
-    def __init__(self, run: RunDir, trust_code: bool = False) -> None:
+    def __init__(
+        self, run: RunDir, trust_code: bool = False, *, forward: Forward | None = None, use_onnx: bool = True
+    ) -> None:
+        """`forward` is the run's model, where a job still has it in memory."""
         machine.limit_thread_pools()
         self.run = run
+        self._given_forward = forward
+        self._use_onnx = use_onnx
         self.config = open_config(run, trust_code)
         self.record = run.record()
         if not run.weights.exists() and self.record.status != "finished":
@@ -101,7 +114,8 @@ class Predictor:
             )
         self.encoding = Encoding.load(run)
         with run.reading(run.record_file):
-            self.batch_rows = max(int(self.record.prediction_rows or min(32, self.config.training.batch_size)), 1)
+            rows = self.record.prediction_rows or min(DEFAULT_BATCH_ROWS, self.config.training.batch_size)
+            self.batch_rows = max(int(rows), 1)
         if self.record.status != "finished":
             log.warning(f"{run} is {run.status()}; using the best weights that it saved")
 
@@ -134,24 +148,26 @@ class Predictor:
     def keras_forward(self) -> Forward:
         from dlcli.inference.traced import TracedModel
 
-        return in_batches(
-            TracedModel(self.graph.model, self.encoding.target_keys, self.config),
-            self.batch_rows,
-        )
+        traced = TracedModel(self.graph.model, self.encoding.target_keys, self.config)
+        return in_batches(traced, self.batch_rows)
 
     @cached_property
     def forward(self) -> Forward:
         """Packed arrays to each target's probabilities or values, by the target's key."""
-        onnx = self.record.onnx
-        if onnx.used and onnx.digests == [digest(self.run.onnx), digest(self.run.weights)]:
+        if self._given_forward:
+            return self._given_forward
+        if self._use_onnx and self._has_checked_onnx():
             try:
-                return in_batches(
-                    onnx_forward(self.run.onnx.read_bytes(), self.encoding.target_keys),
-                    self.batch_rows,
-                )
+                forward = onnx_forward(self.run.onnx.read_bytes(), self.encoding.target_keys)
+                return in_batches(forward, self.batch_rows)
             except Exception as error:  # ONNX Runtime's errors share no base class
                 log.info(f"Using Keras, as this ONNX Runtime cannot load the cached model: {error}")
         return self.keras_forward
+
+    def _has_checked_onnx(self) -> bool:
+        """Whether the cached model agreed with Keras, and neither it nor the weights have changed since."""
+        onnx = self.record.onnx
+        return onnx.used and onnx.digests == [digest(self.run.onnx), digest(self.run.weights)]
 
     def layer_forward(self, name: str) -> Forward:
         from dlcli.inference.traced import TracedModel

@@ -56,11 +56,13 @@ def _pieces(encoding: Encoding, chunk: Chunk) -> list[tuple[Chunk, int]]:
     if sum(row_pixels) <= PIECE_PIXELS or not encoding.task.rows_are_examples:
         return [(chunk, sum(row_pixels))]
     pieces = []
-    start = total = 0
+    start = 0
+    total = 0
     for row, pixels in enumerate(row_pixels):
         if total and total + pixels > PIECE_PIXELS:
             pieces.append((chunk.take(np.arange(start, row)), total))
             start = row
             total = 0
         total += pixels
-    return [*pieces, (chunk.take(np.arange(start, len(chunk))), total)]
+    pieces.append((chunk.take(np.arange(start, len(chunk))), total))
+    return pieces

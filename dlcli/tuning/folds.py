@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -38,13 +38,31 @@ from dlcli.targets.predictions import Predictions
 from dlcli.training import devices
 
 
+class MetricSummary(TypedDict):
+    """One metric over the folds."""
+
+    mean: float
+    std: float
+    baseline: float  # the mean of the folds' baselines
+    folds: list[float]
+
+
+class FoldsResult(TypedDict):
+    """What a cross-validation returns, and keeps in its folder."""
+
+    folder: str
+    folds: int
+    metrics: dict[str, dict[str, MetricSummary]]  # by target, and then by metric
+    predictions: str  # the file of out-of-fold predictions
+
+
 @isolated()
-def cross_validate(config: Config, folds: int, wanted: Path | None) -> dict[str, Any]:
+def cross_validate(config: Config, folds: int, wanted: Path | None) -> FoldsResult:
     return CrossValidation(config, folds).start(wanted)
 
 
 @isolated()
-def resume(folder: FoldsDir, trust_code: bool) -> dict[str, Any]:
+def resume(folder: FoldsDir, trust_code: bool) -> FoldsResult:
     """Finish a cross-validation that was stopped, with the results that it would have had."""
     if folder.is_finished():
         log.info(f"{folder} has already finished")
@@ -71,7 +89,7 @@ class CrossValidation:
         surveyed = survey(match_column_names(config, self.table.names), self.table)
         self.assignments = list(surveyed.draw.splitter.folds(folds))
 
-    def start(self, wanted: Path | None) -> dict[str, Any]:
+    def start(self, wanted: Path | None) -> FoldsResult:
         with RunLog() as run_log:
             job = self._job(1)  # mistakes come out before there is a folder
         folder = FoldsDir(claim_folder(f"{self.config.name}-folds", wanted, ".lock"))
@@ -82,10 +100,11 @@ class CrossValidation:
             self._announce(folder, 1)
             return self._complete(folder, [first])
 
-    def resume(self, folder: FoldsDir) -> dict[str, Any]:
+    def resume(self, folder: FoldsDir) -> FoldsResult:
         with silenced():
             ingredients = self._ingredients(self._data(1))
-        if changed := [name for name, was in folder.record().ingredients.items() if ingredients.get(name) != was]:
+        changed = [name for name, before in folder.record().ingredients.items() if ingredients.get(name) != before]
+        if changed:
             raise InputError(
                 f"Since {folder} began, {' and '.join(changed)} has changed, so its folds would not compare. Restore"
                 " it, or start a new cross-validation."
@@ -121,8 +140,9 @@ class CrossValidation:
         )
         folder.write_record(record)
 
-    def _complete(self, folder: FoldsDir, predictors: list[Predictor]) -> dict[str, Any]:
-        """`predictors` are those of the first folds."""
+    def _complete(self, folder: FoldsDir, finished: list[Predictor]) -> FoldsResult:
+        """`finished` are the predictors of the first folds."""
+        predictors = list(finished)
         for number in range(len(predictors) + 1, self.folds + 1):
             with silenced():
                 predictors.append(self._fold(folder.fold(number), number))
@@ -134,18 +154,18 @@ class CrossValidation:
         """The fold's finished run, from wherever it had got to."""
         if run.record_file.exists():
             resume_run(run, trust_code=True, ending=Ending.SCORES)
-            predictor = Predictor(run, trust_code=True)
-            predictor.forward = predictor.keras_forward  # as in a fold that was never stopped
-            return predictor
+            return Predictor(run, trust_code=True, use_onnx=False)  # as in a fold that was never stopped
         shutil.rmtree(run.path, ignore_errors=True)  # it may have been stopped before it had a record
         with RunLog() as run_log:
             job = self._job(number)
         return _train(run, job, run_log)
 
     def _announce(self, folder: FoldsDir, number: int) -> None:
-        targets = folder.fold(number).metrics()["test"].values()
         figures = [
-            f"{heading(name)} {format_value(each[name])}" for each in targets for name in each if name != "baseline"
+            f"{heading(name)} {format_value(value)}"
+            for scores in folder.fold(number).metrics()["test"].values()
+            for name, value in scores.items()
+            if name != "baseline"
         ]
         log.info(f"Fold {number}/{self.folds}  {'  '.join(figures)}")
 
@@ -164,15 +184,14 @@ def _train(run: RunDir, job: Job, run_log: RunLog) -> Predictor:
     with run_log, silenced():
         forward = execute(job, run, run_log, Ending.SCORES).forward
     assert forward
-    predictor = Predictor(run, trust_code=True)
-    predictor.forward = forward
-    return predictor
+    return Predictor(run, trust_code=True, forward=forward)
 
 
-def _conclude(folder: FoldsDir, predictors: list[Predictor], has_several_files: bool) -> dict[str, Any]:
-    options = Options(with_actual=True, places=(ROW, FILE) if has_several_files else (ROW,))
+def _conclude(folder: FoldsDir, predictors: list[Predictor], has_several_files: bool) -> FoldsResult:
+    places = (ROW, FILE) if has_several_files else (ROW,)
+    options = Options(with_actual=True, places=places)
     write(_out_of_fold(predictors, options), folder.predictions, exact=False, has_pictures=False)
-    result = {
+    result: FoldsResult = {
         "folder": str(folder),
         "folds": len(predictors),
         "metrics": _summary([predictor.run.metrics()["test"] for predictor in predictors]),
@@ -191,8 +210,9 @@ def _out_of_fold(predictors: list[Predictor], options: Options) -> Iterator[Pred
             yield piece.joined(Predictions({name: np.full(rows, number)}))
 
 
-def _summary(scores: list[dict[str, Any]]) -> dict[str, Any]:
-    summary: dict[str, Any] = {}
+def _summary(scores: list[dict[str, Any]]) -> dict[str, dict[str, MetricSummary]]:
+    """`scores` has the test split of each fold's metrics.json."""
+    summary: dict[str, dict[str, MetricSummary]] = {}
     for target, first in scores[0].items():
         for name in first["baseline"]:
             values = np.array([fold[target][name] for fold in scores], float)

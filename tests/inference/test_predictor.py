@@ -8,6 +8,7 @@ import pandas as pd
 from samples import SPEND, finished, frame_of, people, spawn
 
 import dlcli
+from dlcli.inference.predictor import Predictor
 
 
 def test_a_moved_run_predicts_the_same_in_a_new_process(trained, copy):
@@ -23,3 +24,11 @@ def test_keras_and_onnx_and_the_saved_model_agree(trained, copy):
     pd.testing.assert_frame_equal(dlcli.load(copy).predict(people()), fast, rtol=1e-4, atol=1e-6)
     plain = keras.saving.load_model(copy / "model.keras").predict(trained.encode(people()), verbose=0)
     np.testing.assert_allclose(plain["Spend"][:, 0], fast[SPEND], 1e-5)
+
+
+def test_a_predictor_takes_a_model_in_memory_or_passes_over_onnx(trained):
+    with_onnx = Predictor(trained.directory)
+    assert with_onnx.forward is not with_onnx.keras_forward
+    without = Predictor(trained.directory, use_onnx=False)
+    assert without.forward is without.keras_forward
+    assert Predictor(trained.directory, forward=without.forward).forward is without.forward

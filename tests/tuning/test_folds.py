@@ -29,13 +29,13 @@ def test_folds_keep_to_the_split_and_fit_their_own_encoders(table, cli, split):
             "--json",
         ).out
     )
-    said = pd.read_csv("cv/out_of_fold.csv")
-    by_fold = [metrics.roc_auc_score(rows.bought_actual, rows.bought_prob_yes) for _, rows in said.groupby("fold")]
+    predicted = pd.read_csv("cv/out_of_fold.csv")
+    by_fold = [metrics.roc_auc_score(rows.bought_actual, rows.bought_prob_yes) for _, rows in predicted.groupby("fold")]
     assert (result["metrics"]["bought"]["auc"]["mean"], result["metrics"]["bought"]["auc"]["std"]) == pytest.approx(
         (np.mean(by_fold), np.std(by_fold, ddof=1))
     )
-    assert said.id.is_unique and (len(said) == 301 or "order" in split)
-    assert (said.groupby(said.id // 7).fold.nunique().max() == 1) == bool(split)
+    assert predicted.id.is_unique and (len(predicted) == 301 or "order" in split)
+    assert (predicted.groupby(predicted.id // 7).fold.nunique().max() == 1) == bool(split)
     for fold in (1, 2, 3):
         rows = np.load(f"cv/fold-{fold}/splits.npz")
         assert dlcli.load(f"cv/fold-{fold}").predictor.encoding.columns["noise"].shift == pytest.approx(
@@ -57,11 +57,13 @@ def test_resume_finishes_the_folds_with_the_same_results(cli, monkeypatch):
     write("c.yaml", config("Spend ($)", layers, data, runtime={"compile": "graph"}))
     with remains_of_kills("whole") as kills:
         whole = dlcli.cross_validate("c.yaml", folds=2, run_dir="whole")
-    said = pd.read_csv(whole["predictions"])
-    actual = [frames[Path(file).as_posix()]["Spend ($)"][row] for file, row in zip(said.file, said.row, strict=True)]
-    assert actual == said["Spend ($)_actual"].tolist() and len(set(actual)) == 120
+    predicted = pd.read_csv(whole["predictions"])
+    actual = [
+        frames[Path(file).as_posix()]["Spend ($)"][row] for file, row in zip(predicted.file, predicted.row, strict=True)
+    ]
+    assert actual == predicted["Spend ($)_actual"].tolist() and len(set(actual)) == 120
     split = dlcli.load("whole/fold-1").predict(split="test")
-    assert split[["file", "row"]].values.tolist() == said[said.fold == 1][["file", "row"]].values.tolist()
+    assert split[["file", "row"]].values.tolist() == predicted[predicted.fold == 1][["file", "row"]].values.tolist()
 
     stop_at(monkeypatch, 3, Stopped("Stopped", 15))
     message = cli("train", "c.yaml", "--folds", 2, status=143).err

@@ -48,11 +48,9 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
             }
             if quantize:
                 writer.write(exported, draft, quantize)
-                result |= {
-                    "float32_bytes": result["bytes"],
-                    "bytes": _size(draft, format),
-                    **verify.metric_changes(exported, draft),
-                }
+                result["float32_bytes"] = result["bytes"]
+                result["bytes"] = _size(draft, format)
+                result |= verify.metric_changes(exported, draft)
         except Exception as error:  # each converter and runtime has errors of its own
             if isinstance(error, DlcliError) and not isinstance(error, JobError):
                 raise

@@ -25,6 +25,7 @@ from dlcli.rundir.files import write_json
 
 MADE_UP_ROWS = 16
 REAL_ROWS = 128
+SAMPLE_ROWS = 2  # in sample.json
 QUANTISED_TOLERANCE = 0.1  # the mean difference, as a share of the target's scale
 Rows = list[dict[str, Any]]
 
@@ -35,7 +36,9 @@ def _as_rows(exported: ExportModel, chunks: Mapping[str, Chunk], count: int) -> 
     for name, port in exported.ports.items():
         cells = port.column.export_cells(chunks[port.item.name][port.column.name])
         steps = port.item.steps
-        columns[name] = [cells[row * steps : (row + 1) * steps] for row in range(count)] if steps else cells
+        if steps:
+            cells = [cells[row * steps : (row + 1) * steps] for row in range(count)]
+        columns[name] = cells
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -68,7 +71,7 @@ def _real(exported: ExportModel) -> Iterator[tuple[Rows, Dataset, Array]]:
 
 def write_sample(exported: ExportModel, folder: Path) -> None:
     """Made up, so that an export carries none of the training data's rows."""
-    rows, _ = _made_up(exported, 2)
+    rows, _ = _made_up(exported, SAMPLE_ROWS)
     for number, row in enumerate(rows):
         for name, cell in row.items():
             if file := exported.ports[name].column.example_file(cell):
@@ -89,13 +92,14 @@ def _importing_from(folder: Path) -> Iterator[None]:
         return {name: sys.modules.pop(name) for name in names}
 
     theirs = take_modules()
-    bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    dont_write_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     sys.path.insert(0, str(folder))
     try:
         yield
     finally:
         sys.path.remove(str(folder))
-        sys.dont_write_bytecode = bytecode
+        sys.dont_write_bytecode = dont_write_bytecode
         take_modules()
         sys.modules.update(theirs)
 
@@ -133,7 +137,8 @@ def require_same(exported: ExportModel, folder: Path) -> int:
     forward = _load(exported, folder)
     for rows, arrays in samples:
         require_agreement(exported.encoding.targets, exported.predictor.forward(arrays), forward(rows))
-    require_agreement(exported.encoding.targets, forward(rows), forward(rows))  # nothing random is left in it
+    last_rows, _ = samples[-1]
+    require_agreement(exported.encoding.targets, forward(last_rows), forward(last_rows))  # nothing random is left in it
     return sum(len(rows) for rows, _ in samples)
 
 
