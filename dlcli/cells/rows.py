@@ -13,17 +13,21 @@ def folded(name: object) -> str:
     return " ".join(usual_width(str(name)).casefold().replace("_", " ").split())
 
 
+def by_folded(names: Iterable[Any]) -> dict[str, list[Any]]:
+    """The names that share each `folded` form."""
+    groups: dict[str, list[Any]] = {}
+    for name in names:
+        groups.setdefault(folded(name), []).append(name)
+    return groups
+
+
 def other_spellings(given: Iterable[Any], wanted: Collection[str]) -> dict[Any, str]:
     """Each given name that is a wanted one in another letter case or spacing, where no other could be meant."""
     names = set(given)
-    spare: dict[str, list[Any]] = {}
-    for name in names.difference(wanted):
-        spare.setdefault(folded(name), []).append(name)
+    spare = by_folded(names.difference(wanted))
     if not spare:
         return {}
-    absent: dict[str, list[str]] = {}
-    for name in set(wanted) - names:
-        absent.setdefault(folded(name), []).append(name)
+    absent = by_folded(set(wanted) - names)
     shared = spare.keys() & absent.keys()
     return {spare[key][0]: absent[key][0] for key in shared if len(spare[key]) == len(absent[key]) == 1}
 

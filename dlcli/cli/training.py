@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -14,6 +14,7 @@ from dlcli.machine import shell_word
 
 if TYPE_CHECKING:
     from dlcli.api import Run
+    from dlcli.tuning.folds import FoldsResult
 
 TRIALS_SHOWN = 10
 # What --json shows of a run's summary.
@@ -61,7 +62,7 @@ def train(
         _show_folds(result, json)
 
 
-def _show_folds(result: dict[str, Any], json: bool) -> None:
+def _show_folds(result: "FoldsResult", json: bool) -> None:
     from dlcli.evaluation.text import heading
     from dlcli.metrics.formatting import format_value
 

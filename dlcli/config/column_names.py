@@ -1,9 +1,8 @@
 """Gives the column names in a config the letter case that they have in the data."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 
-from dlcli.cells.rows import folded
+from dlcli.cells.rows import by_folded, folded
 from dlcli.config.document import Key, Node
 from dlcli.config.load import from_root
 from dlcli.config.merge import merge
@@ -37,8 +36,7 @@ def match_column_names(config: Config, columns: Iterable[str]) -> Config:
 
 def spellings(columns: Collection[str]) -> dict[str, str]:
     """Each name under its `folded` form, unless another has the same."""
-    counts = Counter(map(folded, columns))
-    return {folded(name): name for name in columns if counts[folded(name)] == 1}
+    return {key: names[0] for key, names in by_folded(columns).items() if len(names) == 1}
 
 
 class _Matcher:
