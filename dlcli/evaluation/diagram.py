@@ -1,7 +1,8 @@
 """Lays a model's graph out in ranks, for the report to draw as SVG."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from dlcli.rundir.model_summary import LayerSummary
 
 MAX_NODES = 120
 # In pixels.
@@ -20,6 +21,24 @@ MAX_BEND = 110
 Sources = dict[str, list[str]]  # for each layer, those that it reads
 
 
+class DiagramNode(LayerSummary):
+    """A layer, with the top left corner of its box."""
+
+    x: float
+    y: int
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """All that the report's SVG draws."""
+
+    nodes: list[DiagramNode]
+    edges: list[str]  # SVG paths
+    box: tuple[int, int, int, int]  # the SVG's viewBox: left, top, width and height
+    size: tuple[int, int]  # of each node's box
+    hidden: int  # how many layers are left out
+
+
 @dataclass(frozen=True)
 class _Box:
     """Where one layer is drawn."""
@@ -32,7 +51,7 @@ class _Box:
         return self.rank * (HEIGHT + GAP_Y)
 
 
-def lay_out(layers: list[dict[str, Any]]) -> dict[str, Any]:
+def lay_out(layers: list[LayerSummary]) -> Diagram:
     """`layers` are in the order of the config, so each comes after those it reads."""
     shown = layers[:MAX_NODES]
     sources = {layer["name"]: layer["from"] for layer in shown}
@@ -40,12 +59,12 @@ def lay_out(layers: list[dict[str, Any]]) -> dict[str, Any]:
     width = max(map(len, rows)) * (WIDTH + GAP_X)
     height = len(rows) * (HEIGHT + GAP_Y) - GAP_Y
     boxes = _place_boxes(rows, sources, width)
-    nodes = []
+    nodes: list[DiagramNode] = []
     edges = []
     margin = MARGIN
     for layer in shown:
         box = boxes[layer["name"]]
-        nodes.append(layer | {"x": box.centre - WIDTH / 2, "y": box.top})
+        nodes.append({**layer, "x": box.centre - WIDTH / 2, "y": box.top})
         for name in layer["from"]:
             source = boxes[name]
             if box.rank == source.rank + 1:
@@ -53,13 +72,13 @@ def lay_out(layers: list[dict[str, Any]]) -> dict[str, Any]:
             else:
                 edges.append(_skip_edge(source, box, width))
                 margin = MARGIN + SKIP_MARGIN
-    return {
-        "nodes": nodes,
-        "edges": edges,
-        "box": (-margin, -MARGIN // 2, width + 2 * margin, height + MARGIN),
-        "size": (WIDTH, HEIGHT),
-        "hidden": len(layers) - len(shown),
-    }
+    return Diagram(
+        nodes=nodes,
+        edges=edges,
+        box=(-margin, -MARGIN // 2, width + 2 * margin, height + MARGIN),
+        size=(WIDTH, HEIGHT),
+        hidden=len(layers) - len(shown),
+    )
 
 
 def _rows(sources: Sources) -> list[list[str]]:

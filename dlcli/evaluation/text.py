@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dlcli.metrics.formatting import format_value
+from dlcli.rundir.model_summary import LayerSummary, ModelSummary
 
 if TYPE_CHECKING:  # `compare` and `summary` import this module, and stay light
     from dlcli.metrics.score import ClassScore
 
-ModelSummary = Mapping[str, Any]  # as layers.json has it
 Rows = list[list[str]]  # the first is the heading
 Labels = Mapping[str, Mapping[str, str]]  # by the target's name, then the metric's: see `Evaluation.labels`
 
@@ -27,28 +27,44 @@ def results(metrics: Mapping[str, Mapping[str, Any]], labels: Labels | None = No
     if not metrics:
         return {}
     last_split = list(metrics)[-1]
-    baseline = f"baseline ({last_split})" if len(metrics) > 1 else "baseline"
+    baseline_label = f"baseline ({last_split})" if len(metrics) > 1 else "baseline"
     tables = {}
-    for target, last in metrics[last_split].items():
-        names = [name for name in last if name != "baseline"]
-        own_labels = (labels or {}).get(target, {})
-        rows = [[target, *(own_labels.get(name, heading(name)) for name in names)]]
-        rows += [[split, *(format_value(scores[target][name]) for name in names)] for split, scores in metrics.items()]
-        rows.append([baseline, "", *(format_value(last["baseline"][name]) for name in names[1:])])
+    for target, last_scores in metrics[last_split].items():
+        names = [name for name in last_scores if name != "baseline"]
+        target_labels = (labels or {}).get(target, {})
+        headings = [target_labels.get(name, heading(name)) for name in names]
+        rows = [[target, *headings]]
+        for split, scores in metrics.items():
+            rows.append([split, *_formatted(scores[target], names)])
+        # The first figure is the number of rows, which the baseline does not repeat.
+        rows.append([baseline_label, "", *_formatted(last_scores["baseline"], names[1:])])
         tables[target] = rows
     return tables
+
+
+def _formatted(scores: Mapping[str, float], names: list[str]) -> list[str]:
+    return [format_value(scores[name]) for name in names]
 
 
 def layers(summary: ModelSummary) -> Rows:
     rows = [["layer", "type", "from", "output shape", "parameters"]]
     for layer in summary["layers"]:
-        name = layer["name"]
-        if layer["output"]:
-            name += " → output" if layer["output"] is True else f" → {layer['output']}"
-        size = format_value(layer["parameters"]) if layer["parameters"] else ""
         sources = ", ".join(layer["from"])
-        rows.append([name, layer["type"], sources, shape(layer["shape"]), "shared" if layer["shared"] else size])
+        rows.append([_name_cell(layer), layer["type"], sources, shape(layer["shape"]), _parameters_cell(layer)])
     return rows
+
+
+def _name_cell(layer: LayerSummary) -> str:
+    if not layer["output"]:
+        return layer["name"]
+    predicted = "output" if layer["output"] is True else layer["output"]
+    return f"{layer['name']} → {predicted}"
+
+
+def _parameters_cell(layer: LayerSummary) -> str:
+    if layer["shared"]:
+        return "shared"
+    return format_value(layer["parameters"]) if layer["parameters"] else ""
 
 
 def totals(summary: ModelSummary) -> str:
@@ -61,16 +77,22 @@ def totals(summary: ModelSummary) -> str:
 
 
 def records(rows: Sequence[Mapping[str, Any]]) -> Rows:
+    """A column for each key that any row has."""
     names = list(dict.fromkeys(name for row in rows for name in row))
-    return [names, *([format_value(row.get(name)) for name in names] for row in rows)]
+    body = [[format_value(row.get(name)) for name in names] for row in rows]
+    return [names, *body]
 
 
 def class_records(classes: Sequence["ClassScore"]) -> Rows:
-    heading = ["class", "rows", "predicted", "precision", "recall", "f1"]
-    return [heading, *(list(map(format_value, each)) for each in classes)]
+    headings = ["class", "rows", "predicted", "precision", "recall", "f1"]
+    body = [[format_value(value) for value in score] for score in classes]
+    return [headings, *body]
 
 
 def aligned(rows: Rows) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
-    return "\n".join(line.rstrip() for line in lines)
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

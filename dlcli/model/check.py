@@ -17,10 +17,13 @@ from dlcli.model.optimizer import make_optimizer
 from dlcli.model.pretrained import preset_arguments
 from dlcli.targets.base import is_formula
 
+PLACEHOLDER_SIZE = 2  # for a size that the data will decide
+
 
 @isolated()
 def check_objects(factory: KerasFactory) -> None:
-    config, problems = factory.config, Problems()
+    config = factory.config
+    problems = Problems()
     for spec, key in leaves(config):
         with problems.collect():
             _check_layer(factory, spec, key)
@@ -28,39 +31,48 @@ def check_objects(factory: KerasFactory) -> None:
         make_optimizer(factory, total_steps=1)
     with problems.collect():
         make_callbacks(factory, None)
-    for target in config.loss if isinstance(config.loss, dict) else [""]:
+    for target in _named_targets(config.loss):
         loss, key = config.loss_for(target)
-        with problems.collect():
-            if loss:
+        if loss:
+            with problems.collect():
                 make_loss(factory, loss, key)
-    for target in config.metrics if isinstance(config.metrics, dict) else [""]:
+    for target in _named_targets(config.metrics):
         for metric, key in config.metrics_for(target):
             with problems.collect():
                 _check_metric(factory, metric, key)
     problems.raise_any()
 
 
+def _named_targets(setting: object) -> list[str]:
+    """The keys of a map by target. Any name finds a setting that is for all targets."""
+    return list(setting) if isinstance(setting, dict) else [""]
+
+
 def _check_layer(factory: KerasFactory, spec: Layer, key: Key) -> None:
-    if fold(spec.type) == "head":
-        head_arguments(factory, spec.arguments, key)
-    elif fold(spec.type) == "pretrained":
-        preset_arguments(factory.config, spec.arguments, key)
-    elif fold(spec.type) != "positionembedding":
-        if wrapped_block(factory.config, spec):
-            spec = spec.model_copy(update={"layer": keras.layers.Dense(1)})
-        make_layer_call(
-            factory,
-            spec,
-            key,
-            "layer",
-            dict.fromkeys(["units", "filters", "input_dim"], 2),
-            {"input_dim": 2, "value_range": VALUE_RANGE},
-        )
+    match fold(spec.type):
+        case "head":
+            head_arguments(factory, spec.arguments, key)
+        case "pretrained":
+            preset_arguments(factory.config, spec.arguments, key)
+        case "positionembedding":
+            pass  # its arguments are checked once its input is known
+        case _:
+            _check_keras_layer(factory, spec, key)
+
+
+def _check_keras_layer(factory: KerasFactory, spec: Layer, key: Key) -> None:
+    if wrapped_block(factory.config, spec):  # the block's own layers are checked by themselves
+        spec = spec.model_copy(update={"layer": keras.layers.Dense(1)})
+    auto = dict.fromkeys(["units", "filters", "input_dim"], PLACEHOLDER_SIZE)
+    defaults = {"input_dim": PLACEHOLDER_SIZE, "value_range": VALUE_RANGE}
+    make_layer_call(factory, spec, key, "layer", auto, defaults)
 
 
 def _check_metric(factory: KerasFactory, spec: KerasObject, key: Key) -> None:
     arguments = {name: value for name, value in spec.arguments.items() if name != "name"}
-    if arguments or not is_formula(spec.type):
-        maker = factory.find("metric", spec.type, key)
-        known = {"num_classes": 2} if "IoU" in maker.__name__ and "Binary" not in maker.__name__ else {}
-        factory.arguments(maker, known | arguments, key)
+    if is_formula(spec.type) and not arguments:
+        return
+    maker = factory.find("metric", spec.type, key)
+    if "IoU" in maker.__name__ and "Binary" not in maker.__name__:
+        arguments = {"num_classes": PLACEHOLDER_SIZE} | arguments
+    factory.arguments(maker, arguments, key)

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from dlcli.model.footprint import largest_inner_tensor
-from dlcli.model.graph import Node, walk
+from dlcli.model.layers import count_parameters
+from dlcli.model.node import Node, walk
 from dlcli.model.objective import is_ensemble
 
 PIXELS_A_POSITION = 300  # a backbone's weights are used about once for so many of an image's pixels
@@ -12,7 +13,7 @@ PIXELS_A_POSITION = 300  # a backbone's weights are used about once for so many 
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one row."""
+    """The work and the memory that one row's forward pass takes."""
 
     layers: int = 0
     multiplies: int = 0
@@ -35,14 +36,15 @@ def cost(nodes: list[Node]) -> Cost:
 
 
 def _cost_of(node: Node) -> Cost:
-    weights = node.layer.weights if node.layer and node.kind != "Embedding" else []
+    weights = node.layer.weights if node.layer and node.layer_type != "Embedding" else []
     is_recurrent = any("recurrent" in weight.name for weight in weights)
-    is_convolutional = any(weight.ndim > 2 and ("conv" in weight.path or "Conv" in node.kind) for weight in weights)
-    works_on_images = node.kind.endswith(("Pooling2D", "Pooling3D")) or node.kind.startswith("Random")
+    kernels = [weight for weight in weights if weight.ndim > 2]
+    is_convolutional = any("conv" in kernel.path or "Conv" in node.layer_type for kernel in kernels)
+    works_on_images = node.layer_type.endswith(("Pooling2D", "Pooling3D")) or node.layer_type.startswith("Random")
     positions = _positions(node, is_recurrent, is_convolutional)
     return Cost(
-        layers=max(1, len(weights) // 2),
-        multiplies=positions * sum(math.prod(weight.shape) for weight in weights),
+        layers=max(1, len(weights) // 2),  # most have a kernel and a bias
+        multiplies=positions * count_parameters(weights),
         activations=_size(node.tensor.shape[1:]),
         recurrent_steps=positions if is_recurrent else 0,
         convolutions=int(is_convolutional or works_on_images),
@@ -54,15 +56,17 @@ def _positions(node: Node, is_recurrent: bool, is_convolutional: bool) -> int:
     """How many times the layer uses each weight."""
     input_shape = node.sources[0].tensor.shape[1:]
     output_shape = node.tensor.shape[1:]
-    if node.kind == "Pretrained":
+    if node.layer_type == "Pretrained":
         reads_images = is_convolutional or len(input_shape) > 2
         return _size(input_shape[:-1]) // PIXELS_A_POSITION + 1 if reads_images else input_shape[-1]
-    has_own_weights_everywhere = node.kind == "EinsumDense" and len(node.layer.partial_output_shape) == len(
-        output_shape
-    )
-    if is_ensemble(node) or has_own_weights_everywhere:
+    if is_ensemble(node) or _has_weights_for_each_position(node):
         return 1
     return _size(input_shape[:-1] if is_recurrent else output_shape[:-1])
+
+
+def _has_weights_for_each_position(node: Node) -> bool:
+    """An EinsumDense whose output shape names every axis."""
+    return node.layer_type == "EinsumDense" and len(node.layer.partial_output_shape) == len(node.tensor.shape[1:])
 
 
 def _size(shape: tuple[int | None, ...]) -> int:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,24 +14,38 @@ from dlcli.config.code import CodeLoader, is_code
 from dlcli.config.document import Key
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config
-from dlcli.errors import DlcliError, Problems, suggest
+from dlcli.errors import DlcliError, InputError, Problems, suggest
 from dlcli.model import catalog
 from dlcli.rundir.record import Rules
 
 VALUE_RANGE = (0, 1)  # of the pixels that layers see
-OWN_LAYERS = ("Head", "Pretrained", "PositionEmbedding")
+DLCLI_LAYERS = ("Head", "Pretrained", "PositionEmbedding")
+MAX_ERROR_LENGTH = 600  # characters; Keras may quote a whole config or array
+# Arguments that take a Keras object, and whose names do not end in its kind as `kernel_initializer` does.
 _KIND_OF_ARGUMENT = {
     "learning_rate": "schedule",
     "inner_optimizer": "optimizer",
-    **dict.fromkeys(["layer", "backward_layer", "cell", "cells", "layers"], "layer"),
+    "layer": "layer",
+    "backward_layer": "layer",
+    "cell": "layer",
+    "cells": "layer",
+    "layers": "layer",
 }
+_SHAPE_ARGUMENTS = ("input_shape", "input_dim", "input_length")  # of older Keras, which tutorials still show
+_TERMINAL_STYLE = re.compile(r"\x1b\[\d+m")
+_CALL_DETAILS = re.compile(r"Exception encountered when calling [^\n]*\n+|\s*Arguments received by.*", re.DOTALL)
 
 
-def reason(error: BaseException) -> str:
-    """The part of a Keras error that says what is wrong."""
-    text = re.sub(r"\x1b\[\d+m", "", str(error))
-    text = re.sub(r"Exception encountered when calling [^\n]*\n+|\s*Arguments received by.*", "", text, flags=re.DOTALL)
-    return " ".join(text.split())[:600] or type(error).__name__
+def error_summary(error: BaseException) -> str:
+    """The part of a Keras error that says what is wrong, on one line."""
+    text = _TERMINAL_STYLE.sub("", str(error))
+    text = _CALL_DETAILS.sub("", text)
+    line = " ".join(text.split())
+    return line[:MAX_ERROR_LENGTH] or type(error).__name__
+
+
+def is_dlcli_layer(layer_type: str) -> bool:
+    return fold(layer_type) in map(fold, DLCLI_LAYERS)
 
 
 class KerasFactory:
@@ -44,9 +58,9 @@ class KerasFactory:
 
     def with_config(self, config: Config) -> "KerasFactory":
         """For a fuller config, with the user's code still loaded."""
-        fuller = KerasFactory(config, self.rules)
-        fuller.code = self.code
-        return fuller
+        factory = KerasFactory(config, self.rules)
+        factory.code = self.code
+        return factory
 
     @contextmanager
     def errors_at(self, key: Key, what: str, advice: str = "") -> Iterator[None]:
@@ -56,43 +70,62 @@ class KerasFactory:
         except DlcliError:
             raise
         except Exception as error:
-            raise self.config.error(key, f"{what}: {reason(error)} {advice}") from error
+            raise self.config.error(key, f"{what}: {error_summary(error)} {advice}") from error
 
     def find(self, kind: str, name: Any, key: Key) -> Any:
+        """The class or function of this name. `kind` is one of `catalog.KINDS`."""
         if is_code(name):
             with self.errors_at(key, f"cannot load {name}"):
                 return self.code.load(name)
         if kind == "layer" and fold(name).startswith("ops."):
-            if found := catalog.operation(name):
-                return found
-            raise self.config.error(key, f"keras.ops has no function '{name[4:]}'. {suggest(name[4:], dir(keras.ops))}")
-        if entry := catalog.entries(kind).get(fold(name)):
-            return entry[1]
-        if kind == "activation" and (entry := catalog.entries("layer").get(fold(name))):
-            return entry[1]
+            return self._find_operation(name, key)
+        maker = _from_catalog(kind, name)
+        if maker is None and kind == "activation":
+            maker = _from_catalog("layer", name)
+        if maker is None:
+            raise self.config.error(key, f"there is no {kind} called '{name}'. {suggest(name, self._names(kind))}")
+        return maker
+
+    def _find_operation(self, name: str, key: Key) -> Any:
+        if operation := catalog.operation(name):
+            return operation
+        function_name = name[len("ops.") :]
+        raise self.config.error(
+            key, f"keras.ops has no function '{function_name}'. {suggest(function_name, dir(keras.ops))}"
+        )
+
+    def _names(self, kind: str) -> list[str]:
+        """All that the config could name of this kind."""
         names = [spelling for spelling, _ in catalog.entries(kind).values()]
-        names += [*OWN_LAYERS, *(self.config.model.blocks if self.config.model else [])] if kind == "layer" else []
-        raise self.config.error(key, f"there is no {kind} called '{name}'. {suggest(name, names)}")
+        if kind != "layer":
+            return names
+        blocks = self.config.model.blocks if self.config.model else {}
+        return [*names, *DLCLI_LAYERS, *blocks]
 
     def make(
         self, kind: str, name: Any, arguments: Mapping[str, Any], key: Key, auto: Mapping[str, Any] | None = None
     ) -> Any:
         """An instance of a class, or a function with its arguments bound."""
-        if kind == "activation" and arguments and (entry := catalog.entries("layer").get(fold(name))):
-            maker = entry[1]  # a layer can be saved with its arguments
-        else:
+        maker = None
+        if kind == "activation" and arguments:
+            maker = _from_catalog("layer", name)  # a layer can be saved with its arguments
+        if maker is None:
             maker = self.find(kind, name, key)
         if not callable(maker):
             raise self.config.error(key, f"expected a class or a function, but {name} is {type(maker).__name__}.")
-        if kind == "layer" and self.rules.inspects_nested_layers and "value_range" in catalog.parameters(maker)[0]:
-            arguments = {"value_range": VALUE_RANGE, **arguments}
+        if kind == "layer" and self.rules.inspects_nested_layers:
+            parameters, _ = catalog.parameters(maker)
+            if "value_range" in parameters:
+                arguments = {"value_range": VALUE_RANGE, **arguments}
         values = self.arguments(maker, arguments, key, auto)
-        if not inspect.isclass(maker) and kind == "activation" and values:
+        if inspect.isclass(maker):
+            with self.errors_at(key, f"{maker.__name__} refuses these arguments"):
+                return maker(**values)
+        if not values:
+            return maker
+        if kind == "activation":
             return keras.layers.Lambda(maker, arguments=values)  # Keras cannot load a partial
-        if not inspect.isclass(maker):
-            return functools.update_wrapper(functools.partial(maker, **values), maker) if values else maker
-        with self.errors_at(key, f"{maker.__name__} refuses these arguments"):
-            return maker(**values)
+        return functools.update_wrapper(functools.partial(maker, **values), maker)
 
     def arguments(
         self,
@@ -100,76 +133,116 @@ class KerasFactory:
         given: Mapping[str, Any],
         key: Key,
         auto: Mapping[str, Any] | None = None,
-        also: Mapping[str, inspect.Parameter] | None = None,
+        extra_parameters: Mapping[str, inspect.Parameter] | None = None,
     ) -> dict[str, Any]:
-        named, is_open = catalog.parameters(maker)
-        known, problems, values = {**(also or {}), **named}, Problems(), {}
+        """The config's arguments, checked, as `maker` takes them.
+
+        `auto` has what the word `auto` means for each argument that allows it: a value, or a function that gives one.
+        """
+        parameters, takes_any_name = catalog.parameters(maker)
+        accepted = {**(extra_parameters or {}), **parameters}
+        problems = Problems()
+        values = {}
         for name, value in given.items():
             with problems.collect():
-                if name not in known and not is_open:
-                    fix = (
-                        "dlcli knows the shapes: remove it."
-                        if name in ("input_shape", "input_dim", "input_length")
-                        else suggest(name, known)
-                    )
-                    raise self.config.error((*key, name), f"{maker.__name__} has no argument '{name}'. {fix}")
-                default = known[name].default if name in known else inspect.Parameter.empty
-                values[name] = self._value(name, value, default, (*key, name), auto or {})
-        required = [
-            name for name, parameter in named.items() if parameter.default is parameter.empty and name not in given
-        ]
-        if inspect.isclass(maker) and required and not problems.messages:
-            raise self.config.error(key, f"{maker.__name__} needs the argument '{required[0]}'.")
+                if name not in accepted and not takes_any_name:
+                    raise self._unknown_argument(maker, name, accepted, key)
+                default = accepted[name].default if name in accepted else inspect.Parameter.empty
+                values[name] = self._convert(name, value, default, (*key, name), auto or {})
         problems.raise_any()
+        missing = missing_arguments(parameters, given)
+        if missing and inspect.isclass(maker):  # a function gets the rest when it is called
+            raise self.config.error(key, f"{maker.__name__} needs the argument '{missing[0]}'.")
         return values
 
-    def _value(self, name: str, value: Any, default: Any, key: Key, auto: Mapping[str, Any]) -> Any:
-        if isinstance(value, str) and value == "auto" and name in auto:
-            return auto[name]() if callable(auto[name]) else auto[name]
-        kind = _KIND_OF_ARGUMENT.get(name) or next(
-            (kind for kind in catalog.KINDS if name.endswith(kind) and kind != "loss"), None
-        )
-        if isinstance(value, str) and (name in ("function", "schedule") or name.startswith("on_")):
-            if not is_code(value) and not value.startswith("ops."):
-                raise self.config.error(key, f"expected a function, such as my_code.py:name, found {value!r}.")
-            return self.find("layer", value, key)
-        if isinstance(value, list):
-            items = [self._value(name, item, None, (*key, index), auto) for index, item in enumerate(value)]
-            return items if kind == "layer" or any(isinstance(item, str) for item in items) else tuple(items)
-        if isinstance(value, dict):
-            if "class_name" in value:
-                raise self.config.error(key, "write a Keras object as {type: Name, argument: value}.")
-            if "type" not in value:
-                return {part: self._value(part, item, None, (*key, part), auto) for part, item in value.items()}
-            kind = kind or next(
-                (kind for kind in catalog.KINDS if fold(value["type"]) in catalog.entries(kind)), "layer"
-            )
-            return self.make(
-                kind, value["type"], {part: item for part, item in value.items() if part != "type"}, key, auto
-            )
-        if (
-            isinstance(value, str)
-            and not isinstance(document.scalar(value), str)
-            and name != "name"
-            and not isinstance(default, str)
-            and key[-1] == name
-        ):
-            raise self.config.error(
-                key, f"expected a number or true or false, found the text '{value}'. Remove the quotes."
-            )
-        if isinstance(value, str) and (
-            (kind and isinstance(default, str | float | None | type)) or (is_code(value) and name != "name")
-        ):
-            return self.make(kind or "layer", value, {}, key, auto)
-        return self._scalar(name, value, default, key)
+    def _unknown_argument(self, maker: Any, name: str, accepted: Iterable[str], key: Key) -> InputError:
+        fix = "dlcli knows the shapes: remove it." if name in _SHAPE_ARGUMENTS else suggest(name, accepted)
+        return self.config.error((*key, name), f"{maker.__name__} has no argument '{name}'. {fix}")
 
-    def _scalar(self, name: str, value: Any, default: Any, key: Key) -> Any:
-        if isinstance(default, bool) and isinstance(value, str | float) and value != "auto":
-            raise self.config.error(key, f"expected true or false, found {value!r}.")
-        is_number = isinstance(default, int | float) and not isinstance(default, bool)
-        if is_number and (isinstance(value, bool) or (isinstance(value, str) and value != "auto")):
+    def _convert(self, name: str, value: Any, default: Any, key: Key, auto: Mapping[str, Any]) -> Any:
+        """An argument's value, or one item of it. Keras has no annotations, so its name and default show its type."""
+        if isinstance(value, str):
+            return self._convert_text(name, value, default, key, auto)
+        if isinstance(value, list):
+            return self._convert_list(name, value, key, auto)
+        if isinstance(value, dict):
+            return self._convert_map(name, value, key, auto)
+        return self._convert_scalar(name, value, default, key)
+
+    def _convert_text(self, name: str, text: str, default: Any, key: Key, auto: Mapping[str, Any]) -> Any:
+        if text == "auto" and name in auto:
+            return auto[name]() if callable(auto[name]) else auto[name]
+        takes_function = name in ("function", "schedule") or name.startswith("on_")
+        if takes_function:
+            if not is_code(text) and not text.startswith("ops."):
+                raise self.config.error(key, f"expected a function, such as my_code.py:name, found {text!r}.")
+            return self.find("layer", text, key)
+        is_quoted_scalar = not isinstance(document.scalar(text), str)
+        takes_text = name == "name" or isinstance(default, str)
+        is_list_item = key[-1] != name
+        if is_quoted_scalar and not takes_text and not is_list_item:
+            raise self.config.error(
+                key, f"expected a number or true or false, found the text '{text}'. Remove the quotes."
+            )
+        kind = _kind_of_argument(name)
+        # No default at all is `Parameter.empty`, which is a type.
+        names_keras_object = kind is not None and isinstance(default, str | float | None | type)
+        names_user_code = is_code(text) and name != "name"
+        if names_keras_object or names_user_code:
+            return self.make(kind or "layer", text, {}, key, auto)
+        return self._convert_scalar(name, text, default, key)
+
+    def _convert_list(self, name: str, values: list[Any], key: Key, auto: Mapping[str, Any]) -> Any:
+        """Keras takes layers and words as a list, and sizes as a tuple."""
+        items = [self._convert(name, value, None, (*key, index), auto) for index, value in enumerate(values)]
+        if _kind_of_argument(name) == "layer" or any(isinstance(item, str) for item in items):
+            return items
+        return tuple(items)
+
+    def _convert_map(self, name: str, values: dict[str, Any], key: Key, auto: Mapping[str, Any]) -> Any:
+        """One with a `type` is a Keras object."""
+        if "class_name" in values:
+            raise self.config.error(key, "write a Keras object as {type: Name, argument: value}.")
+        if "type" not in values:
+            return {part: self._convert(part, value, None, (*key, part), auto) for part, value in values.items()}
+        arguments = dict(values)
+        type_name = arguments.pop("type")
+        kind = _kind_of_argument(name) or _kind_of_object(type_name)
+        return self.make(kind, type_name, arguments, key, auto)
+
+    def _convert_scalar(self, name: str, value: Any, default: Any, key: Key) -> Any:
+        is_word = isinstance(value, str) and value != "auto"
+        if isinstance(default, bool):
+            if is_word or isinstance(value, float):
+                raise self.config.error(key, f"expected true or false, found {value!r}.")
+        elif isinstance(default, int | float) and (is_word or isinstance(value, bool)):
             raise self.config.error(key, f"expected a number, found {value!r}.")
-        if name.endswith("learning_rate") and isinstance(value, int | float) and value < 0:
+        is_rate = name.endswith("learning_rate")
+        if is_rate and isinstance(value, int | float) and value < 0:
             raise self.config.error(key, f"expected a rate of 0 or more, found {value}.")
-        wants_float = isinstance(default, float) or name.endswith("learning_rate") or name == "values"
-        return float(value) if wants_float and type(value) is int else value
+        takes_float = isinstance(default, float) or is_rate or name == "values"  # a piecewise schedule's rates
+        return float(value) if takes_float and type(value) is int else value
+
+
+def missing_arguments(parameters: Mapping[str, inspect.Parameter], given: Mapping[str, Any]) -> list[str]:
+    """The parameters that have no default, and are not given."""
+    required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+    return [name for name in required if name not in given]
+
+
+def _from_catalog(kind: str, name: Any) -> Any:
+    """Keras's class or function, or None."""
+    _, maker = catalog.entries(kind).get(fold(name), ("", None))
+    return maker
+
+
+def _kind_of_argument(name: str) -> str | None:
+    """The kind of Keras object that an argument of this name takes, if it takes one."""
+    if name in _KIND_OF_ARGUMENT:
+        return _KIND_OF_ARGUMENT[name]
+    return next((kind for kind in catalog.KINDS if name.endswith(kind) and kind != "loss"), None)
+
+
+def _kind_of_object(name: Any) -> str:
+    """The first kind that has an object of this name. Anything else is taken for a layer."""
+    return next((kind for kind in catalog.KINDS if fold(name) in catalog.entries(kind)), "layer")

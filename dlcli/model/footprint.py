@@ -9,8 +9,9 @@ from weakref import WeakKeyDictionary
 
 import keras
 
-from dlcli.model.graph import Node
+from dlcli.model.guards import is_from_keras
 from dlcli.model.layers import LayerCall
+from dlcli.model.node import Node
 from dlcli.patches.keras_layers import sublayers
 from dlcli.patches.keras_tracing import inner_shapes
 
@@ -19,14 +20,14 @@ _measured: WeakKeyDictionary[Any, dict[Any, int]] = WeakKeyDictionary()  # by th
 
 def largest_inner_tensor(node: Node) -> int:
     """Its number of values for one row. It is 0 for a layer that is known to hide nothing large."""
-    if not node.piece or not node.layer:
+    if not node.call or not node.layer:
         return 0
     if not any(_may_hide_tensors(layer) for layer in sublayers(node.layer)):
         return 0
     sizes = _measured.setdefault(node.layer, {})
-    input_shapes = tuple(tensor.shape for tensor in keras.tree.flatten(node.fed))
+    input_shapes = tuple(tensor.shape for tensor in keras.tree.flatten(node.input_tensors))
     if input_shapes not in sizes:
-        sizes[input_shapes] = _measure(node.piece, node.fed)
+        sizes[input_shapes] = _measure(node.call, node.input_tensors)
     return sizes[input_shapes]
 
 
@@ -38,5 +39,5 @@ def _measure(call: LayerCall, inputs: Any) -> int:
 
 
 def _may_hide_tensors(layer: Any) -> bool:
-    kind = type(layer)
-    return not kind.__module__.startswith("keras.") or kind.__name__.endswith(("Attention", "Lambda"))
+    layer_class = type(layer)
+    return not is_from_keras(layer_class) or layer_class.__name__.endswith(("Attention", "Lambda"))

@@ -1,24 +1,25 @@
 """One layer of the config to something that can be called on tensors."""
 
 import inspect
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import keras
-from keras import ops
 
 from dlcli.config.document import Key
 from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
 from dlcli.model import catalog
-from dlcli.model.factory import KerasFactory
+from dlcli.model.factory import KerasFactory, missing_arguments
+from dlcli.model.guards import is_from_keras
 from dlcli.patches.keras_layers import set_saved_config
 
 _COMMON_ARGUMENTS = ("trainable", "dtype")  # every layer takes them: where its __init__ does not, they are set after it
 
 
-@dataclass
+@dataclass(frozen=True)
 class LayerCall:
     """A Keras layer or a `keras.ops` function, with the arguments of its call."""
 
@@ -27,6 +28,7 @@ class LayerCall:
 
     @property
     def layer(self) -> Any:
+        """None for a function."""
         return self.callee if isinstance(self.callee, keras.Layer) else None
 
     def __call__(self, tensors: Any) -> Any:
@@ -40,7 +42,7 @@ class LayerCall:
             return self._call_variadic(tensors)
         else:
             parameters, _ = catalog.parameters(self.callee)
-        required = _still_required(parameters, self.options)
+        required = missing_arguments(parameters, self.options)  # the tensors have to fill these
         if not isinstance(tensors, list) and required == ["query", "value"]:
             tensors = [tensors, tensors]  # self-attention
         if isinstance(tensors, list) and len(required) > 1:
@@ -52,12 +54,6 @@ class LayerCall:
         options = dict(self.options)
         leading = [options.pop(name) for name in inspect.getfullargspec(self.callee).args]
         return self.callee(*leading, *keras.tree.flatten(tensors), **options)
-
-
-def _still_required(parameters: Mapping[str, inspect.Parameter], given: Mapping[str, Any]) -> list[str]:
-    """The parameters that the tensors have to fill."""
-    required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
-    return [name for name in required if name not in given]
 
 
 def make_layer_call(
@@ -78,7 +74,7 @@ def make_layer_call(
     common_parameters = _common_parameters()
     accepted = init_parameters | common_parameters
     stated = {argument: value for argument, value in defaults.items() if argument in accepted} | spec.arguments
-    arguments = factory.arguments(maker, stated, key, auto, also=call_parameters | common_parameters)
+    arguments = factory.arguments(maker, stated, key, auto, extra_parameters=call_parameters | common_parameters)
     call_options = {}
     for argument in list(arguments):
         if argument in call_parameters and argument not in init_parameters:
@@ -94,7 +90,7 @@ def _common_parameters() -> dict[str, inspect.Parameter]:
 
 
 def _construct(layer_class: Any, arguments: Mapping[str, Any], name: str) -> Any:
-    init_parameters, is_open = catalog.parameters(layer_class)
+    init_parameters, takes_any_name = catalog.parameters(layer_class)
     init_arguments = dict(arguments)
     set_afterwards = {}
     for argument in _COMMON_ARGUMENTS:
@@ -105,8 +101,8 @@ def _construct(layer_class: Any, arguments: Mapping[str, Any], name: str) -> Any
     layer.trainable = set_afterwards.get("trainable", layer.trainable)
     if "dtype" in set_afterwards:
         layer.dtype_policy = set_afterwards["dtype"]
-    takes_keras_arguments = is_open or "trainable" in init_parameters
-    if not takes_keras_arguments and not layer_class.__module__.startswith("keras."):
+    takes_keras_arguments = takes_any_name or "trainable" in init_parameters
+    if not takes_keras_arguments and not is_from_keras(layer_class):
         set_saved_config(layer, init_arguments)  # with no **kwargs, it could not load those that Keras saves
     return layer
 
@@ -114,7 +110,7 @@ def _construct(layer_class: Any, arguments: Mapping[str, Any], name: str) -> Any
 def _lambda_layer(function: Callable[..., Any], arguments: dict[str, Any], name: str, dtype: str | None) -> Any:
     """The user's function as a layer. One that needs several tensors gets each as an argument of its own."""
     parameters, _ = catalog.parameters(function)
-    if len(_still_required(parameters, arguments)) > 1:
+    if len(missing_arguments(parameters, arguments)) > 1:
         function = _unpacking(function)
     return keras.layers.Lambda(function, arguments=arguments, name=name, dtype=dtype)
 
@@ -123,10 +119,5 @@ def _unpacking(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda tensors, **options: function(*tensors, **options)
 
 
-def position_embedding(x: Any, mask: Any, make_table: Callable[..., Any]) -> Any:
-    """Adds a learnt vector for each position. Made of Keras's own layers, so that plain Keras loads the model."""
-    counted = ops.ones_like(x[:, :, 0], dtype="int32") if mask is None else ops.cast(mask, "int32")
-    # Padding gets position 0, so that both sides of the sum carry the same mask.
-    table = make_table(x.shape[1] + 1, x.shape[2], mask_zero=mask is not None)
-    positions = ops.cumsum(counted, axis=1) * counted
-    return keras.layers.Add()([x, table(positions)])
+def count_parameters(weights: Iterable[Any]) -> int:
+    return sum(math.prod(weight.shape) for weight in weights)

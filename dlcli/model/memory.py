@@ -14,13 +14,13 @@ def machine_bytes() -> int:
     return min([psutil.virtual_memory().total, *machine.memory_limits()])
 
 
-def too_big(what: str, size: float) -> str:
+def too_big_message(what: str, size: float) -> str:
     needed = f"{size / 1e9:,.0f} GB"
     available = f"{machine_bytes() / 1e9:,.0f} GB"
     return f"{what} needs about {needed} to train, and this machine has {available} of memory."
 
 
-class Budget:
+class ParameterBudget:
     """Counts a model's parameters while it is built, against the most that this machine could train."""
 
     def __init__(self) -> None:
@@ -28,9 +28,10 @@ class Budget:
         self.parameters = 0
 
     def check(self, more: int) -> None:
+        """Raise MemoryError unless so many more parameters would fit."""
         total = self.parameters + more
         if total > self.limit:
-            raise MemoryError(too_big(f"a model of {total:,} parameters or more", total * BYTES_TO_TRAIN))
+            raise MemoryError(too_big_message(f"a model of {total:,} parameters or more", total * BYTES_TO_TRAIN))
 
     def watching(self) -> AbstractContextManager[None]:
         """Count the weights that any layer makes, the user's own too."""

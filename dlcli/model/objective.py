@@ -11,14 +11,14 @@ from dlcli.events import log
 from dlcli.model import ranges
 from dlcli.model.class_weights import class_weights
 from dlcli.model.factory import KerasFactory
-from dlcli.model.graph import Node
 from dlcli.model.losses import LossChoice, loss_of, make_loss
+from dlcli.model.node import Node
 from dlcli.targets.base import Target
 from dlcli.targets.outputs import LossInputs, OutputLayer, OutputMismatch, widen
 
 
 def is_ensemble(node: Node) -> bool:
-    return bool(node.kind == "Head" and node.spec and node.spec.arguments.get("ensemble"))
+    return bool(node.layer_type == "Head" and node.spec and node.spec.arguments.get("ensemble"))
 
 
 def decode(target: Target, outputs: Any, ensemble: bool) -> Any:
@@ -54,7 +54,7 @@ class Objective:
         by_class = self.class_weights if training or self.validates_by_class else None
         labels, outputs, weights = self.target.loss_inputs(ops, given, info, by_class)
         if info.family == "hinge":
-            labels = 2 * labels - 1
+            labels = 2 * labels - 1  # hinge losses take -1 and 1
         if self.ensemble:
             labels = ops.repeat(ops.expand_dims(labels, 1), outputs.shape[1], axis=1)
         is_averaged = True
@@ -68,7 +68,8 @@ class Objective:
 def make_objective(factory: KerasFactory, target: Target, node: Node) -> Objective:
     config = factory.config
     ensemble = is_ensemble(node)
-    shape = tuple(node.tensor.shape[2 if ensemble else 1 :]) or (1,)
+    leading_axes = 2 if ensemble else 1  # the batch, and an ensemble's members
+    shape = tuple(node.tensor.shape[leading_axes:]) or (1,)
     choice = loss_of(factory, target, shape[-1])
     try:
         _require_shape(target, choice, node.name, shape)
@@ -101,14 +102,14 @@ def _require_shape(target: Target, choice: LossChoice, name: str, shape: tuple[i
 
 
 def _activation(factory: KerasFactory, node: Node) -> str:
-    """The user's own layer is tried out to find it."""
+    """The activation that shapes an output. The user's own layer is tried out to find it."""
     if node.activation != "custom":
         return node.activation
-    while not node.inner and node.piece and ranges.activation_after(node.piece, ["passed"]) == "passed":
+    while not node.block_nodes and node.call and ranges.keeps_the_range(node.call):
         node = node.sources[0]
-    assert node.piece
+    assert node.call
     with factory.errors_at(node.key, f"'{node.name}' fails when it is called"):
-        return ranges.probed(node.piece, node.fed)
+        return ranges.probe_activation(node.call, node.input_tensors)
 
 
 def _loss_problem(target: Target, choice: LossChoice, layer: OutputLayer) -> str | None:
@@ -133,9 +134,9 @@ def _for_probabilities(factory: KerasFactory, target: Target, choice: LossChoice
             )
     elif layer.activation != needed:
         is_unbounded = layer.activation in ("linear", "other")
-        has = "no sigmoid or softmax" if is_unbounded else f"the activation {layer.activation}"
+        actual = "no sigmoid or softmax" if is_unbounded else f"the activation {layer.activation}"
         raise OutputMismatch(
-            f"the output '{layer.name}' has {has}, but {choice.spec.type} needs probabilities here, from {needed}."
+            f"the output '{layer.name}' has {actual}, but {choice.spec.type} needs probabilities here, from {needed}."
             f" {target.head(choice.info).advice()}"
         )
     return choice

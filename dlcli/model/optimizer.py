@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from dlcli.config.merge import fold
+from dlcli.config.schema import KerasObject
 from dlcli.model.factory import KerasFactory
 
 _DECAYING_SCHEDULES = ("cosine", "cosinedecay", "polynomialdecay")
@@ -50,10 +51,10 @@ def learning_rate(optimizer: Any) -> float:
     return float(keras.ops.convert_to_numpy(optimizer.learning_rate))
 
 
-def inner(optimizer: Any) -> Any:
+def unwrap_optimizer(optimizer: Any) -> Any:
     """The optimizer inside a LossScaleOptimizer, or else the optimizer itself."""
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 
-def has_schedule(factory: KerasFactory) -> bool:
-    return isinstance(factory.config.optimizer.arguments.get("learning_rate"), str | dict)
+def has_schedule(optimizer: KerasObject) -> bool:
+    return isinstance(optimizer.arguments.get("learning_rate"), str | dict)

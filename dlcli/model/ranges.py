@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from dlcli.config.merge import fold
+from dlcli.model.guards import is_from_keras
 from dlcli.model.layers import LayerCall
 
 BOUNDS: dict[str, tuple[float, float]] = {
@@ -43,21 +44,27 @@ _KEEP_THE_RANGE = (
 def activation_after(call: LayerCall, before: list[str]) -> str:
     """'linear', the name of an activation, 'other' for some unknown bound, or 'custom' for the user's own layer."""
     layer = _unwrapped(call.layer)
-    kind = type(layer).__name__ if layer else call.callee.__name__
-    if kind == "Lambda" or (layer and not type(layer).__module__.startswith("keras.")):
+    layer_type = type(layer).__name__ if layer else call.callee.__name__
+    if layer_type == "Lambda" or (layer and not is_from_keras(type(layer))):
         return "custom"
-    activation = _own_activation(layer, kind)
+    activation = _stated_activation(layer, layer_type)
     if activation is not None:
         return "linear" if activation in _UNBOUNDED else activation
-    if any(word in kind for word in _KEEP_THE_RANGE) and len(set(before)) == 1:
+    if any(word in layer_type for word in _KEEP_THE_RANGE) and len(set(before)) == 1:
         return before[0]
     if layer and layer.weights:
         return "linear"
     if getattr(layer, "normalize", False):  # a Dot that gives cosines
         return "other"
-    if kind in ("Add", "Subtract") and "linear" in before:
+    if layer_type in ("Add", "Subtract") and "linear" in before:
         return "linear"
     return "linear" if set(before) == {"linear"} else "other"
+
+
+def keeps_the_range(call: LayerCall) -> bool:
+    """Whether its output can take just the values that its input can, as after a Dropout or a Reshape."""
+    marker = "any activation"
+    return activation_after(call, [marker]) == marker
 
 
 def _unwrapped(layer: Any) -> Any:
@@ -65,17 +72,19 @@ def _unwrapped(layer: Any) -> Any:
     return getattr(layer, "forward_layer", None) or getattr(layer, "layer", None) or layer
 
 
-def _own_activation(layer: Any, kind: str) -> str | None:
+def _stated_activation(layer: Any, layer_type: str) -> str | None:
     """The folded name of the activation that a layer has, or that a layer or an operation is."""
     activation = getattr(layer, "activation", None)
-    name = getattr(activation, "__name__", type(activation).__name__) if activation else kind
+    name = layer_type
+    if activation:  # a function, or a layer
+        name = getattr(activation, "__name__", type(activation).__name__)
     name = fold(name).replace("hardsigmoid", "sigmoid")
     if activation or name in BOUNDS or name in map(fold, dir(keras.activations)):
         return name
     return None
 
 
-def probed(call: LayerCall, tensors: Any) -> str:
+def probe_activation(call: LayerCall, tensors: Any) -> str:
     """Try the user's own layer on large random values, to see what it can give."""
     rng = np.random.default_rng(0)
     inputs = keras.tree.map_structure(lambda tensor: _random_like(tensor, rng), tensors)

@@ -8,7 +8,7 @@ from dlcli.model.factory import KerasFactory
 
 def test_arguments_reach_keras():
     stated = {"model": {"inputs": {"x": [4]}, "layers": ["Flatten"]}}
-    objects = KerasFactory(load_config(stated))
+    factory = KerasFactory(load_config(stated))
     arguments = {
         "units": 2,
         "activation": "ReLU",
@@ -16,10 +16,10 @@ def test_arguments_reach_keras():
         "kernel_regularizer": {"type": "l2", "l2": 1},
         "bias_constraint": "nonneg",
     }
-    layer = objects.make("layer", "dense", arguments, ())
+    layer = factory.make("layer", "dense", arguments, ())
     assert (layer.activation, type(layer.kernel_initializer), layer.kernel_regularizer.l2) == (
         keras.activations.relu,
         keras.initializers.HeNormal,
         1,
     )
-    assert float(objects.make("optimizer", "sgd", {"learning_rate": 1}, ()).learning_rate) == 1
+    assert float(factory.make("optimizer", "sgd", {"learning_rate": 1}, ()).learning_rate) == 1

@@ -32,13 +32,13 @@ class Wide(keras.Layer):
 
 
 def cost_of(layers, shape=(STEPS, 4)):
-    from dlcli.model.build import build
+    from dlcli.model.build import build_model
     from dlcli.model.cost import cost
     from dlcli.model.factory import KerasFactory
 
     write("own.py", OWN_ATTENTION)
     model = {"inputs": {"x": list(shape)}, "blocks": {"block": {"layers": [HEADS]}}, "layers": layers}
-    return cost(build(KerasFactory(load_config({"model": model})), None).nodes)
+    return cost(build_model(KerasFactory(load_config({"model": model})), None).nodes)
 
 
 @pytest.mark.parametrize(

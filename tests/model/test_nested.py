@@ -6,7 +6,7 @@ from samples import DENSE, write
 
 from dlcli import InputError
 from dlcli.config.load import load_config
-from dlcli.model.build import build
+from dlcli.model.build import build_model
 from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.data import describe_data
 from dlcli.rundir.migration import RULES_OF_FORMAT_1
@@ -65,9 +65,9 @@ def pipeline(*layers):
     return {"type": "Pipeline", "layers": list(layers)}
 
 
-def built(layers, path="images.npz", rules=None, **data):
+def graph_of(layers, path="images.npz", rules=None, **data):
     loaded = load_config({"data": {"path": path, **data}, "model": {"layers": [*layers, "Head"]}})
-    return build(KerasFactory(loaded, rules), describe_data(loaded).encoding)
+    return build_model(KerasFactory(loaded, rules), describe_data(loaded).encoding)
 
 
 @pytest.mark.parametrize(
@@ -90,21 +90,21 @@ def built(layers, path="images.npz", rules=None, **data):
 )
 def test_guards_look_inside_layers(layer, data, words):
     with pytest.raises(InputError, match=words):
-        built([layer], **data)
+        graph_of([layer], **data)
 
 
 def test_layers_that_get_what_they_expect_are_left_alone():
-    built([holder("layers.Rescaling(1 / 255)", times=255)])
-    built([pipeline({"type": "Embedding", "input_dim": "auto", "output_dim": 2}, DENSE)], **IDS)
-    built(["mine.py:Tokens"], **IDS)
-    built([pipeline("MixUp")], rules=RULES_OF_FORMAT_1)
+    graph_of([holder("layers.Rescaling(1 / 255)", times=255)])
+    graph_of([pipeline({"type": "Embedding", "input_dim": "auto", "output_dim": 2}, DENSE)], **IDS)
+    graph_of(["mine.py:Tokens"], **IDS)
+    graph_of([pipeline("MixUp")], rules=RULES_OF_FORMAT_1)
 
 
 def test_nested_image_layers_get_the_range_of_their_pixels():
     stated = {"type": "RandomBrightness", "factor": 0.1}
     layers = [pipeline("AutoContrast", stated | {"value_range": [0, 2]}), holder("layers.RandomBrightness(0.1)")]
     layers.append(holder("layers.RandomBrightness(0.1)", times=255))
-    configured, own, scaled, _ = built(layers).network.layers
-    ranges = [tuple(layer.value_range) for layer in (*configured.layers, own.inner, scaled.inner)]
+    configured, unscaled, scaled, _ = graph_of(layers).network.layers
+    ranges = [tuple(layer.value_range) for layer in (*configured.layers, unscaled.inner, scaled.inner)]
     assert ranges == [(0, 1), (0, 2), (0, 1), (0, 255)]
-    assert tuple(built(layers, rules=RULES_OF_FORMAT_1).network.layers[0].layers[0].value_range) == (0, 255)
+    assert tuple(graph_of(layers, rules=RULES_OF_FORMAT_1).network.layers[0].layers[0].value_range) == (0, 255)

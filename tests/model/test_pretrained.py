@@ -43,12 +43,12 @@ def pictures_config(preset, size):
 
 
 def vectors(stated, rows):
-    from dlcli.model.build import build
+    from dlcli.model.build import build_model
     from dlcli.model.factory import KerasFactory
 
     dataset = prepared(stated).dataset
-    built = build(KerasFactory(load_config(stated)), dataset.encoding)
-    return np.asarray(built.up_to(built.nodes[0])(dataset.inputs(np.arange(rows))))
+    graph = build_model(KerasFactory(load_config(stated)), dataset.encoding)
+    return np.asarray(graph.intermediate_model(graph.nodes[0])(dataset.inputs(np.arange(rows))))
 
 
 @pytest.mark.skipif(not os.environ.get("DLCLI_TEST_DOWNLOADS"), reason="DLCLI_TEST_DOWNLOADS is not set")

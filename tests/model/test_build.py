@@ -45,13 +45,13 @@ def test_less_usual_keras_objects_train_and_open_in_plain_keras():
 
 
 def test_a_plain_list_is_sequential_and_wiring_is_functional():
-    def summary(text):
-        found = api.summary({"model": {"inputs": {"x": [3]}, "layers": yaml.safe_load(text)}})
-        return found["kind"], found["parameters"]
+    def kind_and_size(text):
+        summary = api.summary({"model": {"inputs": {"x": [3]}, "layers": yaml.safe_load(text)}})
+        return summary["kind"], summary["parameters"]
 
-    assert summary("[{type: Dense, units: 3, repeat: 3}]") == ("Sequential", 36)
-    assert summary("[{type: Dense, name: a, units: 3}, {reuse: a, repeat: 2}]") == ("Functional", 12)
-    assert summary(
+    assert kind_and_size("[{type: Dense, units: 3, repeat: 3}]") == ("Sequential", 36)
+    assert kind_and_size("[{type: Dense, name: a, units: 3}, {reuse: a, repeat: 2}]") == ("Functional", 12)
+    assert kind_and_size(
         "[{type: RepeatVector, n: 2}, {type: GRU, name: g, units: 1, return_state: true}, {type: Dense, from: 'g[1]',"
         " units: 1}]"
     ) == ("Functional", 20)
@@ -98,11 +98,11 @@ def test_a_causal_transformer_cannot_see_ahead():
         """,
         epochs=12,
     )
-    said = run.model.predict(run.encode({"x": np.array([[1, 2, 3, 4, 1, 2], [1, 2, 3, 1, 4, 4]])}), verbose=0)
+    predictions = run.model.predict(run.encode({"x": np.array([[1, 2, 3, 4, 1, 2], [1, 2, 3, 1, 4, 4]])}), verbose=0)
     assert (
         accuracy(run) > 0.9
-        and np.allclose(said[0, :3], said[1, :3], atol=1e-6)
-        and not np.allclose(said[0, 3:], said[1, 3:])
+        and np.allclose(predictions[0, :3], predictions[1, :3], atol=1e-6)
+        and not np.allclose(predictions[0, 3:], predictions[1, 3:])
     )
     np.testing.assert_allclose(
         keras.saving.load_model(run.path / "model.keras")({"x": x[:2]}), run.model({"x": x[:2]}), atol=1e-6
