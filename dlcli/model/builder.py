@@ -25,7 +25,7 @@ FRAMES_PER_NODE = 3
 
 
 class GraphBuilder:
-    """Has each layer of the config made, and calls it on the tensors that it reads."""
+    """Calls each layer of the config on the tensors that it reads, and keeps track of which nodes are read."""
 
     def __init__(self, maker: LayerMaker, budget: ParameterBudget) -> None:
         self.maker = maker
@@ -73,7 +73,7 @@ class GraphBuilder:
             )
             parameters_before = self.budget.parameters
             scope.add(self._make_node(site, reused=scope.by_name.get(spec.reuse) if spec.reuse else None))
-            if copy == 2:  # the first to read a copy, so its size foretells that of the rest
+            if copy == 2:  # like all the rest it reads a copy, so they will be of its size
                 copy_parameters = self.budget.parameters - parameters_before
                 with self.factory.errors_at(key, "too big"):
                     self.budget.check(copy_parameters * (repeat - copy))

@@ -58,7 +58,10 @@ def _positions(node: Node, is_recurrent: bool, is_convolutional: bool) -> int:
     output_shape = node.tensor.shape[1:]
     if node.layer_type == "Pretrained":
         reads_images = is_convolutional or len(input_shape) > 2
-        return _size(input_shape[:-1]) // PIXELS_A_POSITION + 1 if reads_images else input_shape[-1]
+        if not reads_images:
+            return input_shape[-1]  # once for each token
+        pixels = _size(input_shape[:-1])
+        return pixels // PIXELS_A_POSITION + 1
     if is_ensemble(node) or _has_weights_for_each_position(node):
         return 1
     return _size(input_shape[:-1] if is_recurrent else output_shape[:-1])

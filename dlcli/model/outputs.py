@@ -9,7 +9,7 @@ from dlcli.errors import listing, suggest
 from dlcli.model.node import Node
 from dlcli.targets.base import Target
 
-# The layer that one of these follows at the end of a model gives the output's values, so it counts as an output too.
+# Where one of these ends the model, the layer before it computes the output's values, so it is an output too.
 _FINISHING_LAYERS = ("activation", "softmax", "reshape", "flatten")
 
 

@@ -40,7 +40,9 @@ def preset_arguments(config: LocatedSection, arguments: dict[str, Any], key: Key
     require_extra("pretrained", "Pretrained", "keras_hub")
     if not trainable:
         return preset, "nothing"
-    return preset, "all" if train_batch_norm else "all_but_batch_norm"
+    if train_batch_norm:
+        return preset, "all"
+    return preset, "all_but_batch_norm"
 
 
 class BackboneLoader:
@@ -153,7 +155,9 @@ def _text_vectors(
     inputs = {"token_ids": ops.where(has_vector, ids, 0), "padding_mask": present, "segment_ids": ops.zeros_like(ids)}
     encoder = hub.with_exact_gelu(backbone) if record["exact_gelu"] else backbone
     states = encoder({key: inputs[key] for key in backbone.input}, **call_options)
-    states = ops.cast(states["sequence_output"] if isinstance(states, dict) else states, "float32")
+    if isinstance(states, dict):
+        states = states["sequence_output"]
+    states = ops.cast(states, "float32")  # (batch, tokens, features)
     weights = ops.expand_dims(ops.cast(present, "float32"), -1)
     return ops.sum(states * weights, axis=1) / ops.sum(weights, axis=1)
 
