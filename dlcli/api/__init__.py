@@ -117,7 +117,7 @@ def summary(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
     checked = _config(config, overrides, needs_data=False)
     from dlcli.pipeline import inspection
 
-    return inspection.summarise(checked)
+    return dict(inspection.summarise(checked))
 
 
 def init(

@@ -1,7 +1,7 @@
 """Commands about configs: init, check, summary and schema."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Option
 
@@ -51,6 +51,7 @@ def summary(
     from dlcli import api
     from dlcli.evaluation import text
     from dlcli.rundir.lookup import find_run, is_config_file
+    from dlcli.rundir.model_summary import ModelSummary
 
     if overrides and not is_config_file(source):
         raise InputError("Overrides apply to a config, not to a run. Give the run's config.yaml.")
@@ -61,8 +62,9 @@ def summary(
     if json:
         console.show_json(result)
         return
-    console.show_table(text.layers(result), left=4)
-    console.show(text.totals(result))
+    model = cast(ModelSummary, result)  # a run's has more keys
+    console.show_table(text.layers(model), left=4)
+    console.show(text.totals(model))
     if "run" in result:
         status = f"{result['run']}: {result['status']} after {result['epochs']} epochs"
         if result["kept_epoch"] is not None:

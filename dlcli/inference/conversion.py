@@ -10,7 +10,7 @@ from dlcli.data.table import Array
 from dlcli.errors import JobError
 from dlcli.inference.predictor import Arrays, onnx_forward
 from dlcli.inference.traced import TracedModel
-from dlcli.model.factory import reason
+from dlcli.model.factory import error_summary
 from dlcli.patches.onnx_converter import convert_function
 from dlcli.targets.base import Target
 
@@ -24,7 +24,7 @@ def to_onnx(function: Any, signature: list[Any]) -> Any:
         with backend.quiet():
             return convert_function(function, signature, OPSET)
     except Exception as error:  # the converter raises whatever its passes do
-        raise JobError(f"it does not convert to ONNX: {reason(error)}") from error
+        raise JobError(f"it does not convert to ONNX: {error_summary(error)}") from error
 
 
 def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> bytes:
@@ -34,7 +34,7 @@ def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> 
         whole_batch = forward(sample)
         one_row = forward(_first_row(sample))
     except Exception as error:  # ONNX Runtime's errors share no base class
-        raise JobError(f"ONNX Runtime cannot run it: {reason(error)}") from error
+        raise JobError(f"ONNX Runtime cannot run it: {error_summary(error)}") from error
     expected = traced.on_cpu(sample)
     require_agreement(targets, expected, whole_batch)
     require_agreement(targets, _first_row(expected), one_row)

@@ -24,8 +24,8 @@ from dlcli.rundir.directory import JobDir, RunDir
 from dlcli.targets.base import Target
 
 if TYPE_CHECKING:
-    from dlcli.model.build import ModelGraph
     from dlcli.model.factory import KerasFactory
+    from dlcli.model.graph import ModelGraph
 
 Arrays = Mapping[str, Array]
 Forward = Callable[[Arrays], dict[str, Array]]
@@ -127,13 +127,13 @@ class Predictor:
 
     def rebuild(self) -> "ModelGraph":
         """The float32 model, from the config and the weights alone."""
-        from dlcli.model.build import build
+        from dlcli.model.build import build_model
         from dlcli.rundir.tensors import read_weights
 
         weights = read_weights(self.run)
         with silenced():
             presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
-            graph = build(self.factory, self.encoding, presets=presets)
+            graph = build_model(self.factory, self.encoding, presets=presets)
         with self.run.reading(self.run.weights):
             if differing := weights.keys() ^ graph.variables.keys():
                 raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
@@ -175,7 +175,7 @@ class Predictor:
         nodes = {node.name: node for node in (*self.graph.inputs, *self.graph.nodes)}
         if name not in nodes:
             raise InputError(f"--layer: there is no layer called '{name}'. {suggest(name, nodes)}")
-        return in_batches(TracedModel(self.graph.up_to(nodes[name]), [name], self.config), self.batch_rows)
+        return in_batches(TracedModel(self.graph.intermediate_model(nodes[name]), [name], self.config), self.batch_rows)
 
     def external_metrics(self, target: Target, metrics: Sequence[Metric]) -> Mapping[str, ExternalMetric]:
         if all(metric.formula for metric in metrics):

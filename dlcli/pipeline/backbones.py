@@ -11,7 +11,7 @@ from dlcli.events import progress
 from dlcli.inference.predictor import in_batches
 from dlcli.inference.traced import TracedModel
 from dlcli.model.cost import cost
-from dlcli.model.graph import Node
+from dlcli.model.node import Node
 from dlcli.pipeline.setup import Job
 from dlcli.training.plan import scoring_rows
 
@@ -23,10 +23,10 @@ def backbone_vectors(job: Job, node: Node) -> Array:
     dataset = job.dataset
     rows = np.sort(np.concatenate(list(dataset.splits.values())))
     source = node.sources[0]
-    if source.kind != "input" or not source.origin:
+    if not source.is_input or not source.raw_input:
         return _compute(job, node, rows)
     digest = hashlib.sha256(repr((job.plan.precision, job.graph.presets)).encode())
-    for array in (rows, dataset.arrays[source.origin.key], *(weight.numpy() for weight in node.layer.weights)):
+    for array in (rows, dataset.arrays[source.raw_input.key], *(weight.numpy() for weight in node.layer.weights)):
         digest.update(np.ascontiguousarray(array).data)
     file = cache.entry(digest.hexdigest(), ".npy", lambda path: np.save(path, _compute(job, node, rows)))
     return np.load(file, mmap_mode="r").view(np.ndarray)
@@ -35,7 +35,7 @@ def backbone_vectors(job: Job, node: Node) -> Array:
 def _compute(job: Job, node: Node, rows: Array) -> Array:
     allocate = Allocator(job.config.runtime.memory_bytes / 4)
     vectors = allocate((len(job.dataset.table), node.tensor.shape[-1]), np.float32)
-    traced = TracedModel(job.graph.up_to(node), ["vector"], job.config)
+    traced = TracedModel(job.graph.intermediate_model(node), ["vector"], job.config)
     forward = in_batches(traced, scoring_rows(job.devices.kind, cost([node])))
     with progress(f"Running {node.name} once", len(rows)) as advance:
         for piece in np.array_split(rows, len(rows) // PIECE_ROWS + 1):

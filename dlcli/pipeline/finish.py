@@ -17,9 +17,10 @@ from dlcli.inference.conversion import checked_onnx
 from dlcli.inference.predictor import Forward, digest, in_batches
 from dlcli.inference.traced import TracedModel
 from dlcli.model import summary
-from dlcli.model.build import ModelGraph, build
+from dlcli.model.build import build_model
 from dlcli.model.cost import cost
-from dlcli.model.factory import reason
+from dlcli.model.factory import error_summary
+from dlcli.model.graph import ModelGraph
 from dlcli.model.metrics import keras_metrics
 from dlcli.patches.keras_layers import make_portable
 from dlcli.pipeline.fit import FitResult
@@ -102,7 +103,7 @@ def _in_float32(job: Job, weights: dict[str, Array]) -> ModelGraph:
     if job.plan.precision == "float32" and job.devices.name == "single":
         return job.graph
     with silenced():
-        graph = build(job.factory, job.dataset.encoding, presets=job.graph.presets)
+        graph = build_model(job.factory, job.dataset.encoding, presets=job.graph.presets)
     graph.assign(weights)
     return graph
 
@@ -148,7 +149,7 @@ def _save_keras(graph: ModelGraph, run: RunDir) -> None:
     except (TypeError, ValueError, NotImplementedError) as error:
         log.warning(
             "Keras cannot serialise this model, so there is no model.keras; dlcli itself does not need it:"
-            f" {reason(error)}"
+            f" {error_summary(error)}"
         )
 
 

@@ -13,8 +13,8 @@ from dlcli.errors import JobError
 from dlcli.evaluation.diagnostics import LayerDiagnostics
 from dlcli.events import log
 from dlcli.metrics.formatting import format_value
-from dlcli.model.build import ready_key
 from dlcli.model.callbacks import make_callbacks, watches_batches
+from dlcli.model.graph import precomputed_key
 from dlcli.model.optimizer import has_schedule, learning_rate, make_optimizer
 from dlcli.pipeline.backbones import backbone_vectors
 from dlcli.pipeline.resumption import Resumption
@@ -80,7 +80,7 @@ def fit(
 
 
 def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
-    precomputed = {ready_key(node): backbone_vectors(job, node) for node in job.frozen_backbones}
+    precomputed = {precomputed_key(node): backbone_vectors(job, node) for node in job.frozen_backbones}
     loader = BatchLoader(job.dataset, list(job.network.model.input), precomputed)
     engine = _traced_engine(job, loader)
     folder = run.path if run else None
@@ -146,7 +146,7 @@ def _restore(job: Job, loop: Loop, resumption: Resumption) -> bool:
     for callback in loop.state.callbacks:
         if hasattr(callback, "stopped_epoch"):
             callback.wait = 0
-    if has_schedule(job.factory):
+    if has_schedule(job.config.optimizer):
         _log_new_schedule(job, loop, resumption)
     return True
 

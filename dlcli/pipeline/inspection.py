@@ -6,7 +6,7 @@ from typing import Any
 from dlcli.config.schema import Config
 from dlcli.global_state import isolated
 from dlcli.model import summary
-from dlcli.model.build import build
+from dlcli.model.build import build_model
 from dlcli.model.check import check_objects
 from dlcli.model.factory import KerasFactory
 from dlcli.pipeline.data import complete, describe_data, load_data
@@ -14,6 +14,7 @@ from dlcli.pipeline.environment import start
 from dlcli.pipeline.fit import make_loop
 from dlcli.pipeline.run_files import resolved_config
 from dlcli.pipeline.setup import set_up
+from dlcli.rundir.model_summary import ModelSummary
 
 
 @isolated()
@@ -27,11 +28,11 @@ def check(config: Config) -> dict[str, Any]:
 
 
 @isolated()
-def summarise(config: Config) -> dict[str, Any]:
+def summarise(config: Config) -> ModelSummary:
     factory = KerasFactory(config)
     check_objects(factory)
     if config.data is None:
-        return summary.describe(build(factory, None))
+        return summary.describe(build_model(factory, None))
     description = describe_data(config)
     factory = factory.with_config(complete(config, description.survey.table, description.defaults))
-    return summary.describe(build(factory, description.encoding))
+    return summary.describe(build_model(factory, description.encoding))

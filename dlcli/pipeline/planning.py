@@ -7,11 +7,12 @@ from dlcli.encoding.dataset import Dataset
 from dlcli.encoding.encoding import Encoding
 from dlcli.events import log, silenced
 from dlcli.model import memory
-from dlcli.model.build import ModelGraph, build
+from dlcli.model.build import build_model
 from dlcli.model.callbacks import watches_batches
 from dlcli.model.cost import cost
 from dlcli.model.factory import KerasFactory
-from dlcli.model.graph import Node, walk
+from dlcli.model.graph import ModelGraph
+from dlcli.model.node import Node, walk
 from dlcli.rundir.record import Plan
 from dlcli.training.devices import Devices, gpu_capability
 from dlcli.training.forward import Network
@@ -25,7 +26,7 @@ def choose_precision(factory: KerasFactory, encoding: Encoding, devices: Devices
     if config.runtime.precision != "auto":
         return config.runtime.precision
     with silenced():
-        draft = build(factory, encoding)
+        draft = build_model(factory, encoding)
     capability = gpu_capability() if devices.kind == "gpu" else (0, 0)
     trained = cost(draft.without(draft.frozen_backbones()))
     return automatic_precision(devices.kind, capability, config.training.batch_size, trained)
@@ -71,7 +72,7 @@ def _workload(
     batch = min(training.batch_size, rows)
     needed = BYTES_TO_TRAIN * batch * (row_cost.activations + row_cost.largest_inner)
     if needed > memory.machine_bytes():
-        problem = memory.too_big(f"a batch of {batch:,} rows", needed)
+        problem = memory.too_big_message(f"a batch of {batch:,} rows", needed)
         raise training.error(("training", "batch_size"), f"{problem} Use a smaller batch.")
     return Workload(
         device=devices.kind,

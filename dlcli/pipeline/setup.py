@@ -11,15 +11,16 @@ from dlcli.errors import Problems, listing
 from dlcli.evaluation.metric_choice import reported_metrics, require_suitable
 from dlcli.events import log
 from dlcli.model import summary, transfer
-from dlcli.model.build import ModelGraph, build_for_training
+from dlcli.model.build import build_for_training
 from dlcli.model.callbacks import make_callbacks
 from dlcli.model.factory import KerasFactory
-from dlcli.model.graph import Node
+from dlcli.model.graph import ModelGraph
 from dlcli.model.losses import OWN_LABELS
 from dlcli.model.metrics import keras_metrics
+from dlcli.model.node import Node
 from dlcli.model.objective import Objective, make_objective
 from dlcli.model.optimizer import has_schedule, make_optimizer
-from dlcli.model.pretrained import Presets
+from dlcli.model.presets import Presets
 from dlcli.pipeline.data import PreparedData, complete
 from dlcli.pipeline.environment import Environment
 from dlcli.pipeline.planning import choose_precision, plan_job
@@ -78,7 +79,7 @@ def set_up(environment: Environment, data: PreparedData) -> Job:
     with devices.scope():
         graph = build_for_training(factory, dataset.encoding, precision, devices.replicas, presets)
         frozen_backbones = graph.frozen_backbones() if task.rows_are_examples else []
-        model = graph.trainable(frozen_backbones)
+        model = graph.training_model(frozen_backbones)
         optimizers = _optimizers(factory, graph, model, dataset, precision, devices, saved_plan)
 
     objectives = _objectives(factory, graph, dataset, is_new=not resumed)
@@ -96,7 +97,7 @@ def set_up(environment: Environment, data: PreparedData) -> Job:
 
     if resumed and presets is not None:
         graph.assign(read_weights(resumed))
-    transfer.adapt(factory, graph, dataset)
+    transfer.adapt(config.training, graph, dataset)
     if parent := environment.parent:
         transfer.carry_over(graph, read_weights(parent.run), parent.encoding, str(parent.run))
     if outside_references(config) and not frozen_backbones:
@@ -140,7 +141,7 @@ def _optimizers(
                 f"this model's optimizer state only fits the {saved_plan.replicas} device(s) that it was trained on.",
             )
         updaters[group] = Updater(optimizer, weights, tables if devices.replicas == 1 else [], may_bundle)
-    return Optimizers(updaters, has_schedule(factory))
+    return Optimizers(updaters, has_schedule(config.optimizer))
 
 
 def _objectives(factory: KerasFactory, graph: ModelGraph, dataset: Dataset, is_new: bool) -> list[Objective]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dlcli.data.table import Array
 from dlcli.evaluation.diagnostics import LayerDiagnostics
-from dlcli.model.optimizer import inner
+from dlcli.model.optimizer import unwrap_optimizer
 from dlcli.patches.methods import patch_method
 from dlcli.tasks.step import Batch
 from dlcli.training.batches import BatchLoader
@@ -70,7 +70,7 @@ def _trial_step(engine: Engine, batch: Batch) -> dict[int, Array]:
     """By each weight's id, the squared norms of its gradient, of its update and of itself."""
     before = [weight.numpy() for weight in engine.weights]
     gradients = engine.gradient_norms(batch)
-    for _ in range(inner(engine.optimizers.first).gradient_accumulation_steps or 1):
+    for _ in range(unwrap_optimizer(engine.optimizers.first).gradient_accumulation_steps or 1):
         engine.run_batch(batch)
     return {
         id(weight): np.array([gradient, np.linalg.norm(weight.numpy() - old), np.linalg.norm(old)], float) ** 2

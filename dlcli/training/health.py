@@ -8,7 +8,7 @@ import numpy as np
 from dlcli.data.table import Array
 from dlcli.encoding.encoding import Encoding
 from dlcli.errors import JobError
-from dlcli.model.optimizer import inner, learning_rate
+from dlcli.model.optimizer import learning_rate, unwrap_optimizer
 
 # Under float16, halving the loss scale from its start to this takes 21 skipped steps.
 MIN_LOSS_SCALE = 2**-6
@@ -30,7 +30,7 @@ class DivergenceCheck:
             raise _overflow()
 
     def after_last_epoch(self) -> None:
-        if self.is_float16 and not inner(self.optimizer).iterations.numpy():
+        if self.is_float16 and not unwrap_optimizer(self.optimizer).iterations.numpy():
             raise _overflow()
 
     def require_finite(self, what: str, values: list[Any], epoch: int) -> None:

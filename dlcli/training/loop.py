@@ -16,7 +16,7 @@ from dlcli.errors import JobError, Stopped, listing
 from dlcli.events import Advance, log
 from dlcli.metrics.formatting import format_value
 from dlcli.model.callbacks import runs_own_code
-from dlcli.model.optimizer import inner, learning_rate
+from dlcli.model.optimizer import learning_rate, unwrap_optimizer
 from dlcli.tasks.step import Batch, StepResult
 from dlcli.training import diagnostics
 from dlcli.training.batches import BatchLoader, Block, prefetched
@@ -249,7 +249,7 @@ class Loop:
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """With use_ema, the weights that count are the moving averages."""
-        if not inner(self.optimizer).use_ema:
+        if not unwrap_optimizer(self.optimizer).use_ema:
             yield
             return
         own = [weight.numpy() for weight in self.engine.weights]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from dlcli.model import catalog
-from dlcli.model.optimizer import inner
+from dlcli.model.optimizer import unwrap_optimizer
 from dlcli.patches import keras_optimizers
 from dlcli.patches.keras_layers import sublayers
 
@@ -58,7 +58,7 @@ def _settings(model: Any, is_compiled: bool) -> Iterator[_Setting]:
             yield from _arguments(layer, label)
     for weight in model.weights:
         yield _attribute(weight, "trainable", f"sets 'trainable' on the weight '{weight.path}'", _USE_STAGES)
-    optimizer = inner(model.optimizer)
+    optimizer = unwrap_optimizer(model.optimizer)
     yield _attribute(model, "optimizer", "replaces the optimizer, or compiles the model", _USE_CONFIG)
     read_rate = partial(keras_optimizers.learning_rate_source, optimizer)
     yield _Setting(read_rate, "gives the optimizer a schedule", _USE_CONFIG)

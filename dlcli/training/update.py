@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from dlcli.model.optimizer import inner
+from dlcli.model.optimizer import unwrap_optimizer
 from dlcli.patches.keras_optimizers import moving_averages
 from dlcli.training.tables import TableAdam
 
@@ -81,14 +81,14 @@ class Updater:
         if any(gradient is None for gradient in gradients):
             # Keras leaves a weight with no gradient alone. In the bundle, its zeros have let it decay.
             is_unused = bundle.elements_without(gradients)
-            bundle_average = moving_averages(inner(self.optimizer))[:1]
+            bundle_average = moving_averages(unwrap_optimizer(self.optimizer))[:1]
             for variable in [bundle.variable, *bundle_average]:
                 variable.assign(tf.where(is_unused, before, variable))
         bundle.copy_to_weights()
 
     def use_averages(self) -> None:
         """With use_ema, put the moving averages in the model."""
-        if not inner(self.optimizer).use_ema:
+        if not unwrap_optimizer(self.optimizer).use_ema:
             return
         self.optimizer.finalize_variable_values(self._optimized)
         if self._bundle:
@@ -125,7 +125,7 @@ class _Bundle:
 
 
 def _weights_to_bundle(optimizer: Any, weights: list[Any]) -> list[Any]:
-    optimizer = inner(optimizer)
+    optimizer = unwrap_optimizer(optimizer)
     if type(optimizer) not in _ELEMENTWISE or optimizer.clipnorm:
         return []
     small = [weight for weight in weights if _can_bundle(weight)]

@@ -28,7 +28,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
     backend.load()
     from dlcli.inference.export import verify
     from dlcli.inference.export.core import ExportModel
-    from dlcli.model.factory import reason
+    from dlcli.model.factory import error_summary
 
     writer = importlib.import_module(f"{__name__}.{format}")
     exported = ExportModel(predictor, unroll=format == "litert")
@@ -55,7 +55,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
             if isinstance(error, DlcliError) and not isinstance(error, JobError):
                 raise
             raise JobError(
-                f"Cannot export {predictor.run} as {format}: {reason(error)}. Nothing was written."
+                f"Cannot export {predictor.run} as {format}: {error_summary(error)}. Nothing was written."
             ) from error
     return result
 
