@@ -104,7 +104,7 @@ def compare(runs: Sequence[RunDir], sort: str | None = None) -> list[Entry]:
         entries = [_with_validation_result(entry, metric) for entry in entries]
     known = {name for entry in entries for name in entry["results"]}
     if metric not in known:
-        raise InputError(f"No run has the metric '{metric}'. {suggest(metric, known)}")
+        raise InputError(f"No run has the metric '{metric}'. {suggest(metric, sorted(known))}")
     return _best_first(entries, metric, mode or _shared_mode(runs, metric))
 
 

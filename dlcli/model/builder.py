@@ -117,7 +117,11 @@ class GraphBuilder:
         self, site: CallSite, block_name: str, arguments: dict[str, Any], tensors: Any, keras_name: str
     ) -> NewLayer:
         """The block as a Keras model of its own, for inputs like `tensors`."""
-        keras_inputs, input_nodes = _block_inputs(tensors, site.sources)
+        sources = site.sources
+        if isinstance(tensors, dict) and self.factory.rules.matches_block_inputs:
+            source_of = dict(zip(sorted(tensors), sources, strict=False))  # Keras goes through a map in sorted order
+            sources = [source_of[name] for name in tensors]
+        keras_inputs, input_nodes = _block_inputs(tensors, sources)
         placed = [
             (spec.model_copy(update={"target": site.spec.target}), key)
             for spec, key in block_layers(self.config, block_name, arguments, site.key)

@@ -12,7 +12,12 @@ from dlcli.rundir.record import FORMAT, Rules
 Json = dict[str, Any]
 
 RULES_OF_FORMAT_1 = Rules(
-    inspects_nested_layers=False, checks_callbacks=False, scales_weights=False, always_bundles=True, default_mode="min"
+    inspects_nested_layers=False,
+    matches_block_inputs=False,
+    checks_callbacks=False,
+    scales_weights=False,
+    always_bundles=True,
+    default_mode="min",
 )
 
 

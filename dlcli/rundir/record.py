@@ -14,6 +14,7 @@ class Rules:
     """How a config becomes a model and its training. A run keeps those it began under, so it resumes exactly."""
 
     inspects_nested_layers: bool = True  # they get dlcli's defaults and guards too
+    matches_block_inputs: bool = True  # with their sources by name, which `input_dim: auto` depends on
     checks_callbacks: bool = True  # one that would have no effect is refused
     scales_weights: bool = True  # sample, class and loss weights are brought near 1, and count in validation
     always_bundles: bool = False  # small weights share one update, in eager mode too

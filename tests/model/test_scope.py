@@ -1,7 +1,9 @@
 """What layers are called, and what their `from` refers to."""
 
+import pandas as pd
 import pytest
 import yaml
+from safetensors.numpy import load_file
 
 from dlcli import InputError, api
 
@@ -35,3 +37,19 @@ def test_numbering_skips_the_names_that_are_stated_later():
 def test_a_name_that_is_unclear_is_refused(layers, words):
     with pytest.raises(InputError, match=words):
         wiring(layers, inputs=("x", "y"))
+
+
+@pytest.mark.parametrize("references", [{"a": "few", "b": "many"}, {"b": "many", "a": "few"}])
+def test_a_block_sizes_each_embedding_by_its_own_input_in_any_order(references):
+    pd.DataFrame({"few": list("xy") * 60, "many": list("abcdef") * 20, "y": range(120)}).to_csv("ids.csv", index=False)
+    block = [{"type": "Embedding", "name": f"of_{name}", "from": name, "output_dim": 1} for name in "ab"]
+    block.append({"type": "Concatenate", "from": ["of_a", "of_b"]})
+    config = {
+        "data": {"path": "ids.csv", "target": "y", "columns": {"few": {"encode": "ids"}, "many": {"encode": "ids"}}},
+        "model": {
+            "blocks": {"pair": {"layers": block}},
+            "layers": [{"type": "pair", "from": references}, "Flatten", "Head"],
+        },
+    }
+    weights = load_file(api.train(config, ["training.epochs=1"]).path / "weights.safetensors")
+    assert len(weights["pair/of_b/embeddings"]) - len(weights["pair/of_a/embeddings"]) == 6 - 2
