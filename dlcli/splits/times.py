@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from dlcli.columns.date import DateOptions
 from dlcli.config.columns import ColumnConfig
 from dlcli.data.dates import COMPACT_DAY, COMPACT_MONTH, is_clock, learn_dates, looks_like_date, read_dates
 from dlcli.data.numbers import parse_numbers
@@ -14,7 +13,7 @@ FIRST_CELLS = 500  # that show whether a column holds dates
 
 
 def date_format(stated: ColumnConfig) -> str | None:
-    return stated.options_for(DateOptions).format
+    return stated.options.get("format")
 
 
 def learn_day_first(table: Table, name: str, pattern: str | None) -> bool | None:
