@@ -32,7 +32,7 @@ class _TrialResult:
 
 def conclude(study: Study) -> dict[str, Any]:
     """Write the search's files, and return what `tune --json` prints."""
-    sign = study.agreed("sign", 1) if study.ranking() else 1
+    sign = study.get_or_set("sign", 1) if study.ranking() else 1
     metric = study.study.user_attrs.get("metric")
     trials = [_result(study, trial, sign) for trial in study.trials()]
     ranking = [_result(study, trial, sign) for trial in study.ranking()]

@@ -124,7 +124,7 @@ class Study:
             self.study.set_user_attr(name, digest)
             return True
 
-    def agreed(self, name: str, value: Any) -> Any:
+    def get_or_set(self, name: str, value: Any) -> Any:
         """The first value that any worker gave for this name."""
         with self.lock:
             if name not in self.study.user_attrs:

@@ -100,7 +100,7 @@ class Trials:
             problem = "a search needs a validation split to rank its trials, and runs on one machine."
             raise SearchError(str(config.error(("data", "split", "validation"), problem)))
         self._require_same_ingredients(environment, data)
-        config = overridden(config, {"tune.metric": self.study.agreed("metric", self._metric(data))})
+        config = overridden(config, {"tune.metric": self.study.get_or_set("metric", self._metric(data))})
         return set_up(replace(environment, factory=environment.factory.with_config(config)), data)
 
     def require_unchanged(self) -> None:
@@ -155,7 +155,7 @@ class Trials:
             fix = "Make it training.monitor, and set training.mode to min or max."
             raise SearchError(str(self.config.error(key, f"dlcli cannot tell which way '{metric}' is better. {fix}")))
         sign = 1 if monitor.modes[metric] == "min" else -1
-        if self.study.agreed("sign", sign) != sign:
+        if self.study.get_or_set("sign", sign) != sign:
             raise SearchError(f"{self.study.folder} has ranked '{metric}' the other way. Choose another --run-dir.")
         return sign
 
@@ -163,7 +163,7 @@ class Trials:
         """The trial's signed value, and its result in words."""
         with RunLog() as run_log:
             job = self._job(overridden(self.config, settings))
-            metric = self.study.agreed("metric", None)
+            metric = self.study.get_or_set("metric", None)
             sign = self._sign(metric, job.monitor)
             values: list[float] = []
 
