@@ -27,7 +27,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
         require_extra("litert", "LiteRT export", "ai_edge_litert")
     backend.load()
     from dlcli.inference.export import verify
-    from dlcli.inference.export.core import ExportModel
+    from dlcli.inference.export.export_model import ExportModel
     from dlcli.model.factory import error_summary
 
     writer = importlib.import_module(f"{__name__}.{format}")

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from dlcli import backend
 from dlcli.errors import JobError
-from dlcli.inference.export.core import ExportModel
+from dlcli.inference.export.export_model import ExportModel
 from dlcli.inference.export.savedmodel import save
 from dlcli.patches import litert_graph
 

@@ -7,7 +7,7 @@ import onnx
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from dlcli.inference.conversion import to_onnx
-from dlcli.inference.export.core import ExportModel
+from dlcli.inference.export.export_model import ExportModel
 
 ML_DOMAIN = "ai.onnx.ml"  # of LabelEncoder
 ML_OPSET = 2

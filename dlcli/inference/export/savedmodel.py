@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from dlcli import backend
-from dlcli.inference.export.core import ExportModel
+from dlcli.inference.export.export_model import ExportModel
 
 
 def write(exported: ExportModel, folder: Path) -> None:

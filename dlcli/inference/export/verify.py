@@ -18,7 +18,7 @@ from dlcli.errors import InputError, JobError
 from dlcli.evaluation.scorer import Scorer
 from dlcli.events import log
 from dlcli.inference.conversion import difference, require_agreement
-from dlcli.inference.export.core import ExportInput, ExportModel
+from dlcli.inference.export.export_model import ExportInput, ExportModel
 from dlcli.inference.parts import Selection, parts
 from dlcli.inference.scoring import held_out
 from dlcli.rundir.files import write_json
