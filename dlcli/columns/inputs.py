@@ -1,6 +1,5 @@
 """A model input: how its columns are packed, and the arithmetic that turns the pack into what the network sees."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from dlcli.columns.towers import Tower, default_tower
 from dlcli.data.table import Array, Chunk
 
 EMBEDDING_WIDTH = 16
-Tensors = Mapping[str, Any]  # NumPy's or Keras's, by the key of each packed array
+Tensors = dict[str, Any]  # NumPy's, Keras's or TensorFlow's, by name
 
 
 class _NumpyOps:

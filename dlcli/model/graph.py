@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from dlcli.columns.inputs import Tensors
 from dlcli.data.table import Array
 from dlcli.encoding.encoding import Encoding, UniqueNames
 from dlcli.global_state import isolated
@@ -76,7 +77,7 @@ class ModelGraph:
 
     def _call_with_encoding(
         self, network: Any, sources: list[Node], float_pixels: bool = False
-    ) -> tuple[dict[str, Any], list[Any]]:
+    ) -> tuple[Tensors, list[Any]]:
         """Keras inputs for the packed arrays, and the network's outputs. A source that is no input is precomputed."""
         keras_inputs = {}
         network_inputs = []

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dlcli.columns.inputs import EMBEDDING_WIDTH, Input
+from dlcli.columns.inputs import EMBEDDING_WIDTH, Input, Tensors
 from dlcli.config.schema import Config, Model
 from dlcli.encoding.encoding import UniqueNames
 from dlcli.model.node import INPUT_TYPE, Node
@@ -68,7 +68,7 @@ def _table_path(item: Input) -> str:
     return f"{item.name}:categories"
 
 
-def encode_input(item: Input, layers: Mapping[str, Any], float_pixels: bool) -> tuple[dict[str, Any], Any]:
+def encode_input(item: Input, layers: Mapping[str, Any], float_pixels: bool) -> tuple[Tensors, Any]:
     """Keras inputs for the item's packed arrays, and the tensor that the network sees of them."""
     keras_inputs = {}
     packed = {}  # as the item's arithmetic expects them

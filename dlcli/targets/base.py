@@ -315,7 +315,7 @@ class Target(BaseModel):
         """How many values `predictions` gives for one example."""
         return int(np.prod(self.shape))
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         """An exported model's outputs, by the suffix that each adds to the target's name."""
         return {"": predicted}
 

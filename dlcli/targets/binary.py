@@ -137,7 +137,7 @@ class Binary(Thresholded, OneClass):
         losses = support[0] - support[1:]
         return Effects(self.classes[chosen], losses if chosen == POSITIVE else -losses)
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         chosen = ops.cast(predicted >= self.cutoff, "int32")[:, 0]
         return {"": chosen, self.figures_suffix: ops.concatenate([self.opposite(predicted), predicted], axis=1)}
 

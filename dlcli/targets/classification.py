@@ -8,6 +8,7 @@ import numpy as np
 
 from dlcli.columns.attributions import Effects
 from dlcli.columns.base import Settings
+from dlcli.columns.inputs import Tensors
 from dlcli.config.columns import ColumnConfig
 from dlcli.config.merge import fold
 from dlcli.data.table import Array, Values
@@ -308,7 +309,7 @@ class Classification(Target):
     def answer_size(self) -> int:
         return math.prod(self.shape[:-1]) + len(self.classes)  # the class, or each pixel's, then each class's figure
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         return {"": ops.argmax(predicted, axis=-1), self.figures_suffix: predicted}
 
     def from_export(self, outputs: Any) -> Array:

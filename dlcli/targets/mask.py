@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from dlcli.columns.attributions import Effects
-from dlcli.columns.inputs import Input
+from dlcli.columns.inputs import Input, Tensors
 from dlcli.columns.mask import Mask
 from dlcli.data.table import Array
 from dlcli.errors import listing
@@ -111,7 +111,7 @@ class MaskTarget(Classification):
         }
         return Predictions(shares, whole=masks) if self.is_picture else Predictions(masks | shares)
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         outputs = super().export_outputs(ops, predicted, truth)
         return outputs | {"": ops.take(np.array(self.encoder.codes, np.int32), outputs[""])}
 

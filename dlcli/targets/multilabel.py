@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlcli.columns.base import Fitting, Settings
+from dlcli.columns.inputs import Tensors
 from dlcli.columns.tags import Tags
 from dlcli.config.merge import fold
 from dlcli.data.table import Array, Column
@@ -130,5 +131,5 @@ class Multilabel(Thresholded):
         cells = [self.encoder.separator.join(self._tags(hot)) for hot in self.decide(predicted, threshold)]
         return Predictions({self.name: pa.array(cells, pa.string())} | self.figure_columns(predicted))
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         return {"": ops.cast(predicted >= self.cutoff, "int32"), self.figures_suffix: predicted}

@@ -8,6 +8,7 @@ import numpy as np
 
 from dlcli.columns.attributions import Effects
 from dlcli.columns.base import Fitting, Pieces
+from dlcli.columns.inputs import Tensors
 from dlcli.columns.number import Number
 from dlcli.columns.sample import Sample
 from dlcli.data.numbers import parse_numbers
@@ -137,7 +138,7 @@ class NumberTarget(Regression):
         """A row for each step, if it has steps."""
         return Predictions({self.name: predicted.reshape(-1)})
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         return {"": predicted if self.steps else predicted[:, 0]}
 
 

@@ -62,6 +62,6 @@ class Reconstruction(Regression):
     def answer_size(self) -> int:
         return 1
 
-    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> dict[str, Any]:
+    def export_outputs(self, ops: Any, predicted: Any, truth: Any) -> Tensors:
         within_rows = list(range(1, predicted.ndim))
         return {"": predicted, "_error": ops.mean(ops.square(predicted - truth), axis=within_rows)}

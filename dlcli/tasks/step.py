@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
-Tensors = dict[str, Any]
+from dlcli.columns.inputs import Tensors
+
 SAMPLE_WEIGHTS = "sample_weights"
 
 

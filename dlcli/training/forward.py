@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from dlcli.columns.inputs import Tensors
 from dlcli.model.objective import BatchLoss, Objective, decode
-from dlcli.tasks.step import Batch, Tensors
+from dlcli.tasks.step import Batch
 from dlcli.training.replicas import Share
 
 

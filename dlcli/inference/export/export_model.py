@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from dlcli.columns.base import Encoder
-from dlcli.columns.inputs import Input
+from dlcli.columns.inputs import Input, Tensors
 from dlcli.encoding.encoding import UniqueNames
 from dlcli.inference.predictor import Predictor
 from dlcli.inference.traced import TracedModel
@@ -78,9 +78,9 @@ class ExportModel:
     def output_name(self, target: Target) -> str:
         return f"{target.name}_predicted" if target.name in self.ports else target.name
 
-    def _predict(self, *tensors: Any) -> dict[str, Any]:
+    def _predict(self, *tensors: Any) -> Tensors:
         given = dict(zip(self.ports, tensors, strict=True))
-        arrays: dict[str, Any] = {}
+        arrays: Tensors = {}
         for item in self.encoding.inputs:
             encoded = {
                 column.name: column.from_export(OPS, given[ExportInput(column, item).name]) for column in item.columns
@@ -147,7 +147,7 @@ def _as_identifier(name: str) -> str:
     return f"x_{name}" if needs_prefix else name
 
 
-def _packed(item: Input, encoded: dict[str, Any]) -> dict[str, Any]:
+def _packed(item: Input, encoded: Tensors) -> Tensors:
     """An input's arrays, from each of its columns."""
     if not item.is_packed:
         return {item.key: encoded[item.columns[0].name]}

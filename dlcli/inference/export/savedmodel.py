@@ -7,13 +7,14 @@ from typing import Any
 import tensorflow as tf
 
 from dlcli import backend
+from dlcli.columns.inputs import Tensors
 from dlcli.inference.export.export_model import ExportModel
 
 
 def write(exported: ExportModel, folder: Path) -> None:
     tables = {exported.safe_names[name]: _lookup_table(ids) for name, ids in exported.lookups.items()}
 
-    def serve(*tensors: Any) -> dict[str, Any]:
+    def serve(*tensors: Any) -> Tensors:
         inputs = []
         for name, tensor in zip(exported.safe_names.values(), tensors, strict=True):
             if name in tables:
