@@ -32,7 +32,7 @@ class GraphBuilder:
         self.budget = budget
         self.factory = maker.factory
         self.config = maker.factory.config
-        self.layers: dict[str, Any] = {}  # by the path of config names; blocks are not listed
+        self.layers: dict[str, keras.Layer] = {}  # by the path of config names; blocks are not listed
         self._consumed: set[Node] = set()
 
     def add_layers(self, placed: Placed, inputs: list[Node], prefix: str = "", ends_model: bool = True) -> list[Node]:

@@ -30,7 +30,7 @@ class ModelGraph:
     nodes: list[Node]
     outputs: dict[str, Node]  # by the target's key
     network: Any  # the layers that the config names
-    layers: dict[str, Any]  # by the path of config names; blocks are not listed
+    layers: dict[str, keras.Layer]  # by the path of config names; blocks are not listed
     presets: Presets
 
     @cached_property
@@ -93,7 +93,7 @@ class ModelGraph:
         return keras_inputs, keras.tree.flatten(network(one_or_list(network_inputs)))
 
     @property
-    def named_layers(self) -> dict[str, Any]:
+    def named_layers(self) -> dict[str, keras.Layer]:
         """The layers and blocks of model.layers."""
         return {node.name: node.layer for node in self.nodes if node.layer}
 
@@ -106,7 +106,7 @@ class ModelGraph:
         return [node for node in backbones if not node.layer.trainable_weights and all(map(_is_constant, node.sources))]
 
     @cached_property
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> dict[str, keras.Variable]:
         """Every weight, under its layer's name in the config. A layer's second `kernel` is `kernel.2`."""
         variables = {}
         seen_ids = set()

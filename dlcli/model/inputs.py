@@ -52,7 +52,7 @@ def _shape_matches(declared: Sequence[int | None], actual: Sequence[int]) -> boo
     return all(stated in (None, size) for stated, size in zip(declared, actual, strict=True))
 
 
-def make_category_tables(inputs: list[Input]) -> dict[str, Any]:
+def make_category_tables(inputs: list[Input]) -> dict[str, keras.Layer]:
     """One Embedding for all the embedded categories of each input, by its path among the model's layers."""
     tables = {}
     for item in inputs:
@@ -68,7 +68,7 @@ def _table_path(item: Input) -> str:
     return f"{item.name}:categories"
 
 
-def encode_input(item: Input, layers: Mapping[str, Any], float_pixels: bool) -> tuple[Tensors, Any]:
+def encode_input(item: Input, layers: Mapping[str, keras.Layer], float_pixels: bool) -> tuple[Tensors, Any]:
     """Keras inputs for the item's packed arrays, and the tensor that the network sees of them."""
     keras_inputs = {}
     packed = {}  # as the item's arithmetic expects them

@@ -21,7 +21,7 @@ PROBE_ROWS = 512
 
 
 @contextmanager
-def _watching(layers: dict[str, Any]) -> Iterator[dict[str, float]]:
+def _watching(layers: dict[str, keras.Layer]) -> Iterator[dict[str, float]]:
     """Yields, for each layer that is called, the share of its units that were 0 for every row."""
     dead: dict[str, float] = {}
 
