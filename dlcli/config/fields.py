@@ -22,6 +22,7 @@ def as_object(value: Any) -> Any:
     return {"type": value} if isinstance(value, str) else value
 
 
+Arguments = dict[str, Any]  # of a Keras constructor or a block, by name
 Name = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 Names = Annotated[list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config, Layer
 from dlcli.errors import InputError, Problems, suggest
@@ -27,7 +28,7 @@ def block_named(config: Config, name: str) -> str | None:
     return next((block for block in blocks if fold(block) == fold(name)), None)
 
 
-def block_layers(config: Config, name: str, arguments: dict[str, Any], key: Key) -> Placed:
+def block_layers(config: Config, name: str, arguments: Arguments, key: Key) -> Placed:
     """The block's layers, with each `$param` replaced."""
     assert config.model
     block = config.model.blocks[name]
@@ -59,7 +60,7 @@ def block_layers(config: Config, name: str, arguments: dict[str, Any], key: Key)
     return placed
 
 
-def wrapped_block(config: Config, layer: Layer) -> tuple[str, dict[str, Any]] | None:
+def wrapped_block(config: Config, layer: Layer) -> tuple[str, Arguments] | None:
     """The block that is this wrapper's `layer`, and its arguments."""
     inner = layer.arguments.get("layer")
     spec = dict(inner) if isinstance(inner, dict) else {"type": inner}
@@ -109,7 +110,7 @@ class _LayerCounter:
         size = self._count_block(*block, key, enclosing) if block else 1
         return layer.repeat * size
 
-    def _count_block(self, name: str, arguments: dict[str, Any], key: Key, enclosing: tuple[str, ...]) -> int:
+    def _count_block(self, name: str, arguments: Arguments, key: Key, enclosing: tuple[str, ...]) -> int:
         use = repr((name, arguments))
         if use not in self._block_sizes:
             if len(self._block_sizes) >= MAX_LAYERS:  # the model is too large, whatever this block holds

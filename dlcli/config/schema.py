@@ -19,7 +19,18 @@ from pydantic import (
 from dlcli import machine
 from dlcli.config.columns import ColumnConfig, ColumnEntry
 from dlcli.config.document import Key, Node
-from dlcli.config.fields import Count, Fraction, LocatedSection, Name, Names, Section, Weight, as_list, as_object
+from dlcli.config.fields import (
+    Arguments,
+    Count,
+    Fraction,
+    LocatedSection,
+    Name,
+    Names,
+    Section,
+    Weight,
+    as_list,
+    as_object,
+)
 from dlcli.errors import suggest
 from dlcli.registry import TASKS
 
@@ -31,7 +42,7 @@ class KerasObject(Section):
     type: str
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Arguments:
         return dict(self.model_extra or {})
 
 

@@ -7,6 +7,7 @@ import keras
 
 from dlcli.columns.inputs import Input
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.config.layers import Placed, block_layers, block_named, wrapped_block
 from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
@@ -114,7 +115,7 @@ class GraphBuilder:
         return self.maker.make_wrapper(site, block)
 
     def _make_block(
-        self, site: CallSite, block_name: str, arguments: dict[str, Any], tensors: Any, keras_name: str
+        self, site: CallSite, block_name: str, arguments: Arguments, tensors: Any, keras_name: str
     ) -> NewLayer:
         """The block as a Keras model of its own, for inputs like `tensors`."""
         sources = site.sources

@@ -7,6 +7,7 @@ import keras
 
 from dlcli.config.code import PATH_ARGUMENTS
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.config.schema import KerasObject, Training
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.global_state import isolated
@@ -76,7 +77,7 @@ def _refuse_conflicts(training: Training, optimizer: KerasObject, class_name: st
         )
 
 
-def _with_defaults(class_name: str, arguments: dict[str, Any], resuming: bool) -> dict[str, Any]:
+def _with_defaults(class_name: str, arguments: Arguments, resuming: bool) -> Arguments:
     if class_name == "TensorBoard":
         require_extra("tensorboard", "The TensorBoard callback", "tensorboard")
         return _TENSORBOARD_DEFAULTS | arguments
@@ -86,7 +87,7 @@ def _with_defaults(class_name: str, arguments: dict[str, Any], resuming: bool) -
 
 
 def _monitor_arguments(
-    training: Training, maker: Any, arguments: dict[str, Any], monitors: dict[str, str], default_monitor: str, key: Key
+    training: Training, maker: Any, arguments: Arguments, monitors: dict[str, str], default_monitor: str, key: Key
 ) -> dict[str, str]:
     """The figure that a callback watches, if it watches one, and which way is better, unless the config says."""
     parameters, _ = catalog.parameters(maker)
@@ -104,7 +105,7 @@ def _monitor_arguments(
     return {"monitor": monitor, "mode": monitors[monitor]}
 
 
-def _prepare_paths(training: Training, arguments: dict[str, Any], folder: Path | None, key: Key) -> dict[str, str]:
+def _prepare_paths(training: Training, arguments: Arguments, folder: Path | None, key: Key) -> dict[str, str]:
     """The arguments that name files, moved under `folder`. Their own folders are created."""
     root = folder or Path()
     paths = {}
@@ -170,7 +171,7 @@ def watches_batches(factory: KerasFactory) -> bool:
     return any(hook in _BATCH_HOOKS for callback in user_callbacks for hook in _overridden_hooks(callback))
 
 
-def _declares_batch_hook(maker: Any, arguments: dict[str, Any]) -> bool:
+def _declares_batch_hook(maker: Any, arguments: Arguments) -> bool:
     """As far as its class and its arguments show."""
     if maker in (keras.callbacks.TensorBoard, keras.callbacks.ModelCheckpoint):  # their hooks are idle unless asked for
         frequency = arguments.get("update_freq", arguments.get("save_freq", "epoch"))

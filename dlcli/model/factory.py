@@ -12,6 +12,7 @@ import keras
 from dlcli.config import document
 from dlcli.config.code import CodeLoader, is_code
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 from dlcli.errors import DlcliError, InputError, Problems, suggest
@@ -134,7 +135,7 @@ class KerasFactory:
         key: Key,
         auto: Mapping[str, Any] | None = None,
         extra_parameters: Mapping[str, inspect.Parameter] | None = None,
-    ) -> dict[str, Any]:
+    ) -> Arguments:
         """The config's arguments, checked, as `maker` takes them.
 
         `auto` has what the word `auto` means for each argument that allows it: a value, or a function that gives one.

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.model.factory import KerasFactory
 from dlcli.model.losses import head_of
 from dlcli.targets.base import Target
@@ -13,7 +14,7 @@ from dlcli.targets.base import Target
 _DECIDED_BY_THE_TARGET = ("units", "activation", "dtype")
 
 
-def head_arguments(factory: KerasFactory, arguments: dict[str, Any], key: Key) -> tuple[bool, dict[str, Any]]:
+def head_arguments(factory: KerasFactory, arguments: Arguments, key: Key) -> tuple[bool, Arguments]:
     """Whether it is an ensemble's head, and the arguments of its Dense layer."""
     for name in _DECIDED_BY_THE_TARGET:
         if name in arguments:
@@ -30,7 +31,7 @@ def head_arguments(factory: KerasFactory, arguments: dict[str, Any], key: Key) -
 
 
 def make_head(
-    factory: KerasFactory, target: Target, x: Any, name: str, arguments: dict[str, Any], key: Key
+    factory: KerasFactory, target: Target, x: Any, name: str, arguments: Arguments, key: Key
 ) -> tuple[Any, str]:
     """The layer, and its activation."""
     ensemble, options = head_arguments(factory, arguments, key)
@@ -64,7 +65,7 @@ def make_head(
     return keras.Sequential(layers, name=name), activation
 
 
-def _dense_for_each_member(members: int, units: int, options: dict[str, Any]) -> list[Any]:
+def _dense_for_each_member(members: int, units: int, options: Arguments) -> list[Any]:
     """From (members, width) to (members, units)."""
     if units > 1:
         dense = keras.layers.EinsumDense("bkd,kdc->bkc", (members, units), bias_axes="kc", **options)
@@ -73,7 +74,7 @@ def _dense_for_each_member(members: int, units: int, options: dict[str, Any]) ->
     return [dense, keras.layers.Reshape((members, units), dtype="float32")]
 
 
-def _dense_after_flatten(positions: tuple[int, ...], units: int, options: dict[str, Any]) -> list[Any]:
+def _dense_after_flatten(positions: tuple[int, ...], units: int, options: Arguments) -> list[Any]:
     """From any shape to (*positions, units)."""
     layers = [keras.layers.Flatten(dtype="float32"), keras.layers.Dense(math.prod(positions) * units, **options)]
     if positions:

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from dlcli.config.fields import Arguments
 from dlcli.data.table import Array
 from dlcli.patches.hub_presets import is_position_table
 
@@ -14,7 +15,7 @@ PYTORCH_CUBIC = -0.75  # the free coefficient of its bicubic kernel; TensorFlow'
 Size = tuple[int, int]
 
 
-def sized_config(kind: str, config: dict[str, Any], size: Size) -> dict[str, Any]:
+def sized_config(kind: str, config: Arguments, size: Size) -> Arguments:
     """The config of a backbone of that class, for images of this size."""
     if kind not in RESIZABLE or tuple(config["image_shape"][:2]) == size:
         return config

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.config.merge import fold
 from dlcli.config.schema import Layer
 from dlcli.model import catalog
@@ -24,7 +25,7 @@ class LayerCall:
     """A Keras layer or a `keras.ops` function, with the arguments of its call."""
 
     callee: Any
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Arguments = field(default_factory=dict)
 
     @property
     def layer(self) -> Any:
@@ -107,7 +108,7 @@ def _construct(layer_class: Any, arguments: Mapping[str, Any], name: str) -> Any
     return layer
 
 
-def _lambda_layer(function: Callable[..., Any], arguments: dict[str, Any], name: str, dtype: str | None) -> Any:
+def _lambda_layer(function: Callable[..., Any], arguments: Arguments, name: str, dtype: str | None) -> Any:
     """The user's function as a layer. One that needs several tensors gets each as an argument of its own."""
     parameters, _ = catalog.parameters(function)
     if len(missing_arguments(parameters, arguments)) > 1:

@@ -9,11 +9,12 @@ import keras
 from keras import ops
 
 from dlcli.config.document import Key
+from dlcli.config.fields import Arguments
 from dlcli.model.factory import KerasFactory
 from dlcli.patches.keras_layers import mask_of
 
 
-def make_position_table(factory: KerasFactory, sequence: Any, name: str, arguments: dict[str, Any], key: Key) -> Any:
+def make_position_table(factory: KerasFactory, sequence: Any, name: str, arguments: Arguments, key: Key) -> Any:
     """An Embedding with a row for each step of the sequence, and row 0 for padding."""
     placeholder_sizes = {"input_dim": 1, "output_dim": 1}
     checked = factory.arguments(keras.layers.Embedding, arguments | placeholder_sizes, key)

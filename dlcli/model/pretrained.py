@@ -11,7 +11,7 @@ from keras import ops
 from dlcli import backend
 from dlcli.columns.base import TokenSequence
 from dlcli.config.document import Key
-from dlcli.config.fields import LocatedSection
+from dlcli.config.fields import Arguments, LocatedSection
 from dlcli.errors import listing, require_extra, suggest
 from dlcli.events import log
 from dlcli.model import hub, image_size
@@ -25,7 +25,7 @@ ARGUMENTS = ("preset", "trainable", "train_batch_norm")
 TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
 
 
-def preset_arguments(config: LocatedSection, arguments: dict[str, Any], key: Key) -> tuple[str, Trained]:
+def preset_arguments(config: LocatedSection, arguments: Arguments, key: Key) -> tuple[str, Trained]:
     """The preset, and which of its layers train."""
     if unknown := arguments.keys() - set(ARGUMENTS):
         name = min(unknown)
