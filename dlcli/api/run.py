@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dlcli.errors import InputError, require_extra
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.scores import RunScores, SplitScores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +55,7 @@ class Run:
         return self._predictor
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> RunScores:
         """Split, then target, then each metric and `baseline`."""
         return self.directory.metrics()
 
@@ -154,7 +155,7 @@ class Run:
 
     def evaluate(
         self, data: Any = None, split: str | None = None, *, report: Location | None = None, read: ReadOptions = None
-    ) -> dict[str, Any]:
+    ) -> SplitScores:
         """For each target: `rows`, its metrics and `baseline`."""
         return self.score(data, split, report=report, read=read).result()
 

@@ -8,9 +8,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dlcli.events import Advance, Watcher, listening, watcher
+from dlcli.rundir.scores import RunScores
+
+if TYPE_CHECKING:
+    from dlcli.evaluation.text import Labels
 
 PLAIN_PROGRESS_SECONDS = 20
 BAR_DELAY_SECONDS = 0.3  # quicker work shows nothing
@@ -173,7 +177,7 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
     print()
 
 
-def show_results(metrics: dict[str, Any], findings: Sequence[str] = (), labels: dict[str, Any] | None = None) -> None:
+def show_results(metrics: RunScores, findings: Sequence[str] = (), labels: "Labels | None" = None) -> None:
     from dlcli.evaluation.text import results
 
     for rows in results(metrics, labels).values():

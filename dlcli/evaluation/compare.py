@@ -14,6 +14,7 @@ from dlcli.events import log
 from dlcli.metrics.names import column_name
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes
+from dlcli.rundir.scores import RunScores
 
 
 class Entry(TypedDict):
@@ -25,7 +26,7 @@ class Entry(TypedDict):
     epochs: int | None
     split: str | None  # the last one that it was scored on
     results: dict[str, float | None]  # on that split, under the names that history.csv has
-    metrics: dict[str, Any]  # its metrics.json
+    metrics: RunScores  # its metrics.json
     settings: dict[str, object]  # by their override paths
     scored_on: str | None  # a digest of that split's rows
 

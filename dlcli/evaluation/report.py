@@ -25,6 +25,7 @@ from dlcli.plots import training as training_plots
 from dlcli.plots.canvas import Canvas
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import write_bytes, write_text
+from dlcli.rundir.scores import RunScores
 
 _EXPLANATION = re.compile("(?<=<!--explain-->).*(?=<!--/explain-->)", re.DOTALL)
 
@@ -69,7 +70,7 @@ def write_report(
     run: RunDir,
     encoding: Encoding,
     evaluation: Evaluation,
-    metrics: Mapping[str, Any],
+    metrics: RunScores,
     findings: Sequence[str],
     diagnostics: Sequence[LayerDiagnostics] = (),
     path: Path | None = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from dlcli.metrics.names import Metric
 from dlcli.metrics.noise import RowSums
 from dlcli.metrics.score import Score
 from dlcli.metrics.state import ExternalMetric
+from dlcli.rundir.scores import SplitScores
 from dlcli.targets.base import Target
 
 ExternalMetrics = Callable[[Target, Sequence[Metric]], Mapping[str, ExternalMetric]]
@@ -39,7 +39,7 @@ class Evaluation:
 
     targets: list[TargetEvaluation]
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> SplitScores:
         """As metrics.json has it: for each target, `rows`, its metrics and `baseline`."""
         return {each.target.name: each.score.to_json() for each in self.targets}
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dlcli.metrics.formatting import format_value
 from dlcli.rundir.model_summary import LayerSummary, ModelSummary
+from dlcli.rundir.scores import RunScores
 
 if TYPE_CHECKING:  # `compare` and `summary` import this module, and stay light
     from dlcli.metrics.score import ClassScore
@@ -22,7 +23,7 @@ def heading(metric: str) -> str:
     return "f1 (macro)" if metric == "f1" else metric
 
 
-def results(metrics: Mapping[str, Mapping[str, Any]], labels: Labels | None = None) -> dict[str, Rows]:
+def results(metrics: RunScores, labels: Labels | None = None) -> dict[str, Rows]:
     """For each target, its metrics on each split, and the baseline's on the last."""
     if not metrics:
         return {}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dlcli.data.table import Array
 from dlcli.metrics.noise import RowSums
 from dlcli.metrics.state import MetricState
+from dlcli.rundir.scores import TargetScores
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Score:
     gains: RowSums  # the baseline's `row_mistakes`, less the model's
     points: Array  # (points, 2): some actual values, and the predicted ones
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> TargetScores:
         return {"rows": self.rows, **self.values, "baseline": self.baseline}
 
 

@@ -19,6 +19,7 @@ from dlcli.errors import InputError, JobError
 from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
 from dlcli.rundir.migration import upgrade_record
 from dlcli.rundir.record import FORMAT, Record, RunRecord
+from dlcli.rundir.scores import RunScores
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 RUNS = Path("runs")
@@ -231,7 +232,7 @@ class RunDir(JobDir[RunRecord]):
 
     record_type = RunRecord
 
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> RunScores:
         self.move_published_files()
         return self.read_json(self.metrics_file) if self.metrics_file.exists() else {}
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from dlcli.rundir.directory import RunDir, claim_folder
 from dlcli.rundir.files import write_json
 from dlcli.rundir.folds import FoldsDir
 from dlcli.rundir.record import FoldsRecord, timestamp
+from dlcli.rundir.scores import SplitScores
 from dlcli.targets.predictions import Predictions
 from dlcli.training import devices
 
@@ -210,7 +211,7 @@ def _out_of_fold(predictors: list[Predictor], options: Options) -> Iterator[Pred
             yield piece.joined(Predictions({name: np.full(rows, number)}))
 
 
-def _summary(scores: list[dict[str, Any]]) -> dict[str, dict[str, MetricSummary]]:
+def _summary(scores: list[SplitScores]) -> dict[str, dict[str, MetricSummary]]:
     """`scores` has the test split of each fold's metrics.json."""
     summary: dict[str, dict[str, MetricSummary]] = {}
     for target, first in scores[0].items():
