@@ -12,11 +12,13 @@ from dlcli.errors import InputError, require_extra
 from dlcli.rundir.directory import RUNS, RunDir, occupied, slug
 from dlcli.rundir.folds import SETUP_FILE, FoldsDir
 from dlcli.rundir.lookup import RunName, all_runs, find_resumable, find_run
+from dlcli.rundir.model_summary import ModelSummary
 
 if TYPE_CHECKING:
     from dlcli.config.load import Overrides, Source
     from dlcli.config.schema import Config
     from dlcli.evaluation.compare import Entry
+    from dlcli.pipeline.inspection import CheckResult
     from dlcli.tuning.folds import FoldsResult
 
 NEW_RUN = RUNS / "NEW-RUN"  # stands for the folder that a job will claim
@@ -102,7 +104,7 @@ def resume(run: RunName = None, epochs: int | None = None, trust_code: bool = Fa
     return _own_run(job.resume(directory, epochs, trust_code))
 
 
-def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
+def check(config: "Source", overrides: "Overrides" = None) -> "CheckResult":
     """All that `train` checks before its first step. Returns the resolved config, and the findings about the data."""
     from dlcli.api.outputs import check_callback_outputs
 
@@ -113,11 +115,11 @@ def check(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
     return inspection.check(checked)
 
 
-def summary(config: "Source", overrides: "Overrides" = None) -> dict[str, Any]:
+def summary(config: "Source", overrides: "Overrides" = None) -> ModelSummary:
     checked = _config(config, overrides, needs_data=False)
     from dlcli.pipeline import inspection
 
-    return dict(inspection.summarise(checked))
+    return inspection.summarise(checked)
 
 
 def init(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dlcli.errors import InputError, require_extra
 from dlcli.rundir.directory import RunDir
+from dlcli.rundir.model_summary import ModelSummary, RunSummary
 from dlcli.rundir.scores import RunScores, SplitScores
 
 if TYPE_CHECKING:
@@ -75,19 +76,23 @@ class Run:
         """The Sequential or Functional model inside `model` that holds the config's layers."""
         return self.predictor.graph.network
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> RunSummary:
         run = self.directory
         run.refuse_links()
         record = run.record()
-        about = {
+        status = run.status()
+        model: ModelSummary = run.read_json(run.layers)
+        return {
             "run": str(run),
             "name": record.name,
-            "status": run.status(),
+            "status": status,
             "epochs": record.epochs,
             "kept_epoch": record.kept_epoch,
             "metric_labels": record.metric_labels,
+            **model,
+            "metrics": run.metrics(),
+            "findings": record.findings,
         }
-        return about | run.read_json(run.layers) | {"metrics": run.metrics(), "findings": record.findings}
 
     def encode(self, data: Any, read: ReadOptions = None) -> dict[str, "Array"]:
         from dlcli.inference.predictions import model_inputs

@@ -1,7 +1,7 @@
 """Commands about configs: init, check, summary and schema."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,6 +10,7 @@ from dlcli.cli import console
 from dlcli.cli.options import ConfigFile, Json, Overrides
 from dlcli.errors import InputError
 from dlcli.events import log
+from dlcli.rundir.model_summary import ModelSummary, RunSummary
 
 
 def init(
@@ -49,28 +50,35 @@ def summary(
 ) -> None:
     """Show the layers, wiring, shapes and parameter counts; for a run, its results too."""
     from dlcli import api
-    from dlcli.evaluation import text
     from dlcli.rundir.lookup import find_run, is_config_file
-    from dlcli.rundir.model_summary import ModelSummary
 
     if overrides and not is_config_file(source):
         raise InputError("Overrides apply to a config, not to a run. Give the run's config.yaml.")
     if source and is_config_file(source):
-        result = api.summary(source, overrides)
-    else:
-        result = api.Run(find_run(source)).summary()
-    if json:
-        console.show_json(result)
+        _show_model(api.summary(source, overrides), json)
         return
-    model = cast(ModelSummary, result)  # a run's has more keys
+    result = api.Run(find_run(source)).summary()
+    _show_model(result, json)
+    if not json:
+        _show_outcome(result)
+
+
+def _show_model(model: ModelSummary, json: bool) -> None:
+    from dlcli.evaluation import text
+
+    if json:
+        console.show_json(model)
+        return
     console.show_table(text.layers(model), left=4)
     console.show(text.totals(model))
-    if "run" in result:
-        status = f"{result['run']}: {result['status']} after {result['epochs']} epochs"
-        if result["kept_epoch"] is not None:
-            status += f", keeping epoch {result['kept_epoch']}"
-        console.show(status + "\n")
-        console.show_results(result["metrics"], result["findings"], result["metric_labels"])
+
+
+def _show_outcome(result: RunSummary) -> None:
+    status = f"{result['run']}: {result['status']} after {result['epochs']} epochs"
+    if result["kept_epoch"] is not None:
+        status += f", keeping epoch {result['kept_epoch']}"
+    console.show(status + "\n")
+    console.show_results(result["metrics"], result["findings"], result["metric_labels"])
 
 
 def schema() -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Option
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TRIALS_SHOWN = 10
 # What --json shows of a run's summary.
-_JSON_KEYS = ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")
+_JSON_KEYS: Final = ("run", "name", "status", "epochs", "kept_epoch", "parameters", "metrics", "findings")
 
 
 def _prints_to_stderr() -> AbstractContextManager[object]:

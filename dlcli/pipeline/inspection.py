@@ -1,7 +1,7 @@
 """Looks at a config without training it."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 from dlcli.config.schema import Config
 from dlcli.global_state import isolated
@@ -17,8 +17,17 @@ from dlcli.pipeline.setup import set_up
 from dlcli.rundir.model_summary import ModelSummary
 
 
+class CheckResult(TypedDict):
+    """What `check` returns."""
+
+    config: dict[str, Any]  # resolved, as a run's config.yaml would have it
+    rows: dict[str, int]  # the number of examples in each split
+    plan: dict[str, str | int]  # the fields of `Plan`
+    findings: list[str]
+
+
 @isolated()
-def check(config: Config) -> dict[str, Any]:
+def check(config: Config) -> CheckResult:
     environment = start(config)
     job = set_up(environment, load_data(config, earlier=environment.earlier))
     if not job.frozen_backbones:  # those would first run over all the data

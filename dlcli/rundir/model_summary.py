@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from dlcli.rundir.scores import RunScores
+
 # One input or layer. It is no class statement, because `from` is a keyword.
 LayerSummary = TypedDict(
     "LayerSummary",
@@ -25,3 +27,16 @@ class ModelSummary(TypedDict):
     parameters: int
     trainable_parameters: int
     encoding_parameters: int  # those that embed categories, which `parameters` leaves out
+
+
+class RunSummary(ModelSummary):
+    """A run's model, with how its training went."""
+
+    run: str  # its folder
+    name: str
+    status: str
+    epochs: int
+    kept_epoch: int | None
+    metric_labels: dict[str, dict[str, str]]  # by target, and then by metric
+    metrics: RunScores
+    findings: list[str]
