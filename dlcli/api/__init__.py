@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dlcli import machine
 from dlcli.api.run import Location
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dlcli.evaluation.compare import Entry
     from dlcli.pipeline.inspection import CheckResult
     from dlcli.tuning.folds import FoldsResult
+    from dlcli.tuning.result import TuneResult
 
 NEW_RUN = RUNS / "NEW-RUN"  # stands for the folder that a job will claim
 
@@ -172,7 +173,7 @@ def cross_validate(
     return cross_validate(checked, folds, folder)
 
 
-def tune(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> dict[str, Any]:
+def tune(config: "Source", overrides: "Overrides" = None, run_dir: Location | None = None) -> "TuneResult":
     """Search `tune.space`. Run again, or in several processes, it continues the same study."""
     checked = _config(config, overrides)
     require_extra("tune", "tune", "optuna")

@@ -19,6 +19,6 @@ def set_user_attr(storage: JournalStorage, trial: FrozenTrial, name: str, value:
     storage.set_trial_user_attr(trial._trial_id, name, value)
 
 
-def enqueued_params(trial: FrozenTrial) -> dict[str, Any]:
+def enqueued_params(trial: FrozenTrial) -> dict[str, str | float]:
     """What `enqueue_trial` was given for this trial, which is not in its `params` until it has drawn them."""
     return trial.system_attrs.get("fixed_params", {})

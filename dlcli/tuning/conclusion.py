@@ -1,8 +1,6 @@
 """The end of a search: `best/`, `best.yaml`, the table of trials and the plot."""
 
 import shutil
-from dataclasses import asdict, dataclass
-from typing import Any
 
 from optuna.trial import FrozenTrial
 
@@ -16,21 +14,11 @@ from dlcli.plots import training as plots
 from dlcli.rundir.directory import RunDir, write_rows
 from dlcli.rundir.files import replace, write_bytes, write_text, writing
 from dlcli.tuning import space
+from dlcli.tuning.result import TrialResult, TuneResult
 from dlcli.tuning.study import Study
 
 
-@dataclass(frozen=True)
-class _TrialResult:
-    """How one trial ended, in the config's terms."""
-
-    number: int
-    state: str
-    value: float | None  # of the metric, with its own sign
-    settings: dict[str, Any]
-    error: str | None
-
-
-def conclude(study: Study) -> dict[str, Any]:
+def conclude(study: Study) -> TuneResult:
     """Write the search's files, and return what `tune --json` prints."""
     sign = study.get_or_set("sign", 1) if study.ranking() else 1
     metric = study.study.user_attrs.get("metric")
@@ -38,23 +26,23 @@ def conclude(study: Study) -> dict[str, Any]:
     ranking = [_result(study, trial, sign) for trial in study.ranking()]
     _write_table(study, trials, metric or "value")
     if not ranking:
-        raise JobError(f"Every trial failed. The first one's cause: {trials[0].error}")
+        raise JobError(f"Every trial failed. The first one's cause: {trials[0]['error']}")
     best = ranking[0]
-    best_run = _promote(study, best.number)
+    best_run = _promote(study, best["number"])
     _write_best_config(study, best)
     _write_plot(study, trials, str(metric), lower_is_better=sign > 0)
     return {
         "folder": str(study.folder),
-        "metric": metric,
-        "best": asdict(best),
-        "ranking": [asdict(trial) for trial in ranking],
-        "trials": [asdict(trial) for trial in trials],
+        "metric": str(metric),
+        "best": best,
+        "ranking": ranking,
+        "trials": trials,
         "metrics": best_run.metrics(),
     }
 
 
-def _result(study: Study, trial: FrozenTrial, sign: int) -> _TrialResult:
-    return _TrialResult(
+def _result(study: Study, trial: FrozenTrial, sign: int) -> TrialResult:
+    return TrialResult(
         number=trial.number,
         state=trial.state.name.lower(),
         value=None if trial.value is None else sign * trial.value,
@@ -63,22 +51,28 @@ def _result(study: Study, trial: FrozenTrial, sign: int) -> _TrialResult:
     )
 
 
-def _write_table(study: Study, trials: list[_TrialResult], metric: str) -> None:
+def _write_table(study: Study, trials: list[TrialResult], metric: str) -> None:
     rows = [
-        {"trial": trial.number, "state": trial.state, metric: trial.value, **trial.settings, "error": trial.error}
+        {
+            "trial": trial["number"],
+            "state": trial["state"],
+            metric: trial["value"],
+            **trial["settings"],
+            "error": trial["error"],
+        }
         for trial in trials
     ]
     write_rows(study.folder / "trials.csv", rows)
 
 
-def _write_best_config(study: Study, best: _TrialResult) -> None:
-    stated = overridden(study.config, best.settings).root.plain()
+def _write_best_config(study: Study, best: TrialResult) -> None:
+    stated = overridden(study.config, best["settings"]).root.plain()
     stated.pop("tune", None)
     write_text(study.folder / "best.yaml", document.dump(stated))
 
 
-def _write_plot(study: Study, trials: list[_TrialResult], metric: str, lower_is_better: bool) -> None:
-    complete = [asdict(trial) for trial in trials if trial.state == "complete"]
+def _write_plot(study: Study, trials: list[TrialResult], metric: str, lower_is_better: bool) -> None:
+    complete = [trial for trial in trials if trial["state"] == "complete"]
     log_scaled = [path for path, values in study.tune.space.items() if isinstance(values, Range) and values.log]
     write_bytes(study.folder / "search.png", plots.search(complete, metric, lower_is_better, log_scaled))
 

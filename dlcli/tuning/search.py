@@ -7,20 +7,21 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError, Stopped
 from dlcli.events import log
 from dlcli.rundir.directory import RUNS, occupied, slug
 from dlcli.rundir.files import PARTIAL, write_text
+from dlcli.tuning.messages import Message
+from dlcli.tuning.result import TuneResult
 from dlcli.tuning.space import check_space
 
 MAX_CRASHES = 3  # in a row
 _STOPPED = "Stopped. Run the same command again to continue the search."
 
 
-def tune(config: Config, run_dir: Path | None) -> dict[str, Any]:
+def tune(config: Config, run_dir: Path | None) -> TuneResult:
     check_space(config)
     study_id = _study_id(config)
     folder = run_dir or RUNS / f"tune-{slug(config.name)}-{study_id}"
@@ -40,18 +41,20 @@ def _study_id(config: Config) -> str:
     return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:8]
 
 
-def _run_workers(config: Config, folder: Path) -> dict[str, Any]:
+def _run_workers(config: Config, folder: Path) -> TuneResult:
     """One after another, until one has the result."""
     crashes = 0
     while crashes < MAX_CRASHES:
         last_message, status = _run_worker(config, folder)
+        if last_message is None:
+            crashes += 1
+            continue
         if "result" in last_message:
             return last_message["result"]
         if "error" in last_message:
             error_class = InputError if last_message["status"] == InputError.status else JobError
             raise error_class(last_message["error"])
-        if last_message:  # it made progress, so the crashes before it no longer count
-            crashes = 0
+        crashes = 0  # it made progress, so the crashes before it no longer count
         if "retired" not in last_message:
             crashes += 1
     raise JobError(
@@ -79,9 +82,9 @@ def _claim(folder: Path, study_id: str) -> None:
         )
 
 
-def _run_worker(config: Config, folder: Path) -> tuple[dict[str, Any], int]:
+def _run_worker(config: Config, folder: Path) -> tuple[Message | None, int]:
     """One worker's last message, and its exit status. It ends by itself if this process dies and its stdin closes."""
-    last: dict[str, Any] = {}
+    last = None
     command = [sys.executable, "-P", "-m", "dlcli.tuning.worker"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as worker:
         assert worker.stdin and worker.stdout
@@ -89,9 +92,10 @@ def _run_worker(config: Config, folder: Path) -> tuple[dict[str, Any], int]:
             pickle.dump((config, folder), worker.stdin)  # to our own child, and never to disk
             worker.stdin.flush()
             for line in worker.stdout:
-                last = json.loads(line)
-                if "message" in last:
-                    log.log(last["level"], last["message"])
+                message: Message = json.loads(line)
+                if "message" in message:
+                    log.log(message["level"], message["message"])
+                last = message
         finally:
             worker.kill()
     return last, worker.returncode

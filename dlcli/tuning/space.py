@@ -3,11 +3,14 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config, Range, Tune
 from dlcli.errors import InputError, Problems
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
 
 DEFAULT_TRIALS = 30
 MAX_GRID_STEPS = 10_000
@@ -16,6 +19,7 @@ _STEP_TOLERANCE = 1e-9
 _GRID_DECIMALS = 12
 
 Dimension = Range | list[Any]  # the values that one setting may take
+Params = dict[str, str | float]  # a trial's settings as Optuna stores them: a choice from a list is JSON
 
 
 def settings_of(config: Config) -> Tune:
@@ -91,7 +95,7 @@ def trial_count(tune: Tune) -> int:
     return min(size, tune.trials or size)
 
 
-def grid_point(tune: Tune, index: int) -> dict[str, Any]:
+def grid_point(tune: Tune, index: int) -> Params:
     """The grid's point of this number. The last setting changes fastest."""
     point = {}
     for path, values in reversed(tune.space.items()):
@@ -101,11 +105,11 @@ def grid_point(tune: Tune, index: int) -> dict[str, Any]:
     return point
 
 
-def distributions(tune: Tune) -> dict[str, Any]:
+def distributions(tune: Tune) -> dict[str, "BaseDistribution"]:
     return {path: _distribution(values) for path, values in tune.space.items()}
 
 
-def _distribution(values: Dimension) -> Any:
+def _distribution(values: Dimension) -> "BaseDistribution":
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
     if isinstance(values, list):
@@ -115,10 +119,10 @@ def _distribution(values: Dimension) -> Any:
     return FloatDistribution(values.low, values.high, values.log, values.step)
 
 
-def overrides(tune: Tune, params: dict[str, Any]) -> dict[str, Any]:
+def overrides(tune: Tune, params: Params) -> dict[str, object]:
     """A trial's params, as Optuna stores them, to overrides of the config."""
     return {
-        path: json.loads(params[path]) if isinstance(values, list) else params[path]
+        path: json.loads(str(params[path])) if isinstance(values, list) else params[path]
         for path, values in tune.space.items()
         if path in params
     }

@@ -10,7 +10,7 @@ import threading
 import time
 import warnings
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import psutil
 
@@ -18,12 +18,13 @@ from dlcli import backend
 from dlcli.config.schema import Config
 from dlcli.errors import DlcliError, Stopped
 from dlcli.events import log
+from dlcli.tuning.messages import Message, ResultMessage, RetiredMessage
 
 MAX_GROWTH_BYTES = 500_000_000  # since the end of the worker's first trial
 POLL_SECONDS = 0.5
 
 
-def work(config: Config, folder: Path) -> dict[str, Any]:
+def work(config: Config, folder: Path) -> RetiredMessage | ResultMessage:
     """Run trials until the search is over, or this process has grown too much. Returns its last message."""
     from optuna.trial import TrialState
 
@@ -73,7 +74,7 @@ class _Channel(logging.Handler):
         super().__init__()
         self.pipe = pipe
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: Message) -> None:
         self.pipe.write(json.dumps(message) + "\n")
         self.pipe.flush()
 
