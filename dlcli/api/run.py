@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from dlcli.api.outputs import Protected
     from dlcli.data.table import Array
     from dlcli.evaluation.scorer import Evaluation
+    from dlcli.inference.export.result import ExportResult
     from dlcli.inference.parts import Selection
     from dlcli.inference.predictor import Predictor
+    from dlcli.inference.scoring import Explanation
     from dlcli.targets.predictions import Predictions
 
 Location = str | os.PathLike[str]
@@ -166,7 +168,7 @@ class Run:
 
     def explain(
         self, data: Any = None, split: str | None = None, *, target: str | None = None, read: ReadOptions = None
-    ) -> dict[str, Any]:
+    ) -> "Explanation":
         """The importance of each column, and the words or pixels that mattered. It adds them to the report."""
         from dlcli.inference.scoring import explain, held_out
 
@@ -174,7 +176,7 @@ class Run:
             split = held_out(self.predictor) if data is None else None
         return explain(self.predictor, _selection(data, split, read), target)
 
-    def export(self, format: str, folder: Location, quantize: str | None = None) -> dict[str, Any]:
+    def export(self, format: str, folder: Location, quantize: str | None = None) -> "ExportResult":
         from dlcli.api.outputs import EXPORT_CONTENTS
         from dlcli.inference.export import export
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -191,7 +191,7 @@ def explain(
         console.show_table([["predicted", "because of", "text"], *rows], left=3)
 
 
-def _text_row(predicted: str, words: list[tuple[str, float]]) -> list[str]:
+def _text_row(predicted: str, words: list[list[Any]]) -> list[str]:
     """`words` are those of one text, each with its weight in the prediction."""
     heaviest = sorted(words, key=lambda pair: -pair[1])[:SHOWN_WORDS]
     reasons = ", ".join(word for word, weight in heaviest if weight > 0)

@@ -1,13 +1,16 @@
 """Commands that put a model to work elsewhere: export and serve."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import dlcli
 from dlcli.cli import console
 from dlcli.cli.options import Json, RunName, TrustCode
+
+if TYPE_CHECKING:
+    from dlcli.inference.export.result import ExportResult
 
 
 def export(
@@ -39,7 +42,7 @@ def _kilobytes(size: int) -> str:
     return f"{size / 1000:,.1f} kB"
 
 
-def _show_quantization(result: dict[str, Any], quantize: str) -> None:
+def _show_quantization(result: "ExportResult", quantize: str) -> None:
     """What it saved, and what it did to each metric."""
     from dlcli.metrics.formatting import format_value
 

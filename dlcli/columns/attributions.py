@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from dlcli.data.table import Array
 
@@ -17,6 +17,21 @@ class Effects(NamedTuple):
 EffectsOf = Callable[[Array], Effects]  # given variants of one encoded cell
 
 
+class WordWeightsJson(TypedDict):
+    """`WordWeights`, as `explain` returns them."""
+
+    column: str
+    predicted: str
+    words: list[list[Any]]  # each is [word, weight]
+
+
+class HeatMapJson(TypedDict):
+    """A `HeatMap`, as `explain` returns it."""
+
+    predicted: str
+    patches: list[list[float]]
+
+
 @dataclass(frozen=True)
 class WordWeights:
     """Each word's weight, from -1 to 1: what leaving it out takes from the prediction."""
@@ -25,7 +40,7 @@ class WordWeights:
     predicted: str
     words: list[tuple[str, float]]
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> WordWeightsJson:
         return {"column": self.column, "predicted": self.predicted, "words": list(map(list, self.words))}
 
 
@@ -37,7 +52,7 @@ class HeatMap:
     predicted: str
     patches: Array
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> HeatMapJson:
         return {"predicted": self.predicted, "patches": self.patches.round(4).tolist()}
 
 

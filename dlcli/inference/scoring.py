@@ -1,16 +1,16 @@
 """Scores and explains an opened run."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from dlcli.cells.rows import folded
-from dlcli.columns.attributions import HeatMap, WordWeights
+from dlcli.columns.attributions import HeatMap, HeatMapJson, WordWeights, WordWeightsJson
 from dlcli.config.column_names import spellings
 from dlcli.data.table import Array
 from dlcli.errors import InputError, JobError, suggest
-from dlcli.evaluation.explain import Explainer
+from dlcli.evaluation.explain import Explainer, Importance
 from dlcli.evaluation.findings import about_scores
 from dlcli.evaluation.scorer import Evaluation, Scorer
 from dlcli.events import log
@@ -22,6 +22,17 @@ EXPLAINED_ROWS = 2000
 FEWEST_EXPLAINED_ROWS = 100
 KEPT_VALUES = 3e7  # rows × width
 EXPLAINED_CELLS = 4e8  # rows × width × columns, so that a wide table takes no longer
+
+
+class Explanation(TypedDict):
+    """What `explain` returns."""
+
+    target: str
+    measure: str  # the error whose rise is a column's importance
+    rows: int
+    columns: list[Importance]
+    words: list[WordWeightsJson]
+    pixels: list[HeatMapJson]
 
 
 def evaluate(predictor: Predictor, selection: Selection, report: Path | None) -> Evaluation:
@@ -39,7 +50,7 @@ def evaluate(predictor: Predictor, selection: Selection, report: Path | None) ->
     return evaluation
 
 
-def explain(predictor: Predictor, selection: Selection, target_name: str | None) -> dict[str, Any]:
+def explain(predictor: Predictor, selection: Selection, target_name: str | None) -> Explanation:
     from dlcli.evaluation.report import add_explanation
     from dlcli.plots import explanation as draw
 
@@ -48,7 +59,7 @@ def explain(predictor: Predictor, selection: Selection, target_name: str | None)
     importances = explainer.importances()
     attributions = explainer.attributions()
     heat_maps = [each for each in attributions if isinstance(each, HeatMap)]
-    result = {
+    result: Explanation = {
         "target": target.name,
         "measure": target.error_name,
         "rows": len(explainer.truth),

@@ -3,10 +3,10 @@
 import importlib
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from dlcli import backend
 from dlcli.errors import DlcliError, InputError, JobError, require_extra, suggest
+from dlcli.inference.export.result import ExportResult
 from dlcli.inference.predictor import Predictor
 from dlcli.rundir.directory import occupied
 from dlcli.rundir.files import atomic, write_json, write_text
@@ -15,7 +15,7 @@ FORMATS = {"savedmodel": "saved_model.pb", "onnx": "model.onnx", "litert": "mode
 QUANTISATIONS = ("float16", "int8")
 
 
-def export(predictor: Predictor, format: str, folder: Path, quantize: str | None = None) -> dict[str, Any]:
+def export(predictor: Predictor, format: str, folder: Path, quantize: str | None = None) -> ExportResult:
     """Nothing is left in `folder` unless the export runs in its own runtime, and agrees with `predict`."""
     if format not in FORMATS:
         raise InputError(f"There is no export format '{format}'. {suggest(format, FORMATS)}")
@@ -28,6 +28,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
     backend.load()
     from dlcli.inference.export import verify
     from dlcli.inference.export.export_model import ExportModel
+    from dlcli.inference.scoring import held_out
     from dlcli.model.factory import error_summary
 
     writer = importlib.import_module(f"{__name__}.{format}")
@@ -40,7 +41,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
         verify.write_sample(exported, draft)
         try:
             writer.write(exported, draft)
-            result = {
+            result: ExportResult = {
                 "format": format,
                 "folder": str(folder),
                 "checked_rows": verify.require_same(exported, draft),
@@ -50,7 +51,8 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
                 writer.write(exported, draft, quantize)
                 result["float32_bytes"] = result["bytes"]
                 result["bytes"] = _size(draft, format)
-                result |= verify.metric_changes(exported, draft)
+                result["split"] = held_out(predictor)
+                result["changes"] = verify.metric_changes(exported, draft)
         except Exception as error:  # each converter and runtime has errors of its own
             if isinstance(error, DlcliError) and not isinstance(error, JobError):
                 raise

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from dlcli.evaluation.scorer import Scorer
 from dlcli.events import log
 from dlcli.inference.conversion import difference, require_agreement
 from dlcli.inference.export.export_model import ExportInput, ExportModel
+from dlcli.inference.export.result import MetricChange
 from dlcli.inference.parts import Selection, parts
 from dlcli.inference.scoring import held_out
 from dlcli.rundir.files import write_json
@@ -87,7 +89,7 @@ def write_sample(exported: ExportModel, folder: Path) -> None:
 def _importing_from(folder: Path) -> Iterator[None]:
     """Import the export's own modules, and leave none behind. The caller's modules of those names stand aside."""
 
-    def take_modules() -> dict[str, Any]:
+    def take_modules() -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name.partition(".")[0] in ("prepare", "cells")]
         return {name: sys.modules.pop(name) for name in names}
 
@@ -104,7 +106,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
         sys.modules.update(theirs)
 
 
-def load_example(folder: Path) -> Callable[[Rows], dict[str, Any]]:
+def load_example(folder: Path) -> Callable[[Rows], dict[str, Array]]:
     with _importing_from(folder), backend.quiet():
         return runpy.run_path(str(folder / "example.py"))["predict"]
 
@@ -142,7 +144,7 @@ def require_same(exported: ExportModel, folder: Path) -> int:
     return sum(len(rows) for rows, _ in samples)
 
 
-def metric_changes(exported: ExportModel, folder: Path) -> dict[str, object]:
+def metric_changes(exported: ExportModel, folder: Path) -> list[MetricChange]:
     """What quantisation does to the held-out scores."""
     predictor = exported.predictor
     targets = exported.encoding.targets
@@ -159,9 +161,8 @@ def metric_changes(exported: ExportModel, folder: Path) -> dict[str, object]:
     mean = np.concatenate(differences).mean()
     if mean > QUANTISED_TOLERANCE:
         raise JobError(f"once quantised, its predictions differ by {mean:.2g} of the target's scale on average")
-    changes = [
+    return [
         {"target": old.target.name, "metric": name, "before": value, "after": new.score.values[name]}
         for old, new in zip(before.evaluation().targets, after.evaluation().targets, strict=True)
         for name, value in old.score.values.items()
     ]
-    return {"split": held_out(predictor), "changes": changes}
