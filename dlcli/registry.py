@@ -20,12 +20,15 @@ class Registry(Mapping[str, type[Kind]], Generic[Kind]):
 
     def __init__(self, name_field: str, locations: dict[str, str]) -> None:
         self.name_field = name_field  # the field in which each class states its name
-        self._entries: dict[str, Any] = dict(locations)
+        self._entries: dict[str, str | type[Kind]] = dict(locations)
 
     def __getitem__(self, name: str) -> type[Kind]:
-        if isinstance(self._entries[name], str):
-            self._entries[name] = pkgutil.resolve_name(self._entries[name])
-        return self._entries[name]
+        entry = self._entries[name]
+        if not isinstance(entry, str):
+            return entry
+        kind = pkgutil.resolve_name(entry)
+        self._entries[name] = kind
+        return kind
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Message
 
 from dlcli import machine
 from dlcli.data.table import Chunk
@@ -186,7 +187,7 @@ async def _contents(request: Request, body: bytes) -> tuple[bytes | str, list[re
         return body, []
     starts = iter(range(0, len(body), SLICE_BYTES))
 
-    async def replay() -> dict[str, Any]:
+    async def replay() -> Message:
         start = next(starts, 0)
         if start:
             await asyncio.sleep(0)  # lets other requests run

@@ -65,7 +65,7 @@ def entries(kind: str) -> dict[str, tuple[str, Any]]:
     return table
 
 
-def _public_members(module: ModuleType) -> dict[str, Any]:
+def _public_members(module: ModuleType) -> dict[str, object]:
     return {name: value for name, value in vars(module).items() if not name.startswith("_")}
 
 

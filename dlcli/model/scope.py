@@ -72,7 +72,7 @@ class Scope:
             return LayerInputs([previous], list(previous.outputs))
         return LayerInputs([previous], previous.tensor)
 
-    def read(self, references: str | list[str] | dict[str, Any], key: Key) -> LayerInputs:
+    def read(self, references: str | list[str] | dict[str, str | list[str]], key: Key) -> LayerInputs:
         """What a layer reads, given its `from`."""
         sources = []
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from dlcli.columns.inputs import Input
 from dlcli.columns.towers import LayerSpec
@@ -33,9 +32,9 @@ class Recipe:
     patience: int | None = None
     monitor: str | None = None
 
-    def config(self, stated: Training, rows: int, has_validation: bool, has_own_loss: bool) -> dict[str, Any]:
+    def config(self, stated: Training, rows: int, has_validation: bool, has_own_loss: bool) -> dict[str, object]:
         """As a config, to go beneath the user's."""
-        training: dict[str, Any] = {"epochs": self.epochs, "batch_size": self.batch_size}
+        training: dict[str, object] = {"epochs": self.epochs, "batch_size": self.batch_size}
         if self.patience and has_validation:
             training["early_stopping"] = {"patience": self.patience}
         elif self.patience:
@@ -44,10 +43,10 @@ class Recipe:
             training["monitor"] = self.monitor
         return {"model": {"layers": self.layers}, "optimizer": self._optimizer(stated, rows), "training": training}
 
-    def _optimizer(self, stated: Training, rows: int) -> dict[str, Any]:
+    def _optimizer(self, stated: Training, rows: int) -> dict[str, object]:
         callback_sets_rate = any(fold(spec.type) in RATE_CALLBACKS for spec in stated.callbacks)
         schedule = {"type": "CosineDecay", "initial_learning_rate": self.learning_rate, "decay_steps": "auto"}
-        optimizer = {
+        optimizer: dict[str, object] = {
             "type": "AdamW",
             "learning_rate": self.learning_rate if callback_sets_rate else schedule,
             "weight_decay": self.weight_decay,

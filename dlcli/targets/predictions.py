@@ -37,7 +37,7 @@ class Predictions:
             name: values.cast(pa.bool_()) if name in self.booleans else values for name, values in self.columns.items()
         }
 
-    def records(self, with_pictures: bool = False) -> list[dict[str, Any]]:
+    def records(self, with_pictures: bool = False) -> list[dict[str, object]]:
         columns = self.typed() | self.pictures() if with_pictures else self.typed()
         lists = {name: _python_values(values) for name, values in columns.items()}
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]

@@ -122,7 +122,7 @@ def _as_list(tensors: dict[str, Array]) -> list[Array]:
     return [tensors[str(index)] for index in range(len(tensors))]
 
 
-def _callback_state(callback: Any) -> tuple[dict[str, Any], dict[str, list[Array]]]:
+def _callback_state(callback: Any) -> tuple[dict[str, object], dict[str, list[Array]]]:
     """Its plain attributes and its lists of arrays, less the arguments of Keras's own callbacks."""
     is_keras = type(callback).__module__.startswith("keras.")
     skipped = {"params", "keys", "append_header", *(catalog.parameters(type(callback))[0] if is_keras else ())}
