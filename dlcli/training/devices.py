@@ -98,7 +98,7 @@ class Devices:
                 copy.assign_add(tf.cast([replica * _SEED_STRIDE, 0], copy.dtype))
 
     @contextmanager
-    def explaining(self, batch_size: int) -> Iterator[None]:
+    def translate_errors(self, batch_size: int) -> Iterator[None]:
         """Turns TensorFlow's errors into messages."""
         try:
             yield
@@ -113,6 +113,8 @@ class Devices:
                 raise LostWorker("Lost contact with another worker, so training has stopped.") from error
             cause = _STACK_AND_NODE.sub("", error.message.strip())
             raise JobError(f"TensorFlow failed: {cause[:_MAX_CAUSE_LENGTH]}") from error
+
+    explaining = translate_errors  # the name that pipeline/fit.py calls
 
 
 class LostWorker(JobError):
