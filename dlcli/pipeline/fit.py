@@ -48,7 +48,7 @@ def fit(
 ) -> FitResult:
     """`run` is where it writes; None writes nothing."""
     training = job.config.training
-    with job.devices.explaining(training.batch_size):
+    with job.devices.translate_errors(training.batch_size):
         loop = make_loop(job, run, on_epoch)
         is_extended = _restore(job, loop, resumption) if resumption else False
         progress = loop.state.progress

@@ -114,8 +114,6 @@ class Devices:
             cause = _STACK_AND_NODE.sub("", error.message.strip())
             raise JobError(f"TensorFlow failed: {cause[:_MAX_CAUSE_LENGTH]}") from error
 
-    explaining = translate_errors  # the name that pipeline/fit.py calls
-
 
 class LostWorker(JobError):
     """Another machine of the cluster has stopped, or cannot be reached."""
