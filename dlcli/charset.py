@@ -9,6 +9,10 @@ import math
 from charset_normalizer import from_bytes
 
 MAX_CHAOS = 0.2  # the library's own limit for plausible text
+# The library averages over samples, and the few bytes left over at the end count as one. Among its default of 5, a last
+# "€" outweighs the rest. These cover as many bytes as its default does.
+SAMPLES = 32
+SAMPLE_BYTES = 80
 UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
@@ -19,6 +23,8 @@ def detect(raw: bytes, legacy: str = "cp1252") -> str | None:
         return "utf-8-sig"  # which drops a byte order mark
     match = from_bytes(
         raw,
+        steps=SAMPLES,
+        chunk_size=SAMPLE_BYTES,
         cp_isolation=UNICODE if has_nul else ["utf_16", legacy],  # "utf_16" is tried only after a byte order mark
         threshold=math.inf,  # with a limit here, two odd stretches would rule out a whole table
         preemptive_behaviour=False,

@@ -36,6 +36,13 @@ def test_western_text_that_is_not_utf_8_is_cp1252(text):
     assert charset.detect(text.encode("cp1252")) == "cp1252"
 
 
+@pytest.mark.parametrize("ending", ["€", "€\r\n", "½", "»\n"])
+def test_cp1252_is_recognised_at_any_length_however_it_ends(ending):
+    rows = "".join(f"{row};München;{row * 37},19;06.03.2022;nein;895.975,12 €\r\n" for row in range(200))
+    for length in [*range(2540, 2640), *range(9000, 9040)]:
+        assert charset.detect((rows[:length] + ending).encode("cp1252")) == "cp1252", length
+
+
 @pytest.mark.parametrize(
     ("town", "encoding"), [("Новосибирск", "cp1251"), ("大阪", "shift_jis"), ("北京", "gbk"), ("서울", "euc_kr")]
 )

@@ -15,6 +15,7 @@ from dlcli.events import log
 
 DETECTION_BYTES = 16 << 20  # the first letter that is not ASCII may come late
 SEARCH_BYTES = 1 << 20
+ENCODING_ADVICE = "data.read.encoding (for new data: --read encoding=...)"
 Line = tuple[int, str]  # its number from 1, and its text
 
 
@@ -62,11 +63,9 @@ def encoding_of(raw: bytes, label: str, reading: Reading) -> str:
         return reading.stated.encoding
     encoding = charset.detect(raw, reading.usual.encoding or "cp1252")
     if encoding is None:
-        raise InputError(
-            f"{label}: this is not text in UTF-8, UTF-16 or cp1252. If it is text, set data.read.encoding."
-        )
+        raise InputError(f"{label}: this is not text in UTF-8, UTF-16 or cp1252. If it is text, set {ENCODING_ADVICE}.")
     if encoding == "cp1252":
-        log.info(f"{label}: read as cp1252; if letters look wrong, set data.read.encoding")
+        log.info(f"{label}: read as cp1252; if letters look wrong, set {ENCODING_ADVICE}")
     return encoding
 
 
@@ -76,4 +75,4 @@ def decoding(label: str) -> Iterator[None]:
     try:
         yield
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{label}: cannot decode the text ({error}). Set data.read.encoding.") from error
+        raise InputError(f"{label}: cannot decode the text ({error}). Set {ENCODING_ADVICE}.") from error

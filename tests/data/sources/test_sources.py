@@ -122,7 +122,7 @@ def test_a_file_with_no_header_and_a_glob_give_the_clean_result():
         (f"{HEAD}\nEUR,,(date),,\n{BODY}", "line 2: this row holds words"),
         (HEAD, "no rows"),
         ("", "empty"),
-        (bytes(range(256)) * 9, "data.read.encoding"),
+        (bytes(range(256)) * 9, "data.read.encoding (for new data: --read encoding=...)"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
 )
