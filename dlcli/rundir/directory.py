@@ -15,8 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
-from dlcli.errors import InputError, JobError
+from dlcli.errors import InputError, JobError, listing
 from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
+from dlcli.rundir.kinds import unregistered_kinds
 from dlcli.rundir.migration import upgrade_record
 from dlcli.rundir.record import FORMAT, Record, RunRecord
 from dlcli.rundir.scores import RunScores
@@ -132,11 +133,21 @@ class JobDir(Generic[AnyRecord]):
 
     @contextmanager
     def reading(self, file: Path) -> Iterator[Path]:
-        """Whatever goes wrong while parsing one of the run's files means that it is damaged."""
+        """If parsing one of the run's files goes wrong, the run is damaged, or needs an outside kind."""
         try:
             yield file
         except Exception as error:
+            if file.name in (self.config.name, self.encoders.name):
+                self._require_kinds()
             raise self.damaged(file, str(error) or repr(error)) from error
+
+    def _require_kinds(self) -> None:
+        encoders = next(self.path.glob(f"fold-*/{self.encoders.name}"), self.encoders)  # folds each have their own
+        if missing := unregistered_kinds(self.config, encoders):
+            raise InputError(
+                f"The run {self} needs {listing(missing)}, which dlcli does not have. First import the module that"
+                f" registers {'it' if len(missing) == 1 else 'each'}, then call dlcli from the same Python process."
+            )
 
     def refuse_links(self) -> None:
         """A run from someone else must not lead to files outside it."""
