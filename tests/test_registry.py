@@ -14,6 +14,7 @@ from samples import assert_same_weights
 
 import dlcli
 from dlcli import InputError
+from dlcli.inference.export.verify import load_example
 from dlcli.inference.server import create_app
 
 STATED = {
@@ -39,7 +40,7 @@ def paints():
     pd.DataFrame({"paint": [f"#{colour}" for colour in colours], "hue": hues}).to_csv("paints.csv", index=False)
 
 
-def test_new_kinds_train_resume_predict_explain_export_and_serve(extensions):
+def test_new_kinds_train_resume_predict_explain_export_and_serve(extensions, monkeypatch):
     run = dlcli.train(STATED)
     encoding = dlcli.load(run).predictor.encoding
     assert (encoding.columns["paint"].type, encoding.targets[0].kind) == ("colour", "angle")
@@ -54,6 +55,11 @@ def test_new_kinds_train_resume_predict_explain_export_and_serve(extensions):
         run.predict([{"paint": "red"}])
     assert run.explain()["columns"][0]["importance"] > 50
     assert run.export("onnx", "out")["checked_rows"] > 80
+    with monkeypatch.context() as elsewhere:  # where neither dlcli nor the extension can be imported
+        for name in [name for name in sys.modules if name.partition(".")[0] in ("dlcli", "extensions")]:
+            elsewhere.setitem(sys.modules, name, None)
+        exported = load_example(Path("out").absolute())(rows)
+    assert exported["hue"].ravel() == pytest.approx(run.predict(rows).hue.tolist(), abs=0.01)
     client = TestClient(create_app(run.predictor), base_url="http://localhost")
     served = [row["hue"] for row in client.post("/predict", json=rows).json()]
     assert served == pytest.approx(run.predict(rows).hue.tolist())

@@ -1,28 +1,11 @@
 """A column type from outside dlcli: colours such as #ff8800."""
 
-import re
-from dataclasses import dataclass
-
 import numpy as np
+from extensions.colour_reader import HEX, ColourReader
 
 from dlcli.columns.base import FloatEncoder
 from dlcli.config.fields import Section
 from dlcli.registry import COLUMN_TYPES
-
-HEX = re.compile("#[0-9a-fA-F]{6}")
-
-
-@dataclass
-class ColourReader:
-    """One cell to its red, green and blue, or to their mean."""
-
-    grey: bool
-
-    def __call__(self, cell):
-        if not HEX.fullmatch(cell or ""):
-            raise ValueError(f"expected a colour such as #ff8800, found {cell!r}.")
-        channels = np.frombuffer(bytes.fromhex(cell[1:]), np.uint8) / 255
-        return channels.mean(keepdims=True) if self.grey else channels
 
 
 class ColourOptions(Section):
@@ -60,4 +43,5 @@ class Colour(FloatEncoder):
         return np.array(column.read(self.reader(column.origin), cells, rows), np.float32)[rows]
 
     def example(self, rows, rng):
-        return [f"#{number:06x}" for number in rng.integers(2**24, size=rows)]
+        colours = [f"#{number:06x}" for number in rng.integers(2**24, size=rows)]
+        return [*colours[:-1], "NA"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dlcli import backend
 from dlcli.errors import DlcliError, InputError, JobError, require_extra, suggest
+from dlcli.inference.export.readers import write_readers
 from dlcli.inference.export.result import ExportResult
 from dlcli.inference.predictor import Predictor
 from dlcli.rundir.directory import occupied
@@ -38,6 +39,8 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
         write_json(draft / "model.json", exported.description())
         predictor.encoding.write_assets(draft)
         _write_code(format, draft)
+        columns = predictor.encoding.columns
+        write_readers({name: type(column.reader(exported.origin)) for name, column in columns.items()}, draft)
         verify.write_sample(exported, draft)
         try:
             writer.write(exported, draft)
@@ -63,14 +66,11 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
 
 
 def _write_code(format: str, folder: Path) -> None:
-    """The example, and dlcli's own readers of cells, which it then imports from beside itself."""
+    """The example, which imports the readers of cells from beside itself."""
     examples = resources.files(__name__) / "examples"
     write_text(folder / "example.py", (examples / f"with_{format}.py").read_text("utf-8"))
     prepare = (examples / "prepare.py").read_text("utf-8")
     write_text(folder / "prepare.py", prepare.replace("from dlcli.cells.", "from cells."))
-    for module in resources.files("dlcli.cells").iterdir():
-        if module.name.endswith(".py"):
-            write_text(folder / "cells" / module.name, module.read_text("utf-8"))
 
 
 def _size(folder: Path, format: str) -> int:

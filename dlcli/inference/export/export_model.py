@@ -13,6 +13,7 @@ import tensorflow as tf
 from dlcli.columns.base import Encoder
 from dlcli.columns.inputs import Input, Tensors
 from dlcli.encoding.encoding import UniqueNames
+from dlcli.inference.export import readers
 from dlcli.inference.predictor import Predictor
 from dlcli.inference.traced import TracedModel
 from dlcli.patches.keras_layers import make_portable
@@ -127,8 +128,7 @@ class ExportModel:
             "identifier": self.safe_names[port.name],
             "dtype": port.spec.dtype.name,
             "shape": port.spec.shape[1:].as_list(),
-            # dlcli's own readers are copied into the export.
-            "reader": f"{type(reader).__module__.removeprefix('dlcli.')}:{type(reader).__name__}",
+            "reader": readers.location(type(reader)),
         }
         if port.item.steps:
             about["steps"] = port.item.steps
