@@ -12,6 +12,7 @@ import matplotlib as mpl
 from matplotlib import font_manager, rcsetup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7f3c8d"]
 GREY = "#8a8f98"
@@ -20,6 +21,7 @@ LABEL_LETTERS = 24
 DEFAULT_FONT = "DejaVu Sans"  # it comes with Matplotlib
 TITLE_INCHES = 0.32  # above each panel
 RIGHT_EDGE = 0.97  # of each panel's axes, as a share of its width
+MULTIPLIER_SHIFT = (-7, 5)  # in points: in line with the tick labels, and clear of the highest
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -112,8 +114,16 @@ def _add_panels(figure: Figure, panels: int, size: tuple[float, float], margins:
     for index in range(panels):
         panel = figure.add_axes(((index + left) / panels, bottom, width, height))
         panel.locator_params(nbins=5)
+        _move_multiplier(panel)
         axes.append(panel)
     return axes
+
+
+def _move_multiplier(panel: Any) -> None:
+    """Matplotlib writes the y axis's "1e6" where the title starts. Put it above the tick labels instead."""
+    multiplier = panel.yaxis.get_offset_text()
+    shifted = offset_copy(multiplier.get_transform(), panel.figure, *MULTIPLIER_SHIFT, units="points")
+    multiplier.set(horizontalalignment="right", transform=shifted)
 
 
 def legend(panel: Any, labels: Sequence[str], place: str = "best") -> None:
