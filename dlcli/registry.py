@@ -75,7 +75,9 @@ TARGET_KINDS: "Registry[Target]" = Registry(
         "multiclass": "dlcli.targets.multiclass:Multiclass",
         "multilabel": "dlcli.targets.multilabel:Multilabel",
         "mask": "dlcli.targets.mask:MaskTarget",
+        "quantiles": "dlcli.targets.quantiles:Quantiles",
         "number": "dlcli.targets.number:NumberTarget",
+        "forecast": "dlcli.targets.forecast:ForecastTarget",
         "array": "dlcli.targets.array:ArrayTarget",
         "image": "dlcli.targets.image:ImageTarget",
         "reconstruction": "dlcli.targets.reconstruction:Reconstruction",
@@ -85,6 +87,7 @@ TARGET_KINDS: "Registry[Target]" = Registry(
 TASKS: "Registry[Task]" = Registry(
     "name",
     {
+        "windows": "dlcli.tasks.windows.task:Windows",
         "forecast": "dlcli.tasks.forecast.task:Forecast",
         "supervised": "dlcli.tasks.supervised:Supervised",
     },

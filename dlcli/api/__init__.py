@@ -128,8 +128,9 @@ def init(
     target: str | Sequence[str] | None = None,
     output: Location | None = None,
     overrides: "Overrides" = None,
+    horizon: int | None = None,
 ) -> Path:
-    """Write a complete, commented config that fits the data."""
+    """Write a complete, commented config that fits the data. With a `horizon`, it forecasts so many steps."""
     from dlcli.rundir.files import write_text
 
     path = Path(output or f"{_config_name(data)}.yaml").expanduser()
@@ -140,7 +141,7 @@ def init(
     from dlcli.pipeline.starter import starter_config
 
     Protected.of_config(config).allow(path)
-    write_text(path, starter_config(config, path))
+    write_text(path, starter_config(config, path, horizon))
     return path
 
 

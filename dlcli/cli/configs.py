@@ -22,12 +22,15 @@ def init(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="Default: the data's name, with .yaml.")
     ] = None,
+    horizon: Annotated[
+        int | None, Option("--horizon", metavar="STEPS", min=1, help="Forecast so many steps of each series.")
+    ] = None,
 ) -> None:
     """Write a complete, commented config that fits the data.
 
     Example: dlcli init customers.csv --target Churn
     """
-    path = dlcli.init(data, target, output, overrides)
+    path = dlcli.init(data, target, output, overrides, horizon)
     console.show(str(path))
     log.info(f"Look it over, then run: dlcli train {path}")
 

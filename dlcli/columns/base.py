@@ -260,6 +260,11 @@ class Encoder(BaseModel):
         return False
 
     @property
+    def is_scaled_by_window(self) -> bool:
+        """Whether it leaves its scaling to a task that reads windows of rows."""
+        return False
+
+    @property
     def scaling(self) -> Scaling:
         """Of `as_target`."""
         return Scaling(0.0, 1.0, [0.0], [1.0])

@@ -27,6 +27,7 @@ class DateOptions(Section):
 
     format: str | None = Field(default=None, description="A date format, such as %d/%m/%Y")
     bins: Bins = None
+    trend: bool | None = Field(default=None, description="false: only the place in the day, the week and the year")
 
 
 class Date(FloatEncoder):
@@ -38,6 +39,7 @@ class Date(FloatEncoder):
     type: Literal["date"] = "date"
     format: str | None = None
     bins: int | None = None
+    trend: bool | None = None
     day_first: bool | None = None
     first_year: int = USUAL_FIRST_YEAR
     is_clock: bool = False
@@ -90,6 +92,7 @@ class Date(FloatEncoder):
             name=fitting.name,
             format=spelling.format,
             bins=options.bins,
+            trend=options.trend,
             day_first=spelling.day_first,
             first_year=first_year or spelling.first_year,
             is_clock=spelling.is_clock,
@@ -127,6 +130,8 @@ class Date(FloatEncoder):
         return [0.5, *super().fills()[1:]]
 
     def features(self) -> list[Feature]:
+        if self.trend is False:
+            return [Feature(scale=0.0), *super().features()[1:]]
         # The trend stops at the ends of the training dates: a network extrapolates it wildly.
         steps = ramps(np.linspace(0, 1, self.bins + 1).tolist()) if self.bins else []
         return [Feature(0, 0.5, 3.0, -1.5, 1.5), *super().features()[1:], *steps]

@@ -21,6 +21,9 @@ class _NumpyOps:
     def cast(self, x: Array, dtype: str) -> Array:
         return x.astype(dtype)
 
+    def sigmoid(self, x: Array) -> Array:
+        return (1 + np.tanh(x / 2)) / 2
+
     def __getattr__(self, name: str) -> Any:
         return getattr(np, name)
 
@@ -52,6 +55,10 @@ class Input(BaseModel):
     columns: list[SavedEncoder]
     steps: int | None = None  # how many rows one example reads, if that is an axis of its own
     ahead: bool = False  # whether those rows lie in the example's future
+    lookup: str | None = None  # what the task looks it up by, if it is not encoded for every row
+
+    def with_columns(self, columns: list[Encoder]) -> "Input":
+        return Input.model_validate({name: getattr(self, name) for name in Input.model_fields} | {"columns": columns})
 
     @property
     def is_packed(self) -> bool:

@@ -32,7 +32,7 @@ SAMPLED_VALUES = 200_000  # for the median and the bins
 class NumberOptions(Section):
     """The options of a `number` column."""
 
-    scale: Literal["standard", "minmax", "bins", "none"] | None = None
+    scale: Literal["standard", "minmax", "bins", "window", "none"] | None = None
     bins: Bins = None
 
 
@@ -105,7 +105,7 @@ class Number(FloatEncoder):
             low=min(moments.low, sample[0]),
             high=max(moments.high, sample[0]),
             edges=_edges(sample, bins) if bins else [],
-            has_missing=empty_share > 0,
+            has_missing=empty_share > 0 or scale == "window",  # a window may reach over steps that have no row
             usual_gaps={EMPTY: empty_share},
             decimal=spelling.decimal,
             thousands=spelling.thousands,
@@ -133,6 +133,8 @@ class Number(FloatEncoder):
         return (self.values(column) - self.origin).astype(np.float32)[:, None]
 
     def gaps(self, column: Column, encoded: Array) -> dict[str, Array]:
+        if self.is_scaled_by_window:
+            return super().gaps(column, encoded)
         low = np.float32(self.low - self.origin)
         high = np.float32(self.high - self.origin)
         return super().gaps(column, encoded) | {OUTSIDE: (encoded[:, 0] < low) | (encoded[:, 0] > high)}
@@ -157,13 +159,19 @@ class Number(FloatEncoder):
         return self.scale == "none"
 
     @property
+    def is_scaled_by_window(self) -> bool:
+        return self.scale == "window"
+
+    @property
     def scaling(self) -> Scaling:
         return Scaling(self.low, self.high, [self.shift], [self.spread])
 
     def fills(self) -> list[float]:
-        return [self.median - self.origin]
+        return [0.0 if self.is_scaled_by_window else self.median - self.origin]
 
     def features(self) -> list[Feature]:
+        if self.is_scaled_by_window:
+            return [Feature()]
         whole = Feature(0, self.shift - self.origin, 1 / self.spread)
         if self.scale != "bins":
             return [whole]

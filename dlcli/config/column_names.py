@@ -19,13 +19,14 @@ _AS_VALUES = {
     ("data", "split", "column"),
     ("data", "window", "series"),
     ("data", "window", "known"),
+    ("data", "window", "static"),
     ("model", "layers", "target"),
     ("model", "layers", "from"),
 }
 _AS_KEYS = {("data", "columns"), ("training", "loss_weights")}
 _AS_FIGURES = {("training", "monitor"), ("training", "callbacks", "monitor"), ("tune", "metric")}
 PACKED_INPUT = "features"
-DEFAULT_INPUTS = (PACKED_INPUT, "future")
+DEFAULT_INPUTS = (PACKED_INPUT, "future", "static", "calendar", "smoothed")
 
 
 def match_column_names(config: Config, columns: Iterable[str]) -> Config:

@@ -31,6 +31,7 @@ from dlcli.config.fields import (
     as_list,
     as_object,
 )
+from dlcli.config.frequency import ROWS, parse_frequency
 from dlcli.errors import suggest
 from dlcli.registry import TASKS
 
@@ -139,12 +140,25 @@ class Read(Section):
 
 
 class Window(Section):
-    """For a forecast: how many rows of history predict how many rows ahead."""
+    """For a forecast: how many steps of history predict how many steps ahead. What is left out is found."""
 
-    length: Count
+    length: Count | None = None
     horizon: Count = 1
-    series: Name | None = None
-    known: Names = []
+    series: Names = Field(default=[], description="The columns that together name a series")
+    known: Names = Field(default=[], description="Columns whose future values are known in advance")
+    static: Names = Field(default=[], description="Columns that are constant within a series")
+    frequency: Name | None = Field(default=None, description="One step, such as month or 15 minutes; or rows")
+    season: Count | None = Field(default=None, description="In steps; 1 for none")
+    samples: Count | None = Field(default=None, description="The windows that an epoch draws")
+    shared: bool | None = Field(default=None, description="Whether the layers take one target at a time")
+    smoothing: bool | None = Field(default=None, description="Whether the layers correct exponential smoothing")
+
+    @field_validator("frequency")
+    @classmethod
+    def _known_step(cls, text: str | None) -> str | None:
+        if text not in (None, ROWS):
+            parse_frequency(str(text))
+        return text
 
 
 class Data(LocatedSection):
@@ -161,18 +175,12 @@ class Data(LocatedSection):
     read: Read = Field(default_factory=Read)
     window: Window | None = None
 
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.window and not (self.split.order and isinstance(self.split.order, str)):
-            raise ValueError("a window needs split.order, the column that orders the rows in time")
-        return self
-
     def column(self, name: str) -> ColumnConfig:
         return self.columns.get(name) or ColumnConfig()
 
     def named_columns(self) -> list[tuple[Key, str]]:
         """Each column that this section names, with the key that names it."""
-        window = self.window or Window(length=1)
+        window = self.window or Window()
         groups: dict[Key, Sequence[str | None]] = {
             ("target",): self.target,
             ("id",): [self.id],
@@ -181,7 +189,8 @@ class Data(LocatedSection):
             ("split", "group"): [self.split.group],
             ("split", "order"): self.split.order_columns,
             ("split", "column"): [self.split.column],
-            ("window", "series"): [window.series],
+            ("window", "series"): window.series,
+            ("window", "static"): window.static,
             ("window", "known"): window.known,
             **{("columns", name): [name] for name in self.columns},
             **{("inputs", name): columns for name, columns in (self.inputs or {}).items()},
@@ -224,6 +233,7 @@ class Training(LocatedSection):
     loss_weights: dict[str, Weight] = {}
     callbacks: ObjectList = []
     diagnostics: bool = False
+    refit: bool = Field(default=False, description="Then train again, on the validation rows too; forecasts do")
     init_from: str | None = Field(default=None, description="An earlier run to take encoders and weights from")
     checkpoint_seconds: Weight = 30.0
 

@@ -1,7 +1,7 @@
 """The encoded rows of every split: in memory, or mapped from disk past the budget."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -12,10 +12,9 @@ from dlcli.columns.inputs import NUMPY_OPS, Input
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, Table
 from dlcli.encoding.encoding import Encoding
+from dlcli.encoding.gallery import Gallery
 from dlcli.events import log, progress
 from dlcli.targets.base import Target
-
-Plot = Callable[[], bytes]  # draws a PNG
 
 
 class Allocator:
@@ -52,8 +51,24 @@ class Dataset:
     def with_targets(self, targets: Iterable[Target]) -> Self:
         return replace(self, encoding=self.encoding.with_targets(targets))
 
+    @property
+    def epoch_size(self) -> int:
+        return len(self.splits["train"])
+
+    def epoch(self, rng: np.random.Generator) -> Array:
+        """The examples to train on, in their order."""
+        return rng.permutation(self.splits["train"])
+
+    def for_refit(self) -> Self:
+        """With the validation examples among the training ones."""
+        return replace(self, splits={"train": np.concatenate([self.splits["train"], self.splits["validation"]])})
+
+    def scored(self, split: str) -> Array:
+        """The examples of a split that are scored or predicted."""
+        return self.splits[split]
+
     def rows_read(self, item: Input, examples: Array) -> Array:
-        """The table rows that this input takes for each example."""
+        """The table rows that this input takes for each example; -1 for a step that has none."""
         return examples
 
     def inputs(self, examples: Array, keys: Iterable[str] | None = None) -> dict[str, Array]:
@@ -64,9 +79,9 @@ class Dataset:
             return target.truth_from_input(NUMPY_OPS, self.encoding.input(target.source), self.inputs(examples))
         return target.truth(self.labels[target.name].take(examples, axis=0))
 
-    def baseline(self, target: Target, examples: Array) -> Array:
-        """What a model has to beat."""
-        return target.baseline(len(examples))
+    def baselines(self, target: Target, examples: Array) -> dict[str, Array]:
+        """Naive predictions, by name. A model has to beat the best of them."""
+        return {"the prior": target.baseline(len(examples))}
 
     def pieces(self, examples: Array) -> list[Array]:
         return np.array_split(examples, math.ceil(len(examples) / self.encoding.piece_rows))
@@ -89,9 +104,9 @@ class Dataset:
     def warn(self) -> None:
         """Log what the user should know about these examples."""
 
-    def plots(self, target: Target, examples: Array, truth: Array, predicted: Array) -> dict[str, Plot]:
-        """For the report, by name."""
-        return {}
+    def gallery(self, target: Target) -> Gallery | None:
+        """What a report shows in place of single examples."""
+        return None
 
 
 def encode_table(

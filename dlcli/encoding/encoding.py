@@ -144,7 +144,7 @@ class Encoding(BaseModel):
 
     def encode(self, chunk: Chunk) -> dict[str, Array]:
         chunk.require(self.columns)
-        return {key: array for item in self.inputs for key, array in item.pack(chunk).items()}
+        return {key: array for item in self.inputs if not item.lookup for key, array in item.pack(chunk).items()}
 
     @property
     def column_targets(self) -> list[Target]:

@@ -45,13 +45,14 @@ def about_history(
     if len(history) < 2:
         return
     # An ensemble's loss is that of its members, which overfit while their average still gains.
-    column = monitor if monitor in ("val_log_loss", "val_rmse") else "val_loss"
+    targets = validation.targets if validation else []
+    ensemble_metrics = {"val_log_loss", "val_rmse", *(f"val_{each.target.ensemble_metric}" for each in targets)}
+    column = monitor if monitor in ensemble_metrics else "val_loss"
     if column not in history[0]:
         if _is_still_falling([row["loss"] for row in history], 0):
             yield "Still improving on the training rows. Only a validation split can show if more epochs would help."
         return
     losses = [row[column] for row in history]
-    targets = validation.targets if validation else []
     is_unitless = targets and all(each.target.has_unitless_loss for each in targets)
     if is_unitless and 0 <= losses[-1] < LEAST_LOSS:
         return

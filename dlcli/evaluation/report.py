@@ -62,7 +62,8 @@ class _Section:
     @classmethod
     def of(cls, evaluation: TargetEvaluation) -> "_Section":
         target = evaluation.target
-        plots = {name: draw() for name, draw in evaluation.task_plots.items()} | target.plots(evaluation.score)
+        plots = evaluation.gallery.plots(evaluation.score.baseline_name) if evaluation.gallery else {}
+        plots |= target.plots(evaluation.score)
         return cls(evaluation, plots, target.class_report(evaluation.score))
 
 
@@ -94,6 +95,7 @@ def write_report(
         record=record,
         task=encoding.task,
         findings=findings,
+        refit_note=text.refit_note(metrics) if record.is_refitted else "",
         verdicts=list(good_news(evaluation)),
         lacks_letters=lambda labels: bool(Canvas(labels).lacking),
         results=text.results(metrics, evaluation.labels()),

@@ -1,6 +1,6 @@
 """Figures and summaries as plain rows of text, for the terminal, `summary.txt` and the report alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dlcli.metrics.formatting import format_value
@@ -41,6 +41,16 @@ def results(metrics: RunScores, labels: Labels | None = None) -> dict[str, Rows]
         rows.append([baseline_label, "", *_formatted(last_scores["baseline"], names[1:])])
         tables[target] = rows
     return tables
+
+
+def refit_note(splits: Collection[str]) -> str:
+    """Which model each split's scores are of."""
+    sentences = ["The shipped model was trained again, on the validation rows too."]
+    if "validation" in splits:
+        sentences.append("The validation scores are of the model from before that, which had not trained on them.")
+    if "test" in splits:
+        sentences.append("The test scores are of the shipped model, which has not learnt from those rows.")
+    return " ".join(sentences)
 
 
 def _formatted(scores: Mapping[str, float], names: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from dlcli.data.sources.memory import from_memory
 from dlcli.data.sources.nested import flat_chunks
 from dlcli.data.sources.reading import Reading
 from dlcli.data.sources.split_names import SPLIT_WORDS
-from dlcli.data.table import SPLITS, Array, Chunk, Table
+from dlcli.data.table import SPLITS, Array, Chunk, Table, subsample
 from dlcli.encoding.dataset import Dataset, encode_table
 from dlcli.encoding.fingerprint import Fingerprint
 from dlcli.errors import InputError, suggest
@@ -25,6 +25,7 @@ from dlcli.preparation.load import training_reading
 from dlcli.preparation.placeholders import require_labels
 from dlcli.splits.splitter import TEST, load_splits
 
+WATCHED_ROWS = 100_000  # of a table that is read whole, for empty and unseen cells
 KEPT_SHARE = 0.25  # of the memory for reading; data this small is kept, and so read only once
 
 
@@ -58,6 +59,11 @@ class Selection:
     def reports_gaps(self) -> bool:
         """A server's log is no place for what one client sent."""
         return self.data is not None and not isinstance(self.data, Chunk) and is_heard()
+
+    @property
+    def own_split(self) -> str | None:
+        """None for new data."""
+        return self.label if self.data is None else None
 
     @property
     def label(self) -> str:
@@ -199,15 +205,12 @@ def _from_whole_table(predictor: Predictor, selection: Selection, with_labels: b
             return
     if split not in dataset.splits:
         raise InputError(f"{selection.label}: scoring needs {encoding.task.fewest_rows}.")
-    for piece in dataset.pieces(dataset.splits[split]):
+    for piece in dataset.pieces(dataset.scored(split)):
         yield Part(dataset, piece)
 
 
 def _report_gaps(dataset: Dataset) -> None:
     gaps = GapCounter(dataset.encoding)
-    is_complete = dataset.complete_rows()
-    for span, chunk in dataset.table.spans():
-        rows = is_complete[span]
-        if rows.any():
-            gaps.add(chunk.where(rows), {key: array[span][rows] for key, array in dataset.arrays.items()})
+    for chunk in dataset.table.select(subsample(dataset.complete_rows(), WATCHED_ROWS)).chunks:
+        gaps.add(chunk, {key: array for item in dataset.encoding.inputs for key, array in item.pack(chunk).items()})
     gaps.report()

@@ -28,7 +28,7 @@ class Options:
 def predictions(predictor: Predictor, selection: Selection, options: Options) -> Iterator[Predictions]:
     if options.threshold is not None:
         _check_threshold(predictor.encoding.targets, options.threshold)
-    forward = predictor.layer_forward(options.layer) if options.layer else predictor.forward
+    forward = predictor.layer_forward(options.layer) if options.layer else predictor.forward_for(selection.own_split)
     is_new_data = selection.data is not None
     places = options.places or (() if is_new_data else predictor.record.data.places.get(selection.label, ()))
     for dataset, examples in parts(predictor, selection, with_labels=False):
@@ -45,7 +45,7 @@ def predictions(predictor: Predictor, selection: Selection, options: Options) ->
         )
         answer = predictor.encoding.task.answer(query)
         if options.with_actual:
-            answer = _with_actual(answer)
+            answer = _with_actual(answer, predictor.encoding.targets)
         yield _only(answer, options.columns) if options.columns else answer.predictions
 
 
@@ -55,9 +55,9 @@ def _check_threshold(targets: list[Target], threshold: float) -> None:
         raise InputError("--threshold is a probability from 0 to 1, and needs a target with two classes or with tags.")
 
 
-def _with_actual(answer: Answer) -> Answer:
+def _with_actual(answer: Answer, targets: list[Target]) -> Answer:
     cells = answer.cells.columns
-    _, *names = answer.predictions.columns  # all but the id
+    names = [target.name for target in targets if target.name in answer.predictions.columns]
     actual = Predictions({f"{name}_actual": cells[name] for name in names if name in cells})
     return answer._replace(predictions=answer.predictions.joined(actual))
 

@@ -125,16 +125,17 @@ class Predictor:
 
         return KerasFactory(self.config, self.record.rules)
 
-    def rebuild(self) -> "ModelGraph":
-        """The float32 model, from the config and the weights alone."""
+    def rebuild(self, file: Path | None = None) -> "ModelGraph":
+        """The float32 model, from the config and the weights alone: the shipped ones, or those in `file`."""
         from dlcli.model.build import build_model
         from dlcli.rundir.tensors import read_weights
 
-        weights = read_weights(self.run)
+        file = file or self.run.weights
+        weights = read_weights(self.run, file)
         with silenced():
             presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
             graph = build_model(self.factory, self.encoding, presets=presets)
-        with self.run.reading(self.run.weights):
+        with self.run.reading(file):
             if differing := weights.keys() ^ graph.variables.keys():
                 raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
             graph.assign(weights)
@@ -146,10 +147,19 @@ class Predictor:
 
     @cached_property
     def keras_forward(self) -> Forward:
+        return self._forward_of(self.graph)
+
+    def _forward_of(self, graph: "ModelGraph") -> Forward:
         from dlcli.inference.traced import TracedModel
 
-        traced = TracedModel(self.graph.model, self.encoding.target_keys, self.config)
-        return in_batches(traced, self.batch_rows)
+        return in_batches(TracedModel(graph.model, self.encoding.target_keys, self.config), self.batch_rows)
+
+    def forward_for(self, split: str | None) -> Forward:
+        """A refit has learnt from the validation rows, so those go to the model from before it."""
+        if split != "validation" or not self.record.is_refitted:
+            return self.forward
+        log.info("The shipped model has trained on the validation rows, so this uses the model from before that")
+        return self._forward_of(self.rebuild(self.run.validated_weights))
 
     @cached_property
     def forward(self) -> Forward:

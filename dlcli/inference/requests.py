@@ -56,7 +56,7 @@ def _by_column(encoding: Encoding, uploads: Sequence[Upload]) -> dict[str, list[
     for upload in uploads:
         field = upload[0]
         if field not in columns and len(columns) != 1:
-            raise InputError(f"The file field '{field}' is none of the model's image columns: {columns}.")
+            raise InputError(f"The file field '{field}' is none of the model's columns of files: {columns}.")
         files.setdefault(field if field in columns else columns[0], []).append(upload)
     return files
 
@@ -82,7 +82,7 @@ def _decoded(cell: Any, row: int, column: Encoder) -> bytes | list[Any]:
     try:
         return base64.b64decode(cell.partition(",")[2] if cell.startswith("data:") else cell, validate=True)
     except (ValueError, AttributeError):
-        problem = f"expected an {column.type} file in base64. Paths and URLs are never read."
+        problem = f"expected the {column.type} file in base64. Paths and URLs are never read."
         raise _bad(row, column.name, problem) from None
 
 

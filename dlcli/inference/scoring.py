@@ -38,8 +38,9 @@ class Explanation(TypedDict):
 def evaluate(predictor: Predictor, selection: Selection, report: Path | None) -> Evaluation:
     encoding = predictor.encoding
     scorer = Scorer(predictor.config, encoding.targets, predictor.external_metrics, with_examples=bool(report))
+    forward = predictor.forward_for(selection.own_split)
     for dataset, examples in parts(predictor, selection, with_labels=True):
-        scorer.add(dataset, examples, predictor.forward(dataset.inputs(examples)))
+        scorer.add(dataset, examples, forward(dataset.inputs(examples)))
     evaluation = scorer.evaluation()
     if report:
         from dlcli.evaluation.report import write_report
@@ -110,4 +111,4 @@ def _explainer(predictor: Predictor, selection: Selection, target: Target) -> Ex
         picks = np.argsort(joined[":lot"])[:limit]
         kept = {key: array[picks] for key, array in joined.items()}
     arrays = {key: kept[key] for key in encoding.specs()}
-    return Explainer(encoding.inputs, predictor.forward, arrays, kept[":truth"], target)
+    return Explainer(encoding.inputs, predictor.forward_for(selection.own_split), arrays, kept[":truth"], target)

@@ -9,6 +9,7 @@ Mode = Literal["min", "max"]
 # dlcli's own formulas and the short forms of a config, then Keras's classes and functions.
 _LOWER_IS_BETTER = (
     *("log_loss", "crossentropy", "ce", "bce", "cce", "scce", "kld", "rmse", "mse", "mae", "mape", "msle"),
+    *("mase", "smape", "wape", "pinball"),
     *("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy", "KLDivergence", "Poisson"),
     *("binary_focal_crossentropy", "categorical_focal_crossentropy", "Hinge", "SquaredHinge", "CategoricalHinge"),
     *("MeanSquaredError", "RootMeanSquaredError", "MeanAbsoluteError", "MeanAbsolutePercentageError"),

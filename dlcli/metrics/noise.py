@@ -41,12 +41,16 @@ class RowSums:
 
     @property
     def is_clearly_positive(self) -> bool:
+        return self.is_clearly_positive_with(overlap=1)
+
+    def is_clearly_positive_with(self, overlap: float) -> bool:
         """By a paired test of the sum, which for right and wrong answers is McNemar's, or of the signs.
 
         The signs tell where one huge row swamps the sum. They are a second try, so their bar is higher.
+        `overlap` rows together are worth one independent row.
         """
-        by_sum = self.total > CLEAR * math.sqrt(self.squares)
-        by_signs = self.positive - self.negative > (CLEAR + 1) * math.sqrt(self.positive + self.negative)
+        by_sum = self.total > CLEAR * math.sqrt(overlap * self.squares)
+        by_signs = self.positive - self.negative > (CLEAR + 1) * math.sqrt(overlap * (self.positive + self.negative))
         return by_sum or (self.total > 0 and by_signs)
 
 

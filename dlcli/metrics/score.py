@@ -17,6 +17,7 @@ class Score:
     rows: int
     values: dict[str, float]  # by the metric's name
     baseline: dict[str, float]
+    baseline_name: str
     labels: dict[str, str]  # for each metric's name, a heading that says what it is about
     errors: RowSums  # of the target's `row_errors`
     gains: RowSums  # the baseline's `row_mistakes`, less the model's

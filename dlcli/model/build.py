@@ -53,14 +53,15 @@ def _build(
     factory: KerasFactory, encoding: Encoding | None, precision: str, replicas: int, presets: Presets | None
 ) -> ModelGraph:
     config = factory.config
-    targets = encoding.targets if encoding else []
+    adapter = encoding.task.adapter(encoding) if encoding else None
+    targets = list(adapter.targets) if adapter else []
     synchronized = replicas > 1
     backbones = BackboneLoader(presets)
     budget = ParameterBudget()
     builder = GraphBuilder(LayerMaker(factory, targets, backbones, synchronized), budget)
-    inputs = data_input_nodes(config.model, encoding.inputs) if encoding else declared_input_nodes(config)
+    inputs = data_input_nodes(config.model, list(adapter.inputs)) if adapter else declared_input_nodes(config)
     with _dtype_policy(precision), budget.watching():
-        category_tables = make_category_tables(encoding.inputs) if encoding else {}
+        category_tables = make_category_tables(list(adapter.inputs)) if adapter else {}
         nodes = builder.add_layers(top_layers(config), inputs)
         if encoding:
             outputs = outputs_by_target(config, targets, nodes, builder.unconsumed(nodes))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -15,10 +15,20 @@ from dlcli.data.table import Array
 from dlcli.encoding.encoding import Encoding, UniqueNames
 from dlcli.global_state import isolated
 from dlcli.model.guards import is_from_keras
-from dlcli.model.inputs import encode_input
+from dlcli.model.inputs import encode_input, packed_inputs
 from dlcli.model.node import Node, one_or_list, tensors_of
 from dlcli.model.objective import decode, is_ensemble
 from dlcli.model.presets import Presets
+from dlcli.targets.base import Target
+from dlcli.tasks.adapter import Adapter
+
+
+class _Call(NamedTuple):
+    """The network, called on Keras inputs for the packed arrays."""
+
+    inputs: Tensors
+    outputs: list[Any]
+    context: Any  # of the task's adapter
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class ModelGraph:
     encoding: Encoding | None
     inputs: list[Node]
     nodes: list[Node]
-    outputs: dict[str, Node]  # by the target's key
+    outputs: dict[str, Node]  # by the key of each of the adapter's targets
     network: Any  # the layers that the config names
     layers: dict[str, keras.Layer]  # by the path of config names; blocks are not listed
     presets: Presets
@@ -47,8 +57,8 @@ class ModelGraph:
     def intermediate_model(self, node: Node) -> Any:
         """Packed arrays to one layer's output."""
         network = keras.Model(tensors_of(self.inputs), node.tensor)
-        keras_inputs, outputs = self._call_with_encoding(network, self.inputs)
-        return keras.Model(keras_inputs, outputs[0])
+        call = self._call_with_encoding(network, self.inputs)
+        return keras.Model(call.inputs, call.outputs[0])
 
     def training_model(self, precomputed: list[Node]) -> Any:
         """Packed arrays to raw outputs. It takes the results of the `precomputed` layers in place of those layers."""
@@ -59,38 +69,58 @@ class ModelGraph:
             needed = _ancestors(output_nodes, stop_at=precomputed)
             sources = [node for node in (*self.inputs, *precomputed) if node in needed]
             network = keras.Model(tensors_of(sources), tensors_of(output_nodes))
-        keras_inputs, outputs = self._call_with_encoding(network, sources)
-        return keras.Model(keras_inputs, dict(zip(self.outputs, outputs, strict=True)), name="training")
+        call = self._call_with_encoding(network, sources)
+        return keras.Model(call.inputs, self._by_target(call), name="training")
 
     @isolated()
     def _prediction_model(self, network: Any, float_pixels: bool) -> Any:
         assert self.encoding
-        keras_inputs, outputs = self._call_with_encoding(network, self.inputs, float_pixels)
+        call = self._call_with_encoding(network, self.inputs, float_pixels)
+        outputs = self._by_target(call)
         predictions = {}
-        for target, output in zip(self.encoding.targets, outputs, strict=True):
+        for target in self.encoding.targets:
             name_output = keras.layers.Identity(name=target.key, dtype=target.dtype)
-            predictions[target.key] = name_output(decode(target, output, is_ensemble(self.outputs[target.key])))
+            predictions[target.key] = name_output(
+                decode(target, outputs[target.key], is_ensemble(self.output_of(target)))
+            )
         if len(predictions) > 1:
-            return keras.Model(keras_inputs, predictions, name="model")
+            return keras.Model(call.inputs, predictions, name="model")
         (prediction,) = predictions.values()
-        return keras.Model(keras_inputs, prediction, name="model")
+        return keras.Model(call.inputs, prediction, name="model")
 
-    def _call_with_encoding(
-        self, network: Any, sources: list[Node], float_pixels: bool = False
-    ) -> tuple[Tensors, list[Any]]:
-        """Keras inputs for the packed arrays, and the network's outputs. A source that is no input is precomputed."""
-        keras_inputs = {}
+    def _call_with_encoding(self, network: Any, sources: list[Node], float_pixels: bool = False) -> _Call:
+        """A source that is no input is precomputed."""
+        assert self.encoding
+        unread = {node.name for node in self.inputs if node not in sources}
+        keras_inputs: Tensors = {}
+        packed: Tensors = {}
+        for item in self.encoding.inputs:
+            if item.name not in unread:
+                own_inputs, own_packed = packed_inputs(item, float_pixels)
+                keras_inputs |= own_inputs
+                packed |= own_packed
+        packed, context = self.adapter.before(keras.ops, packed)
         network_inputs = []
         for node in sources:
             if node.is_input and node.raw_input:
-                packed, tensor = encode_input(node.raw_input, self.layers, float_pixels)
-                keras_inputs.update(packed)
+                tensor = encode_input(node.raw_input, packed, self.layers)
             else:
                 key = precomputed_key(node)
                 tensor = keras.Input(node.tensor.shape[1:], name=key)
                 keras_inputs[key] = tensor
             network_inputs.append(tensor)
-        return keras_inputs, keras.tree.flatten(network(one_or_list(network_inputs)))
+        return _Call(keras_inputs, keras.tree.flatten(network(one_or_list(network_inputs))), context)
+
+    def _by_target(self, call: _Call) -> Tensors:
+        return self.adapter.after(keras.ops, dict(zip(self.outputs, call.outputs, strict=True)), call.context)
+
+    @cached_property
+    def adapter(self) -> Adapter:
+        assert self.encoding
+        return self.encoding.task.adapter(self.encoding)
+
+    def output_of(self, target: Target) -> Node:
+        return self.outputs[self.adapter.output_key(target)]
 
     @property
     def named_layers(self) -> dict[str, keras.Layer]:

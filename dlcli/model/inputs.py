@@ -68,10 +68,10 @@ def _table_path(item: Input) -> str:
     return f"{item.name}:categories"
 
 
-def encode_input(item: Input, layers: Mapping[str, keras.Layer], float_pixels: bool) -> tuple[Tensors, Any]:
-    """Keras inputs for the item's packed arrays, and the tensor that the network sees of them."""
+def packed_inputs(item: Input, float_pixels: bool) -> tuple[Tensors, Tensors]:
+    """Keras inputs for the item's packed arrays, and those arrays as the item's arithmetic expects them."""
     keras_inputs = {}
-    packed = {}  # as the item's arithmetic expects them
+    packed = {}
     for key, (shape, dtype) in item.specs().items():
         if float_pixels and dtype == "uint8":
             keras_inputs[key] = keras.Input(shape, dtype="float32", name=key)
@@ -79,13 +79,18 @@ def encode_input(item: Input, layers: Mapping[str, keras.Layer], float_pixels: b
         else:
             keras_inputs[key] = keras.Input(shape, dtype=dtype, name=key)
             packed[key] = keras_inputs[key]
+    return keras_inputs, packed
+
+
+def encode_input(item: Input, packed: Tensors, layers: Mapping[str, keras.Layer]) -> Any:
+    """The tensor that the network sees."""
     features = item.preprocess(ops, packed)
     if not item.embedded():
-        return keras_inputs, features
+        return features
     vectors = _category_vectors(item, packed[item.ids_key], layers[_table_path(item)])
     if features is None:
-        return keras_inputs, vectors
-    return keras_inputs, ops.concatenate([features, vectors], axis=-1)
+        return vectors
+    return ops.concatenate([features, vectors], axis=-1)
 
 
 def _category_vectors(item: Input, ids: Any, table: Any) -> Any:

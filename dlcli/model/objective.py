@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import keras
 from keras import ops
 
 from dlcli.config.merge import fold
@@ -52,7 +53,7 @@ class Objective:
         info = self.choice.info
         given = LossInputs(ops.convert_to_tensor(truth), _with_units_axis(outputs), sample_weights)
         by_class = self.class_weights if training or self.validates_by_class else None
-        labels, outputs, weights = self.target.loss_inputs(ops, given, info, by_class)
+        labels, outputs, weights, penalty = self.target.loss_inputs(ops, given, info, by_class)
         if info.family == "hinge":
             labels = 2 * labels - 1  # hinge losses take -1 and 1
         if self.ensemble:
@@ -62,7 +63,11 @@ class Objective:
             weights = widen(weights, outputs.ndim - 1)
         elif self.choice.may_span_rows:
             is_averaged = self.choice.loss.call(labels, outputs).ndim > 0
-        return BatchLoss(self.choice.loss(labels, outputs, weights), is_averaged)
+        value = self.choice.loss(labels, outputs, weights)
+        if penalty is not None:  # as a Keras loss, it is weighted and averaged over the replicas in the same way
+            as_loss = keras.losses.MeanAbsoluteError(reduction=self.choice.loss.reduction, dtype="float32")
+            value += as_loss(ops.zeros_like(penalty), penalty, weights)
+        return BatchLoss(value, is_averaged)
 
 
 def make_objective(factory: KerasFactory, target: Target, node: Node) -> Objective:

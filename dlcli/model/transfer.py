@@ -88,7 +88,7 @@ def _layers_with_other_classes(graph: ModelGraph, earlier: Encoding) -> list[Any
     for target in targets:
         before = earlier_targets.get(target.name)
         if before is None or before.problem != target.problem or before.class_names != target.class_names:
-            layers.append(_last_layer_with_weights(graph.outputs[target.key]))
+            layers.append(_last_layer_with_weights(graph.output_of(target)))
     return layers
 
 

@@ -1,7 +1,9 @@
 """After the last epoch: the kept model's files, its scores, its fast path and its report."""
 
+import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +24,7 @@ from dlcli.model.cost import cost
 from dlcli.model.factory import error_summary
 from dlcli.model.graph import ModelGraph
 from dlcli.model.metrics import keras_metrics
+from dlcli.model.objective import is_ensemble
 from dlcli.patches.keras_layers import make_portable
 from dlcli.pipeline.fit import FitResult
 from dlcli.pipeline.setup import Job
@@ -34,33 +37,44 @@ from dlcli.training.plan import scoring_rows
 
 CHECKED_ROWS = 256
 GPU_MULTIPLIES = 5e7  # in one row; past this, a GPU predicts faster than ONNX Runtime on the CPU
+CORRECTED_VALUES = 5_000_000  # of the validation rows, at most
+Weights = dict[str, Array]
 Predict = Callable[[Array], dict[str, Array]]  # from examples
 
 
-def finish(job: Job, fitted: FitResult, run: RunDir, extras: bool = True) -> Forward:
-    """Returns the kept model as a function. `extras` are the ONNX model and the report.
+def finish(job: Job, fitted: FitResult, refitted: Weights | None, run: RunDir, extras: bool = True) -> Forward:
+    """Returns the shipped model as a function. `extras` are the ONNX model and the report.
 
     Until every file is written the run stays as it was: with its last checkpoint, or its earlier finished model.
     """
     draft = drafts.draft_of(run) if drafts.is_extending(run) else drafts.start_draft(run)
-    forward = _write_results(job, fitted, draft, extras)
+    forward = _write_results(job, fitted, refitted, draft, extras)
     drafts.publish(run)
     return forward
 
 
-def _write_results(job: Job, fitted: FitResult, run: RunDir, extras: bool) -> Forward:
+def _write_results(job: Job, fitted: FitResult, refitted: Weights | None, run: RunDir, extras: bool) -> Forward:
     trained = time.perf_counter()
-    weights = job.graph.weights()
-    write_tensors(run.weights, weights)
-    graph = _in_float32(job, weights)
-    traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config)
+    write_tensors(run.weights, refitted or fitted.weights)
+    graph = _in_float32(job)
+    graph.assign(fitted.weights)
     batch_rows = scoring_rows(job.devices.kind, cost(graph.nodes))
+    graph = _with_corrected_outputs(job, graph, batch_rows)
+    traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config)
     forward = in_batches(traced, batch_rows)
     predict = _predictor(job, fitted, forward, is_trained_graph=graph is job.graph)
 
-    dataset = _calibrated(job, predict)
+    assert graph.encoding
+    dataset = _calibrated(job, job.dataset.with_targets(graph.encoding.targets), predict)
     dataset.encoding.save(run)
-    evaluations = _evaluate(job, dataset, predict, with_examples=extras)
+    # Only the last split has examples.
+    splits: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
+    evaluations = {}
+    for split in splits:
+        evaluations[split] = _evaluate(job, dataset, split, predict, with_examples=extras and split == splits[-1])
+        if refitted and split == "validation":
+            write_tensors(run.validated_weights, fitted.weights)
+            graph.assign(refitted)
     last = list(evaluations.values())[-1]
     metrics = {split: evaluation.result() for split, evaluation in evaluations.items()}
     write_json(run.metrics_file, metrics)
@@ -75,9 +89,13 @@ def _write_results(job: Job, fitted: FitResult, run: RunDir, extras: bool) -> Fo
     ]
     described = summary.describe(graph)
     tables = map(text.aligned, text.results(metrics, last.labels()).values())
-    paragraphs = [text.aligned(text.layers(described)), text.totals(described), *tables, *messages]
+    notes = [text.refit_note(metrics)] if refitted else []
+    paragraphs = [text.aligned(text.layers(described)), text.totals(described), *tables, *notes, *messages]
     write_text(run.summary, "\n\n".join(paragraphs) + "\n")
     run.update(kept_epoch=fitted.kept_epoch, findings=messages, prediction_rows=batch_rows, metric_labels=last.labels())
+    if refitted:
+        run.update(is_refitted=True)
+        log.info(notes[0])
 
     onnx = _convert(job, run, graph, traced, batch_rows) if extras else OnnxRecord(False, reason="it was not converted")
     converted = time.perf_counter()
@@ -98,14 +116,35 @@ def _write_results(job: Job, fitted: FitResult, run: RunDir, extras: bool) -> Fo
     return forward
 
 
-def _in_float32(job: Job, weights: dict[str, Array]) -> ModelGraph:
+def _in_float32(job: Job) -> ModelGraph:
     """The model as everyone who loads the run will have it: float32, on one device."""
     if job.plan.precision == "float32" and job.devices.name == "single":
         return job.graph
     with silenced():
-        graph = build_model(job.factory, job.dataset.encoding, presets=job.graph.presets)
-    graph.assign(weights)
-    return graph
+        return build_model(job.factory, job.dataset.encoding, presets=job.graph.presets)
+
+
+def _with_corrected_outputs(job: Job, graph: ModelGraph, batch_rows: int) -> ModelGraph:
+    """The graph, with the constants that its targets choose on the validation rows."""
+    dataset = job.dataset
+    encoding = dataset.encoding
+    if "validation" not in dataset.splits or not any(target.corrects_outputs for target in encoding.targets):
+        return graph
+    examples = dataset.splits["validation"]
+    examples = examples[
+        :: len(examples) * sum(math.prod(each.shape) for each in encoding.targets) // CORRECTED_VALUES + 1
+    ]
+    raw = in_batches(TracedModel(graph.training_model([]), encoding.target_keys, job.config), batch_rows)
+    pieces = [raw(dataset.inputs(piece)) for piece in dataset.pieces(examples)]
+    targets = [
+        target.corrected(
+            dataset.truth(target, examples),
+            np.concatenate([piece[target.key] for piece in pieces]),
+            is_ensemble(graph.output_of(target)),
+        )
+        for target in encoding.targets
+    ]
+    return replace(graph, encoding=encoding.with_targets(targets))
 
 
 def _predictor(job: Job, fitted: FitResult, forward: Forward, is_trained_graph: bool) -> Predict:
@@ -116,9 +155,8 @@ def _predictor(job: Job, fitted: FitResult, forward: Forward, is_trained_graph: 
     return lambda examples: forward(job.dataset.inputs(examples))
 
 
-def _calibrated(job: Job, predict: Predict) -> Dataset:
+def _calibrated(job: Job, dataset: Dataset, predict: Predict) -> Dataset:
     """The dataset, whose targets have what the config asks to be chosen on the validation rows."""
-    dataset = job.dataset
     targets = []
     for target in dataset.encoding.targets:
         if target.calibrated_option(job.config.require_data().column(target.name)):
@@ -129,17 +167,11 @@ def _calibrated(job: Job, predict: Predict) -> Dataset:
     return dataset.with_targets(targets)
 
 
-def _evaluate(job: Job, dataset: Dataset, predict: Predict, with_examples: bool) -> dict[str, Evaluation]:
-    """Of each held-out split, or else of the training rows. Only the last has examples."""
-    splits: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
-    external = partial(keras_metrics, job.factory)
-    evaluations = {}
-    for split in splits:
-        scorer = Scorer(job.config, dataset.encoding.targets, external, with_examples and split == splits[-1])
-        for piece in dataset.pieces(dataset.splits[split]):
-            scorer.add(dataset, piece, predict(piece))
-        evaluations[split] = scorer.evaluation()
-    return evaluations
+def _evaluate(job: Job, dataset: Dataset, split: str, predict: Predict, with_examples: bool) -> Evaluation:
+    scorer = Scorer(job.config, dataset.encoding.targets, partial(keras_metrics, job.factory), with_examples)
+    for piece in dataset.pieces(dataset.scored(split)):
+        scorer.add(dataset, piece, predict(piece))
+    return scorer.evaluation()
 
 
 def _save_keras(graph: ModelGraph, run: RunDir) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dlcli.model.callbacks import make_callbacks, watches_batches
 from dlcli.model.graph import precomputed_key
 from dlcli.model.optimizer import has_schedule, learning_rate, make_optimizer
 from dlcli.pipeline.backbones import backbone_vectors
+from dlcli.pipeline.refit import refit, starting_point, wants_refit
 from dlcli.pipeline.resumption import Resumption
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
@@ -34,13 +36,15 @@ HISTORY_SECONDS = 2  # the shortest time between two writes of history.csv
 
 @dataclass(frozen=True)
 class FitResult:
-    """The fourth stage. The job's model now has the weights to keep."""
+    """The fourth stage."""
 
     history: list[dict[str, float]]
     diagnostics: list[LayerDiagnostics]
     kept_epoch: int
     kept_figures: dict[str, float]
     predict: Callable[[Array], dict[str, Array]]  # examples to predictions, by the step that validated them
+    weights: dict[str, Array]  # the ones to keep
+    refit: Callable[[], dict[str, Array]] | None  # trains again, on the validation rows too, and gives those weights
 
 
 def fit(
@@ -50,6 +54,7 @@ def fit(
     training = job.config.training
     with job.devices.translate_errors(training.batch_size):
         loop = make_loop(job, run, on_epoch)
+        start = starting_point(job, loop, run, is_new=not resumption) if wants_refit(job) else None
         is_extended = _restore(job, loop, resumption) if resumption else False
         progress = loop.state.progress
         job.devices.require_same(
@@ -76,7 +81,9 @@ def fit(
     def predict(examples: Array) -> dict[str, Array]:
         return loop.engine.score(loop.loader.batch(examples)).predictions
 
-    return FitResult(progress.history, progress.diagnostics, loop.kept_epoch, loop.kept_figures, predict)
+    again = partial(refit, job, loop, start, run) if start and loop.kept_epoch else None
+    kept = (loop.kept_epoch, loop.kept_figures)
+    return FitResult(progress.history, progress.diagnostics, *kept, predict, job.graph.weights(), again)
 
 
 def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
@@ -136,11 +143,12 @@ def _restore(job: Job, loop: Loop, resumption: Resumption) -> bool:
     """Returns whether the run is to train for other epochs than it was planned for."""
     if not resumption.source.checkpoint.exists():
         return False
-    loop.state.restore(resumption.source)
+    loop.state.restore(resumption.source, resumption.source.checkpoint)
     progress = loop.state.progress
     log.info(f"Continuing after epoch {progress.epoch}, step {progress.step}")
     if resumption.planned_epochs == resumption.epochs:
         return False
+    resumption.source.refit_checkpoint.unlink(missing_ok=True)
     progress.stopped_early = False
     progress.improved_epoch = progress.epoch
     for callback in loop.state.callbacks:
@@ -167,7 +175,7 @@ def _log_new_schedule(job: Job, loop: Loop, resumption: Resumption) -> None:
 def _checkpoint(job: Job, loop: Loop, run: RunDir) -> None:
     """The state to resume from, then the best weights so far, so that the run can already predict."""
     state = loop.state
-    state.save(run)
+    state.save(run.checkpoint)
     best = dict(zip(map(id, job.network.model.weights), state.best_weights, strict=False))
     with loop.averaged():
         weights = {

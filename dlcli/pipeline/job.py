@@ -75,7 +75,10 @@ def execute(
 ) -> Outcome:
     """Lock the run, keep its log, fit and finish. With no run, as on a cluster's other workers, it only fits."""
     if run is None:
-        return Outcome(fit(job, None, resumption), None)
+        fitted = fit(job, None, resumption)
+        if fitted.refit:
+            fitted.refit()
+        return Outcome(fitted, None)
     with run.locked(), run_log.writing_to(run):
         if resumption:
             run_files.write_resumption(run, job, resumption.source)
@@ -84,4 +87,5 @@ def execute(
         fitted = fit(job, run, resumption, on_epoch)
         if ending is Ending.CHECKPOINT:
             return Outcome(fitted, None)
-        return Outcome(fitted, finish(job, fitted, run, extras=ending is Ending.EVERYTHING))
+        refitted = fitted.refit() if fitted.refit else None
+        return Outcome(fitted, finish(job, fitted, refitted, run, extras=ending is Ending.EVERYTHING))

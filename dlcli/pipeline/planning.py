@@ -66,7 +66,7 @@ def _workload(
     devices: Devices,
 ) -> Workload:
     training = factory.config.training
-    rows = len(dataset.splits["train"])
+    rows = dataset.epoch_size
     row_cost = cost(graph.without(frozen_backbones))
     layers = [node.layer for node in walk(graph.nodes)]
     batch = min(training.batch_size, rows)

@@ -126,7 +126,7 @@ def _optimizers(
     config = factory.config
     if not model.trainable_weights:
         raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
-    steps = config.training.epochs * math.ceil(len(dataset.splits["train"]) / config.training.batch_size)
+    steps = config.training.epochs * math.ceil(dataset.epoch_size / config.training.batch_size)
     # In eager mode, the update is Keras's own.
     uses_own_kernels = config.runtime.compile != "eager" or factory.rules.always_bundles
     is_overwritten = any(weight.overwrite_with_gradient for weight in model.trainable_weights)
@@ -151,7 +151,7 @@ def _objectives(factory: KerasFactory, graph: ModelGraph, dataset: Dataset, is_n
     objectives = []
     for target in dataset.encoding.targets:
         with problems.collect():
-            objective = make_objective(factory, target, graph.outputs[target.key])
+            objective = make_objective(factory, target, graph.output_of(target))
             objectives.append(objective)
             if is_new:  # a run keeps the metrics that it began with
                 require_suitable(config, objective.target)

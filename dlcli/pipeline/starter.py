@@ -6,19 +6,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dlcli.config.column_names import match_column_names
 from dlcli.config.document import dump
+from dlcli.config.load import overridden
 from dlcli.config.schema import Config
+from dlcli.events import log
 from dlcli.pipeline.data import Description, complete, describe_data
+from dlcli.preparation.load import read_table
+from dlcli.preparation.series_layout import forecast_settings
 
 _KEY_NOTES = {
     "id": "copied to predictions, never a feature",
     "split": "each is a fraction, 0, or the path of a file",
     "read": "how the file is spelt",
-    "window": "rows of history, and rows to forecast",
+    "refit": "then train again, on the validation rows too",
     "epochs": "the schedule stretches to fit",
     "early_stopping": "epochs without a better validation score",
     "learning_rate": "auto: over all the steps of training",
     "use_ema": "keep a moving average of the weights",
+}
+_WINDOW_NOTES = {
+    "length": "steps of history",
+    "horizon": "steps to forecast",
+    "series": "the columns that name a series",
+    "known": "columns whose future is known; to forecast, add rows with those and an empty target",
+    "static": "columns that are constant within a series",
+    "season": "in steps",
+    "samples": "windows in an epoch",
+    "shared": "the layers take one target at a time",
+    "smoothing": "the layers correct exponential smoothing",
 }
 _SERIES_NOTE = "a time series, so the latest rows are held out; order: false splits at random"
 
@@ -34,10 +50,17 @@ def _line(indent: int, key: str, value: Any, note: str = "") -> str:
     return f"{line}  # {' '.join(note.split())}" if note else line
 
 
-def starter_config(config: Config, path: Path) -> str:
-    description = describe_data(config)
+def starter_config(config: Config, path: Path, horizon: int | None = None) -> str:
+    """With a `horizon`, it is a forecast."""
+    table = read_table(config)
+    if horizon is not None:
+        config = match_column_names(config, table.names)
+        config = overridden(config, forecast_settings(config.require_data(), table, horizon))
+    description = describe_data(config, table)
     full = complete(config, description.survey.table, description.defaults).root.plain()
     is_series = bool(description.survey.data.split.order and not config.require_data().split.order)
+    if is_series and all(target.encoder and target.encoder.is_quantity for target in description.encoding.targets):
+        log.info("This config predicts each row from its other columns. To forecast the series, add --horizon STEPS")
     lines = [
         f"# Train with: dlcli train {path.name}",
         "# Change any key for one run with KEY=VALUE, such as training.epochs=5.",
@@ -77,8 +100,10 @@ def _data_lines(data: dict[str, Any], description: Description, path: Path, is_s
     if len(data["target"]) == 1:
         data["target"] = data["target"][0]
     key_notes = {"split": _SERIES_NOTE} if is_series else {}
-    keys = ("path", "target", "id", "weight", "inputs", "split", "read", "window")
+    keys = ("path", "target", "id", "weight", "inputs", "split", "read")
     lines = [_line(2, key, data[key], key_notes.get(key, "")) for key in keys if data.get(key)]
+    if window := data.get("window"):
+        lines += ["  window:", *(_line(4, key, value, _WINDOW_NOTES.get(key, "")) for key, value in window.items())]
     if drop := [*data.get("drop", []), *dropped]:
         reasons = [f"{name} is {why}" for name, why in dropped.items()]
         lines.append(_line(2, "drop", drop, "; ".join(reasons[:5])))

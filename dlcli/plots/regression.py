@@ -3,7 +3,7 @@
 import numpy as np
 
 from dlcli.data.table import Array
-from dlcli.plots.canvas import COLOURS, GREY, drawing, legend
+from dlcli.plots.canvas import GREY, drawing
 
 CROWDED_DOTS = 300  # so many are drawn faint, so that their density shows
 RESIDUAL_BINS = 40
@@ -29,13 +29,4 @@ def residuals(actual: Array, predicted: Array) -> bytes:
         right.set(title="Spread of the residuals", xlabel="actual − predicted", ylabel="rows")
         for panel in (left, middle, right):
             panel.locator_params("x", nbins=4)
-    return canvas.png
-
-
-def series(name: str, times: Array, actual: Array, predicted: Array) -> bytes:
-    with drawing(1, [name], size=(10.8, 3.0)) as (canvas, (panel,)):
-        panel.plot(times, actual, color=GREY, linewidth=1)
-        panel.plot(times, predicted, color=COLOURS[0], linewidth=1.3)
-        legend(panel, ["actual", "forecast, one step ahead"])
-        panel.set(title=canvas.label(name, width=60))
     return canvas.png

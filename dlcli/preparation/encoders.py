@@ -16,7 +16,7 @@ from dlcli.preparation.survey import Survey
 from dlcli.preparation.target_columns import own_rows
 from dlcli.registry import COLUMN_TYPES, TARGET_KINDS
 from dlcli.splits.splitter import TRAIN
-from dlcli.targets.base import Target, TargetFitting, kinds_for
+from dlcli.targets.base import Target, TargetFitting
 
 MOST_BINS = 48
 FEWEST_BINS = 3
@@ -48,7 +48,7 @@ def fit_encoding(survey: Survey, earlier: Encoding | None = None) -> Fitted:
     ]
     files = named_files(survey.table.chunks[0].origin)
     encoding = Encoding(
-        task=survey.task.fitted(survey.table),
+        task=survey.task,
         inputs=inputs,
         targets=targets,
         id=data.id,
@@ -113,7 +113,7 @@ def _feature_fittings(survey: Survey) -> dict[str, Fitting]:
         )
         if context and name not in survey.targets.names.all:
             fitting = replace(fitting, defaults=COLUMN_TYPES[type_name].default_options(fitting, context))
-        fittings[name] = fitting
+        fittings[name] = replace(fitting, defaults={**fitting.defaults, **survey.task.column_defaults(name)})
     return fittings
 
 
@@ -176,11 +176,11 @@ def _inputs(survey: Survey, encoders: dict[str, Encoder], earlier_order: list[st
         if not layout.columns or (alone and len(layout.columns) > 1):
             raise survey.data.error(
                 ("data", "inputs", name),
-                "an input is one or more number, category, tags, date columns, or a single other one. Give"
-                f" {listing(alone)} its own.",
+                f"an input needs a column, and some types cannot share one. Give {listing(alone)} its own.",
             )
         columns = [encoders[column] for column in layout.columns]
-        inputs.append(Input(name=name, key=keys(name), columns=columns, steps=layout.steps, ahead=layout.ahead))
+        inputs.append(Input.model_validate(layout._asdict() | {"name": name, "key": keys(name), "columns": columns}))
+    survey.task.check_inputs(survey.data, inputs)
     return inputs
 
 
@@ -220,5 +220,5 @@ def _fit_target(survey: Survey, name: str, key: str, inputs: list[Input], earlie
         fitting = Fitting(name, everywhere if column_type.lists_all_classes else training, stated, is_target=True)
         implied = column_type.options_as_target(fitting, [item.columns[0] for item in inputs])
         encoder = column_type.fit(replace(fitting, defaults=implied))
-    kind = next(kind for kind in kinds_for(type_name) if kind.suits(encoder, stated))
-    return kind.fit(TargetFitting(key, encoder, stated, training, survey.task.target_steps, earlier))
+    target = TargetFitting(key, encoder, stated, training, survey.task.target_steps, earlier)
+    return survey.task.fit_target(target, inputs)

@@ -1,6 +1,6 @@
 """Which columns a model reads, and their types."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,6 +32,10 @@ class FeatureColumns:
 
     types: dict[str, str]
     dropped: dict[str, str]  # each with the reason
+
+    def without(self, reasons: Mapping[str, str]) -> "FeatureColumns":
+        types = {name: kind for name, kind in self.types.items() if name not in reasons}
+        return FeatureColumns(types, {**self.dropped, **reasons})
 
 
 def type_features(

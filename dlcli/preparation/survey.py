@@ -1,10 +1,10 @@
 """Looks a table over before anything is fitted: what each column is for, its type, and the splits."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from dlcli.config.schema import Config, Data
 from dlcli.data.table import Array, Table
+from dlcli.encoding.encoding import Encoding
 from dlcli.preparation.checks import check_column_names, check_column_options
 from dlcli.preparation.draws import Draw, final_draw, first_draw, separate
 from dlcli.preparation.feature_columns import FeatureColumns, type_features, with_codes
@@ -12,7 +12,7 @@ from dlcli.preparation.hints import ModelHints, model_hints
 from dlcli.preparation.placeholders import set_aside_unlabelled
 from dlcli.preparation.target_columns import TargetColumns, name_targets, type_targets
 from dlcli.splits.separation import Separation
-from dlcli.tasks.base import Task, task_of
+from dlcli.tasks.base import Task, TaskData, task_of
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Survey:
         return self.draw.splitter.data
 
 
-def survey(config: Config, table: Table, assignment: Array | None = None, lent: Collection[str] = ()) -> Survey:
-    """The config must spell its columns as the table does. `lent` are those whose encoders come from an earlier run."""
+def survey(config: Config, table: Table, assignment: Array | None = None, earlier: Encoding | None = None) -> Survey:
+    """The config must spell its columns as the table does. An `earlier` run lends its encoders."""
     data = config.require_data()
     task = task_of(config)
     names = name_targets(data, table, task)
@@ -49,6 +49,10 @@ def survey(config: Config, table: Table, assignment: Array | None = None, lent: 
     separation = separate(first.splitter, table, task, targets, features.types, config.training.init_from)
     draw = final_draw(first, separation.splitter, assignment)
 
+    lent = earlier.columns if earlier else {}
     features = with_codes(draw.splitter.data, table, targets, features, draw.training, lent)
     check_column_options(data, targets.types | features.types, features.types)
+    earlier_task = earlier.task if earlier else None
+    task = task.fitted(TaskData(data, table, draw.assignment, names.all, features.types, hints.has_model, earlier_task))
+    features = features.without(task.unused_columns)
     return Survey(table, task, hints, targets, features, separation, draw)

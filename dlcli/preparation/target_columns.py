@@ -137,7 +137,8 @@ def _infer(data: Data, task: Task, sample: Sample, hints: TargetHints) -> str:
 def _require_predictable(data: Data, task: Task, name: str, column_type: str) -> None:
     if kinds_for(column_type) and task.target_type in (None, column_type):
         return
-    wanted = f"a {task.target_type}" if task.target_type else "classes, tags, a number, an array, an image or a mask"
+    predictable = [other for other in COLUMN_TYPES if kinds_for(other)]
+    wanted = f"a {task.target_type}" if task.target_type else f"one of {listing(sorted(predictable))}"
     raise data.error(
         ("data", "target"),
         f"'{name}' holds {column_type}, but this target must be {wanted}. State its type under data.columns.",

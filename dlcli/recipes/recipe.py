@@ -31,6 +31,7 @@ class Recipe:
     averages_weights: bool = False
     patience: int | None = None
     monitor: str | None = None
+    refits: bool = False
 
     def config(self, stated: Training, rows: int, has_validation: bool, has_own_loss: bool) -> dict[str, object]:
         """As a config, to go beneath the user's."""
@@ -39,6 +40,8 @@ class Recipe:
             training["early_stopping"] = {"patience": self.patience}
         elif self.patience:
             training["epochs"] = max(self.epochs // 4, 2)  # nothing will stop it from overfitting
+        if self.refits:
+            training["refit"] = True
         if self.monitor and has_validation and not has_own_loss:
             training["monitor"] = self.monitor
         return {"model": {"layers": self.layers}, "optimizer": self._optimizer(stated, rows), "training": training}

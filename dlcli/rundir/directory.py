@@ -96,6 +96,9 @@ class JobDir(Generic[AnyRecord]):
         self.plots = path / "plots"
         self.log = path / "train.log"
         self.checkpoint = path / "checkpoint" / "state.safetensors"
+        self.validated_weights = path / "checkpoint" / "validated.safetensors"  # from before a refit
+        self.starting_point = path / "checkpoint" / "start.safetensors"  # of a refit
+        self.refit_checkpoint = path / "checkpoint" / "refit.safetensors"
         self.code = path / "code"
         self.onnx = path / "cache" / "model.onnx"
         self.draft_folder = path / ".draft"

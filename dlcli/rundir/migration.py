@@ -71,8 +71,8 @@ def _task(saved: Json, inputs: list[Json]) -> Json:
         return {"name": "supervised"}
     clock = next((column for column in inputs if column["name"] == saved["order"]), {})
     return {
-        "name": "forecast",
-        "window": saved["window"],
+        "name": "windows",
+        "window": saved["window"] | {"series": list(filter(None, [saved["window"].get("series")]))},
         "order": saved["order"],
         "day_first": saved["order_day_first"],
         "date_format": clock.get("format"),

@@ -100,6 +100,7 @@ class RunRecord(Record):
     error: str | None = None
     # Once it has finished:
     kept_epoch: int | None = None
+    is_refitted: bool = False  # whether the weights have learnt from the validation rows too
     findings: list[str] = field(default_factory=list)
     prediction_rows: int | None = None
     metric_labels: dict[str, dict[str, str]] = field(default_factory=dict)

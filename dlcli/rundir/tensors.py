@@ -17,6 +17,6 @@ def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: dic
     write_bytes(path, safetensors.numpy.save(contiguous, metadata))
 
 
-def read_weights(run: RunDir) -> dict[str, NDArray[Any]]:
-    with run.reading(run.weights) as file:
+def read_weights(run: RunDir, path: Path | None = None) -> dict[str, NDArray[Any]]:
+    with run.reading(path or run.weights) as file:
         return safetensors.numpy.load_file(file)

@@ -17,7 +17,7 @@ from dlcli.data.table import Array
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import atomic
 from dlcli.splits.partition import NEW, UNUSED
-from dlcli.splits.row_hashes import RowHasher, combined, has_repeats
+from dlcli.splits.row_hashes import ROWS_AT_ONCE, RowHasher, combined, has_repeats
 
 HASH_BYTES = 16_000_000  # of one run, unless MIN_BANDS need more
 MIN_BANDS = 2
@@ -74,8 +74,14 @@ class Generation:
 def seal(bands: list[Band], hashes: list[Array], rows: int) -> Array:
     """A uint64 for all of a row's inputs together, and then one for them with each other band."""
     pairs = list(zip(bands, hashes, strict=True))
-    inputs = combined([np.zeros(rows, np.uint64), *(cells for band, cells in pairs if band.is_input)])
-    return np.array([inputs, *(combined([inputs, cells]) for band, cells in pairs if not band.is_input)])
+    others = [cells for band, cells in pairs if not band.is_input]
+    sealed = np.empty((1 + len(others), rows), np.uint64)
+    for start in range(0, rows, ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        zeros = np.zeros_like(sealed[0, part])
+        inputs = combined([zeros, *(cells[part] for band, cells in pairs if band.is_input)])
+        sealed[:, part] = [inputs, *(combined([inputs, cells[part]]) for cells in others)]
+    return sealed
 
 
 class _Contents(BaseModel):

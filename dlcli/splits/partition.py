@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dlcli.data.distinct import ranked
 from dlcli.data.table import Array
 
 TRAIN = 0
@@ -47,8 +48,8 @@ def by_group(groups: Array, strata: Array, test: float, validation: float, rng: 
 
 def by_time(times: Array, test: float, validation: float) -> Array:
     """The latest rows for test, and those before them for validation. Rows of one time stay together."""
-    _, member_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    latest_first = _cut(sizes[::-1], test, validation)
+    member_of, _ = ranked(times)
+    latest_first = _cut(np.bincount(member_of)[::-1], test, validation)
     return latest_first[::-1][member_of]
 
 

@@ -13,6 +13,7 @@ from dlcli.errors import InputError
 from dlcli.registry import COLUMN_TYPES
 
 SAMPLE_ROWS = 2000  # to rank columns by
+ROWS_AT_ONCE = 1_000_000
 
 
 class RowHasher:
@@ -53,8 +54,14 @@ class RowHasher:
 
 def combined(columns: Iterable[Array]) -> Array:
     """One hash for each row of one or more columns of hashes."""
-    first, *others = (salted(cells, salt) for salt, cells in enumerate(columns))
-    return sum(others, first)
+    total = None
+    for salt, cells in enumerate(columns):
+        if total is None:
+            total = np.zeros(len(cells), np.uint64)
+        for start in range(0, len(cells), ROWS_AT_ONCE):
+            total[start : start + ROWS_AT_ONCE] += salted(cells[start : start + ROWS_AT_ONCE], salt)
+    assert total is not None
+    return total
 
 
 def _repeated_values(hashes: Array) -> Array:

@@ -1,7 +1,7 @@
 """The contract of a target kind."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ class TargetFitting:
     training: Pieces
     steps: int | None = None  # how many rows one example predicts, if that is an axis of its own
     earlier: "Target | None" = None  # of the same name, in the run of training.init_from
+    defaults: Settings = field(default_factory=dict)  # for the options that are not stated
 
 
 class Target(BaseModel):
@@ -94,6 +95,15 @@ class Target(BaseModel):
         return None
 
     def calibrated(self, truth: Array, predicted: Array) -> Self:
+        return self
+
+    @property
+    def corrects_outputs(self) -> bool:
+        """Whether `decode` has constants that are chosen on the validation rows, if there are any."""
+        return False
+
+    def corrected(self, truth: Array, outputs: Array, is_ensemble: bool) -> Self:
+        """With those constants. `outputs` are as `decode` takes them."""
         return self
 
     def uncalibrated(self) -> Self:
@@ -250,6 +260,10 @@ class Target(BaseModel):
     def row_errors(self, truth: Array, predicted: Array) -> Array:
         """How wrong each row is, by the measure that `error_name` names."""
         raise NotImplementedError
+
+    def paired_values(self, truth: Array, predicted: Array) -> tuple[Array, Array]:
+        """The actual values, and the prediction of each."""
+        return truth, predicted
 
     def row_mistakes(self, truth: Array, predicted: Array) -> Array:
         """What the first standard metric holds against each row."""

@@ -140,7 +140,7 @@ class Classification(Target):
 
     def loss_inputs(self, ops: Any, given: LossInputs, loss: LossInfo, class_weights: Array | None) -> LossInputs:
         """A label of -1 is ignored."""
-        truth, outputs, weights = given
+        truth, outputs, weights, _ = given
         known = ops.cast(truth >= 0, "float32")
         labels = ops.cast(ops.maximum(truth, 0), "int32")
         if class_weights is not None:

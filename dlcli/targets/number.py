@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, field_validator
 
 from dlcli.columns.attributions import Effects
 from dlcli.columns.base import Fitting, Pieces
 from dlcli.columns.inputs import Tensors
 from dlcli.columns.number import Number
 from dlcli.columns.sample import Sample
+from dlcli.config.fields import Section
 from dlcli.data.numbers import parse_numbers
 from dlcli.data.table import Array, Column, Table, subsample
 from dlcli.errors import InputError
@@ -28,6 +30,7 @@ PLACEHOLDERS = (0, -1, -9, -99, -999, -9999)
 TOO_UNLIKELY = 1e-6  # for real labels to be all the same
 CHANCE_OUT_OF_RANGE = 1e-3  # of one label that lies outside the training range
 MOST_SUMMED_COLUMNS = 300
+Limit = Annotated[float, Field(allow_inf_nan=False)] | None
 
 
 class Distribution(NamedTuple):
@@ -92,14 +95,32 @@ class NumberLabels(RawLabels):
         return chance**rows > TOO_UNLIKELY
 
 
+class NumberTargetOptions(Section):
+    """The option of any number target."""
+
+    range: Annotated[list[Limit], Field(min_length=2, max_length=2)] | None = Field(
+        default=None, description="The lowest and the highest prediction; null for no limit"
+    )
+
+    @field_validator("range")
+    @classmethod
+    def _ascending_range(cls, limits: list[float | None] | None) -> list[float | None] | None:
+        if limits and None not in limits and limits[0] >= limits[1]:  # type: ignore[operator]
+            raise ValueError("expected the lower limit first")
+        return limits
+
+
 class NumberTarget(Regression):
     """A quantity."""
 
     column_type = "number"
+    Options = NumberTargetOptions
 
     kind: Literal["number"] = "number"
     encoder: Number
     steps: int | None = None
+    range: list[float | None] = [None, None]  # as the config states it
+    is_never_negative: bool = False  # in training, and the config states no range
 
     @classmethod
     def preview(cls, fitting: Fitting) -> NumberLabels:
@@ -108,6 +129,8 @@ class NumberTarget(Regression):
     @classmethod
     def fit(cls, fitting: TargetFitting) -> Self:
         target = super().fit(fitting)
+        limits = fitting.stated.options_for(NumberTargetOptions).range
+        target = target.model_copy(update={"range": limits} if limits else {"is_never_negative": target.low >= 0})
         if fitting.steps:
             target = target.model_copy(update={"steps": fitting.steps, "shape": [fitting.steps]})
         earlier = fitting.earlier
@@ -130,6 +153,33 @@ class NumberTarget(Regression):
 
     def labels(self, column: Column) -> Array:
         return self.encoder.values(column)[:, None]
+
+    def decode(self, ops: Any, outputs: Any, is_ensemble: bool) -> Any:
+        return self.limited(ops, self.unlimited(ops, outputs, is_ensemble), outputs)
+
+    def unlimited(self, ops: Any, outputs: Any, is_ensemble: bool) -> Any:
+        return super().decode(ops, outputs, is_ensemble)
+
+    def limited(self, ops: Any, values: Any, outputs: Any) -> Any:
+        """`values` were decoded from `outputs`."""
+        return self.within_range(ops, values)
+
+    def within_range(self, ops: Any, values: Any) -> Any:
+        low, high = (0.0, None) if self.is_never_negative else self.range
+        if low is not None:
+            values = ops.where(ops.less(values, np.array(low, self.dtype)), np.array(low, self.dtype), values)
+        if high is not None:
+            values = ops.where(ops.greater(values, np.array(high, self.dtype)), np.array(high, self.dtype), values)
+        return values
+
+    @property
+    def step_error_name(self) -> str:
+        return "mae"
+
+    def step_errors(self, truth: Array, predicted: Array) -> Array:
+        """Shape (examples, steps)."""
+        actual, point = self.paired_values(truth, predicted)
+        return np.abs(point - actual)
 
     def effects(self, predicted: Array) -> Effects:
         return Effects(f"{predicted[0, 0]:.6g}", predicted[0, 0] - predicted[1:, 0])

@@ -56,6 +56,7 @@ class LossInputs(NamedTuple):
     labels: Any
     outputs: Any
     weights: Any  # or None
+    penalty: Any = None  # a loss of the target's own, of 0 or more, in the shape of `outputs`
 
 
 class OutputMismatch(Exception):

@@ -145,6 +145,7 @@ class Regression(Target):
         return not any(word in class_name for word in _FOR_CLASSES)
 
     def row_errors(self, truth: Array, predicted: Array) -> Array:
+        truth, predicted = self.paired_values(truth, predicted)
         return np.square(predicted - truth, dtype=float).reshape(len(truth), -1).mean(1)
 
     @property

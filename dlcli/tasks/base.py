@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
 
+from dlcli.columns.base import Settings
 from dlcli.config.schema import Config, Data
 from dlcli.data.table import Array, Chunk, Table
 from dlcli.metrics.direction import Mode
 from dlcli.registry import TASKS
+from dlcli.targets.base import Target, TargetFitting, kinds_for
+from dlcli.tasks.adapter import Adapter
 from dlcli.tasks.step import Batch, Forward, Minimize, StepResult
 
 if TYPE_CHECKING:  # an encoding holds its task
+    from dlcli.columns.inputs import Input
     from dlcli.encoding.dataset import Dataset
     from dlcli.encoding.encoding import Encoding
     from dlcli.recipes.recipe import Recipe
@@ -29,6 +33,20 @@ class InputLayout(NamedTuple):
     columns: list[str]
     steps: int | None = None
     ahead: bool = False
+    lookup: str | None = None
+
+
+@dataclass(frozen=True)
+class TaskData:
+    """What a task is fitted on."""
+
+    data: Data
+    table: Table
+    assignment: Array  # each row's split
+    targets: list[str]
+    features: Mapping[str, str]  # the type of each column that the model may read
+    has_model: bool  # whether the config has
+    earlier: Task | None = None  # of the run of training.init_from
 
 
 @dataclass(frozen=True)
@@ -77,6 +95,7 @@ class Task(BaseModel):
     needs_labels: ClassVar[bool] = True  # in its batches
     returns_predictions: ClassVar[bool] = True  # from each step, for the targets' metrics in the history
     step_metrics: ClassVar[Mapping[str, Mode]] = {}  # the figures that a step computes itself, and their directions
+    refits: ClassVar[bool] = False  # the default of training.refit
     baseline_note: ClassVar[str] = "ignores the inputs: it says the commonest class, or the mean"
 
     name: str
@@ -113,9 +132,34 @@ class Task(BaseModel):
         """How many rows one example predicts, if that is an axis of its own."""
         return None
 
-    def fitted(self, table: Table) -> Self:
+    def fitted(self, given: TaskData) -> Self:
         """With what it has to remember of the training data."""
         return self
+
+    def settings(self) -> Settings:
+        """What it has found, as keys of the config's `data`."""
+        return {}
+
+    @property
+    def unused_columns(self) -> Mapping[str, str]:
+        """The features that it has found no use for, each with the reason."""
+        return {}
+
+    def column_defaults(self, name: str) -> Settings:
+        """For the options of a feature that the config leaves out."""
+        return {}
+
+    def check_inputs(self, data: Data, inputs: list[Input]) -> None:
+        for column in (column for item in inputs for column in item.columns if column.is_scaled_by_window):
+            key = ("data", "columns", column.name, "scale")
+            raise data.error(key, "only a column that a forecast reads from the past can be scaled by its window.")
+
+    def fit_target(self, fitting: TargetFitting, inputs: list[Input]) -> Target:
+        kind = next(kind for kind in kinds_for(fitting.encoder.type) if kind.suits(fitting.encoder, fitting.stated))
+        return kind.fit(fitting)
+
+    def adapter(self, encoding: Encoding) -> Adapter:
+        return Adapter(encoding.inputs, encoding.targets)
 
     def make_examples(self, rows: Dataset, assignment: Array) -> Dataset:
         """`rows` has the encoded table and no splits yet. `assignment` has each row's split."""

@@ -34,6 +34,11 @@ class BatchLoader:
     dataset: Dataset
     keys: list[str]  # the arrays that the model reads
     precomputed: dict[str, Array] = field(default_factory=dict)  # the results of frozen backbones
+    most_examples: int | None = None  # in an epoch
+
+    @property
+    def epoch_size(self) -> int:
+        return min(self.dataset.epoch_size, self.most_examples or self.dataset.epoch_size)
 
     def batch(self, examples: Array) -> Batch:
         dataset = self.dataset
@@ -45,7 +50,7 @@ class BatchLoader:
         return Batch(inputs, labels, extras)
 
     def order(self, seed: int, epoch: int) -> Array:
-        return np.random.default_rng([seed, epoch]).permutation(self.dataset.splits["train"])
+        return self.dataset.epoch(np.random.default_rng([seed, epoch]))[: self.epoch_size]
 
     def blocks(self, order: Array, batch_size: int, block_steps: int, first_step: int) -> Iterator[Block]:
         """Every example once: whole batches in blocks, then the short last batch."""

@@ -64,7 +64,7 @@ class Loop:
         self.engine = state.engine
         self.model = state.engine.model
         self.optimizer = state.engine.optimizers.first
-        self.steps = math.ceil(len(loader.dataset.splits["train"]) / training.batch_size)
+        self.steps = math.ceil(loader.epoch_size / training.batch_size)
         self.signals: list[int] = []
         self.model.optimizer = self.optimizer
         self.model.stop_training = False

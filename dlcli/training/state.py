@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class TrainingState:
             variable.assign(value)
         self.engine.devices.separate_seeds(self.engine.model)
 
-    def save(self, run: RunDir) -> None:
+    def save(self, file: Path) -> None:
         lists = {"variables": self.snapshot(), "best": self.best_weights}
         callbacks = []
         for index, callback in enumerate(self.callbacks):
@@ -95,12 +96,12 @@ class TrainingState:
         for index, tracked in enumerate(self.metrics):
             tensors |= {f"metrics/{index}/{name}": array for name, array in tracked.state.state().items()}
         saved = {"format": FORMAT, "position": asdict(self.progress), "callbacks": callbacks}
-        write_tensors(run.checkpoint, tensors, {"state": json.dumps(saved)})
+        write_tensors(file, tensors, {"state": json.dumps(saved)})
 
-    def restore(self, run: RunDir) -> None:
-        with run.reading(run.checkpoint), safe_open(run.checkpoint, "np") as file:
+    def restore(self, run: RunDir, path: Path) -> None:
+        with run.reading(path), safe_open(path, "np") as file:
             saved = json.loads(file.metadata()["state"])
-            tensors = {upgrade_tensor_name(saved, name): array for name, array in load_file(run.checkpoint).items()}
+            tensors = {upgrade_tensor_name(saved, name): array for name, array in load_file(path).items()}
             self.progress = Progress(**saved["position"])
             self.best_weights = _as_list(_under(tensors, "best"))
             self.rewind(_as_list(_under(tensors, "variables")))

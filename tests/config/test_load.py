@@ -42,7 +42,7 @@ NESTED = "model:\n  layers: [{type: b9}]\n  blocks:\n    b0: {layers: [Flatten]}
         ("extends: c.yaml", "cycle"),
         ("data: {path: a, split: {validation: 0.5, test: 0.5}}", "leave no rows"),
         ("data: {path: a, split: {test: 1.5}}", "less than 1"),
-        ("data: {path: a, window: {length: 3}}", "needs split.order"),
+        ("data: {path: a, window: {frequency: often}}", "expected a step such as month"),
         ("data: {target: y}", "data.path: this key is required"),
         ("runtime: {memory: lots}", "500MB"),
         ("model: {layers: [{units: 3}]}", "either 'type' or 'reuse'"),

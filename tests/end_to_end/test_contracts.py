@@ -27,6 +27,14 @@ CASES = {
     "mask": {"features": ["photo"], "target": "mask"},
     "image": {"features": ["photo"], "target": "negative"},
     "reconstruction": {"features": ["amount", "city"], "target": "features"},
+    "quantiles": {"features": ["amount"], "target": "price", "columns": {"price": {"quantiles": [0.025, 0.975]}}},
+    "windows": {
+        "task": "windows",
+        "features": ["day", "amount", "price"],
+        "target": "price",
+        "split": {"order": "day"},
+        "window": {"length": 4, "horizon": 2},
+    },
     "forecast": {
         "features": ["day", "amount", "price"],
         "target": "price",
@@ -66,7 +74,12 @@ def config_of(case, rows):
     data = dict(CASES[case])
     wanted = {*data.pop("features"), *np.ravel(data["target"])}
     rows[[name for name in rows if name in wanted]].to_csv("rows.csv", index=False)
-    return {"data": {"path": "rows.csv"} | data, "optimizer": "Adam", "training": {"epochs": 2}}
+    return {
+        "task": data.pop("task", None),
+        "data": {"path": "rows.csv"} | data,
+        "optimizer": "Adam",
+        "training": {"epochs": 2},
+    }
 
 
 def test_the_cases_cover_every_registered_kind(rows):

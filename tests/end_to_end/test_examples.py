@@ -61,7 +61,7 @@ def test_each_kind_of_data_trains_takes_the_fast_path_and_predicts(name, made, c
         sales = pd.read_csv(made / "sales.csv")
         future = run.predict(sales.assign(units=sales.units.where(sales.date < "2025-10-21")))
         assert (
-            list(future) == ["shop", "date", "step", "units"]
+            list(future) == ["shop", "date", "step", "units", "units_q10", "units_q90"]
             and future.date.tolist() == [f"2025-10-{day}" for day in range(21, 28)] * 2
         )
         assert np.abs(future.units - sales.units[sales.date >= "2025-10-21"].to_numpy()).mean() < 10

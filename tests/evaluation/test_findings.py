@@ -18,7 +18,7 @@ CONFIG = load_config({"data": {"path": "d.csv", "target": "y"}})
 
 def scored(target, truth, predicted):
     scorer = Scorer(CONFIG, [target], lambda *_: {})
-    dataset = SimpleNamespace(truth=lambda *_: truth, baseline=lambda *_: target.baseline(len(truth)))
+    dataset = SimpleNamespace(truth=lambda *_: truth, baselines=lambda *_: {"": target.baseline(len(truth))})
     scorer.add(dataset, np.arange(len(truth)), {"y": predicted})
     return scorer.evaluation()
 

@@ -45,7 +45,7 @@ def test_tags_texts_dates_and_forecasts_are_watched_too(made, cli, bare):
     stderr = warnings_for(cli, run, frame.assign(topics=["price|new", "price"], text=["word " * 500, ""], bought=""))
     for line in ("topics: 1 of 2 rows (50%) have", "text: 1 of 2 rows (50%) are longer", "bought: 2 of 2"):
         assert line in stderr
-    window = {"length": 4, "series": "shop"}
+    window = {"length": 4, "series": "shop", "static": "shop"}
     data = {"path": str(made / "sales.csv"), "target": "units", "split": {"order": "date"}, "window": window}
     run = dlcli.train({"data": data, "training": {"epochs": 1}})
     assert "shop: 9 of 9 rows" in warnings_for(cli, run, pd.read_csv(made / "sales.csv")[:9].assign(shop="new"))

@@ -132,6 +132,7 @@ class ExportModel:
         }
         if port.item.steps:
             about["steps"] = port.item.steps
+            about["is_past"] = not port.item.ahead
         about |= asdict(reader)
         if port.name in self.lookups:
             about |= {"ids": self.lookups[port.name], "unseen": UNSEEN_WORD}

@@ -32,11 +32,13 @@ QUANTISED_TOLERANCE = 0.1  # the mean difference, as a share of the target's sca
 Rows = list[dict[str, Any]]
 
 
-def _as_rows(exported: ExportModel, chunks: Mapping[str, Chunk], count: int) -> Rows:
-    """`chunks` has, by each input's name, the rows that it reads for so many examples."""
+def _as_rows(exported: ExportModel, chunks: Mapping[str, Chunk], count: int, absent: Mapping[str, Array]) -> Rows:
+    """By each input's name, `chunks` has the rows that it reads for so many examples, and `absent` those to blank."""
     columns = {}
     for name, port in exported.ports.items():
         cells = port.column.export_cells(chunks[port.item.name][port.column.name])
+        for index in absent.get(port.item.name, ()):
+            cells[index] = np.zeros(*port.column.export_spec) if port.column.is_tensor else None
         steps = port.item.steps
         if steps:
             cells = [cells[row * steps : (row + 1) * steps] for row in range(count)]
@@ -55,7 +57,7 @@ def _made_up(exported: ExportModel, count: int) -> tuple[Rows, dict[str, Array]]
         chunks[item.name] = from_memory(own, exported.origin)
         for key, array in item.pack(chunks[item.name]).items():
             arrays[key] = array.reshape(count, *item.specs()[key].shape)
-    return _as_rows(exported, chunks, count), arrays
+    return _as_rows(exported, chunks, count, absent={}), arrays
 
 
 def _real(exported: ExportModel) -> Iterator[tuple[Rows, Dataset, Array]]:
@@ -64,11 +66,10 @@ def _real(exported: ExportModel) -> Iterator[tuple[Rows, Dataset, Array]]:
     at_once = min(REAL_ROWS, predictor.batch_rows)
     for dataset, part in parts(predictor, Selection(split=held_out(predictor)), with_labels=True):
         for examples in np.array_split(part, len(part) // at_once + 1):
-            chunks = {
-                item.name: dataset.table.take(dataset.rows_read(item, examples).ravel())
-                for item in exported.encoding.inputs
-            }
-            yield _as_rows(exported, chunks, len(examples)), dataset, examples
+            rows = {item.name: dataset.rows_read(item, examples).ravel() for item in exported.encoding.inputs}
+            chunks = {name: dataset.table.take(each.clip(0)) for name, each in rows.items()}
+            absent = {name: np.flatnonzero(each < 0) for name, each in rows.items()}
+            yield _as_rows(exported, chunks, len(examples), absent), dataset, examples
 
 
 def write_sample(exported: ExportModel, folder: Path) -> None:

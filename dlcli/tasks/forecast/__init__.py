@@ -1,1 +1,1 @@
-"""Forecasting: windows of a series' past predict its next steps."""
+"""Forecasting: windows on the calendar, each scaled by itself, predict the steps that follow."""

@@ -1,124 +1,216 @@
 """The forecast task."""
 
+from dataclasses import replace
 from typing import Self
 
-import numpy as np
-import pyarrow as pa
+from pydantic import Field
 
+from dlcli.columns.base import Settings
+from dlcli.columns.inputs import Input
+from dlcli.config.frequency import ROWS
 from dlcli.config.schema import Data, Window
-from dlcli.data.table import Array, Chunk, Table
+from dlcli.data.table import Array
 from dlcli.encoding.dataset import Dataset
 from dlcli.encoding.encoding import Encoding
+from dlcli.errors import InputError
+from dlcli.events import log
 from dlcli.recipes.recipe import Recipe
-from dlcli.splits.times import date_format, learn_day_first
-from dlcli.targets.predictions import Predictions
-from dlcli.tasks.base import Answer, AnswerSize, InputLayout, Query
+from dlcli.registry import COLUMN_TYPES
+from dlcli.splits.splitter import TRAIN
+from dlcli.targets.base import TargetFitting
+from dlcli.targets.forecast import ForecastTarget
+from dlcli.tasks.base import InputLayout, TaskData
+from dlcli.tasks.forecast.dataset import BY_SERIES, BY_TIME, ForecastDataset
+from dlcli.tasks.forecast.profile import choose_smoothing
 from dlcli.tasks.forecast.recipe import forecast_recipe
-from dlcli.tasks.forecast.timeline import Timeline
-from dlcli.tasks.forecast.windows import WindowDataset
-from dlcli.tasks.supervised import Supervised, target_columns, targets_recipe
+from dlcli.tasks.forecast.sample import SeriesSample
+from dlcli.tasks.forecast.scaling import WindowScaler, scaled_columns
+from dlcli.tasks.forecast.settings import PROBED_TARGETS, WindowFinder
+from dlcli.tasks.forecast.smoothing import Smoothing
+from dlcli.tasks.windows.calendars import Calendar
+from dlcli.tasks.windows.ordering import Ordering
+from dlcli.tasks.windows.task import Windows
+from dlcli.tasks.windows.timeline import Timeline
 
-FUTURE = "future"  # the input of the columns that are known in advance
+STATIC = "static"  # the input of the columns that are constant within a series
+CALENDAR = "calendar"  # the input of the last step's date
+DEFAULT_QUANTILES = [0.1, 0.9]
+USUAL_BLEND = 0.5
+BLEND_OF_A_WALK = 0.05  # where no smoothing beats the last value, what the network learns is likely noise
+FEW_WINDOWS = 30  # that do not overlap; with so many, the network counts half as much
+BLEND_WITH_KNOWN = 0.9  # only the network can see those columns
+PROFILED_GAP = 1000  # steps; a longer gap is cut to this until the length of a window is known
+MOST_STEPS = 20_000  # in a window, with its horizon
 
 
-class Forecast(Supervised):
-    """An example is a window: the last `length` rows of a series predict its next `horizon`."""
+class Forecast(Windows):
+    """The last `length` steps of a series' calendar, scaled by themselves, predict its next `horizon`."""
 
-    rows_are_examples = False
-    example_name = "windows"
-    target_type = "number"
-    baseline_note = "repeats each series' last value"
+    refits = True
+    gives_origins = True
+    baseline_note = "is the better, on these windows, of each series' last value and its last season"
 
     name: str = "forecast"
-    window: Window
-    order: str  # the column of times
-    date_format: str | None = None
-    day_first: bool | None = None
+    calendar: Calendar | None = None  # None if each row is a step
+    smoothing: Smoothing | None = None
+    has_several_series: bool = False
+    # Only needed until the encoders are fitted:
+    is_default: bool = Field(default=False, exclude=True)
+    unused: dict[str, str] = Field(default={}, exclude=True)
+    defaults: dict[str, Settings] = Field(default={}, exclude=True)
+    usual_blend: float = Field(default=1.0, exclude=True)
+    dates_apart: bool = Field(default=False, exclude=True)
 
     @classmethod
     def is_implied_by(cls, data: Data) -> bool:
         return cls is Forecast and data.window is not None
 
-    @classmethod
-    def from_config(cls, data: Data) -> Self:
-        if not data.window:
-            raise data.error(("task",), "a forecast needs data.window, such as {length: 28, horizon: 7}.")
-        (order,) = data.split.order_columns
-        return cls(window=data.window, order=order, date_format=date_format(data.column(order)))
-
-    def check_targets(self, data: Data, targets: list[str]) -> None:
-        for name in self.window.known:
-            if name in targets:
-                raise data.error(("data", "window", "known"), f"the target '{name}' cannot be known in advance.")
+    def check_window(self, data: Data) -> None:
+        window = self.window
+        if (window.length or 0) + window.horizon + (window.season or 0) > MOST_STEPS:
+            raise data.error(("data", "window"), f"length, horizon and season may have {MOST_STEPS:,} steps together.")
 
     @property
     def required_features(self) -> list[str]:
-        return self.window.known
+        return [*self.window.known, *self.window.static]
 
-    def why_unused(self, name: str, is_quantity: bool) -> str | None:
-        return "the order of the rows" if name == self.order and is_quantity else None
+    def fitted(self, given: TaskData) -> Self:
+        task = super().fitted(given)
+        stated = self.window
+        if isinstance(given.earlier, Forecast) and given.earlier.window.horizon == stated.horizon:
+            kept = given.earlier.window.model_dump(include={"length", "season", "shared", "smoothing"})
+            stated = stated.model_copy(update=kept | stated.model_dump(exclude_unset=True))  # its weights expect them
+        ordering = task.ordering(given.table)
+        self._require_suitable_frequency(given.data, ordering)
+        rhythm = task.rhythm(ordering)
+        if not rhythm.is_kept and not stated.frequency:
+            log.warning(f"The times in '{self.order}' keep no calendar, so each row counts as one step")
+        calendar = rhythm.calendar if rhythm.is_kept and stated.frequency != ROWS else None
+        timeline = Timeline.of(ordering, rhythm.calendar, reach=PROFILED_GAP if calendar else None)
+        sample = SeriesSample.of(given.table, timeline, given.assignment == TRAIN)
+        finder = WindowFinder(given, stated, self.order, rhythm, sample)
+        window = finder.window()
+        smoothing = None
+        if window.smoothing:
+            targets = given.targets[:PROBED_TARGETS]
+            smoothing = choose_smoothing(sample, targets, finder.season, finder.length, window.horizon)
+        defaults: dict[str, Settings] = {name: {"scale": "window"} for name in given.targets}
+        dates_apart = self._has_dates_apart(given)
+        if finder.is_default:
+            defaults |= self._default_options(given, window.static, dates_apart)
+        found = {
+            "window": window,
+            "calendar": calendar,
+            "smoothing": smoothing,
+            "has_several_series": timeline.series_count > 1,
+            "is_default": finder.is_default,
+            "unused": finder.unused,
+            "defaults": defaults,
+            "dates_apart": dates_apart,
+            "usual_blend": _usual_blend(window, smoothing, int(sample.is_training.sum()) * len(given.targets)),
+        }
+        return task.model_copy(update=found)
 
-    def lay_out_inputs(self, groups: dict[str, list[str]]) -> dict[str, InputLayout]:
-        layouts = {name: InputLayout(columns, self.window.length) for name, columns in groups.items()}
-        if self.window.known:
-            layouts[FUTURE] = InputLayout(self.window.known, self.window.horizon, ahead=True)
-        return layouts
+    def _require_suitable_frequency(self, data: Data, ordering: Ordering) -> None:
+        frequency = self.stated_frequency
+        if frequency and (frequency.unit != "numbers") != ordering.is_dated:
+            holds = "dates, so give a unit, such as 7 days" if ordering.is_dated else "numbers, so give a number"
+            raise data.error(("data", "window", "frequency"), f"'{self.order}' holds {holds}.")
+
+    def _has_dates_apart(self, given: TaskData) -> bool:
+        """With smoothing, the date is read once, and not at every step."""
+        if self.order not in given.features or self.order in self.window.known or given.data.inputs:
+            return False
+        return not given.has_model or bool(self.window.smoothing)
+
+    def _default_options(self, given: TaskData, static: list[str], dates_apart: bool) -> dict[str, Settings]:
+        past = [name for name in given.features if name not in (*self.window.known, *static, self.order)]
+        options: dict[str, Settings] = {
+            name: {"scale": "window"} for name in past if COLUMN_TYPES[given.features[name]].is_quantity
+        }
+        return options | {self.order: {"trend": False}} if dates_apart else options
 
     @property
-    def target_steps(self) -> int:
-        return self.window.horizon
+    def unused_columns(self) -> dict[str, str]:
+        return self.unused
 
-    def fitted(self, table: Table) -> Self:
-        return self.model_copy(update={"day_first": learn_day_first(table, self.order, self.date_format)})
+    def column_defaults(self, name: str) -> Settings:
+        return self.defaults.get(name, {})
 
-    def make_examples(self, rows: Dataset, assignment: Array) -> WindowDataset:
-        timeline = Timeline.of(rows.table, self.window, self.order, self.day_first, self.date_format)
-        return WindowDataset.of(rows, timeline, assignment)
+    def settings(self) -> Settings:
+        return {"window": self.window.model_dump(exclude_defaults=True)}
+
+    def lay_out_inputs(self, groups: dict[str, list[str]]) -> dict[str, InputLayout]:
+        present = [name for columns in groups.values() for name in columns]
+        static = [name for name in self.window.static if name in present]
+        dates = [self.order] if self.dates_apart and self.order in present else []
+        past = {name: [each for each in columns if each not in (*static, *dates)] for name, columns in groups.items()}
+        layouts = super().lay_out_inputs({name: columns for name, columns in past.items() if columns})
+        for name, columns, lookup in ((STATIC, static, BY_SERIES), (CALENDAR, dates, BY_TIME)):
+            if columns:
+                layouts[name] = InputLayout(columns, lookup=lookup)
+        return layouts
+
+    def check_inputs(self, data: Data, inputs: list[Input]) -> None:
+        for item in inputs:
+            if item.ahead or item.lookup:
+                super().check_inputs(data, [item])
+
+    def fit_target(self, fitting: TargetFitting, inputs: list[Input]) -> ForecastTarget:
+        name = fitting.encoder.name
+        defaults = {"quantiles": DEFAULT_QUANTILES} if self.is_default else {}
+        target = ForecastTarget.fit(replace(fitting, defaults=defaults))
+        scaled = [column for item in inputs for column in scaled_columns(item) if column.name == name]
+        if self.smoothing and not scaled:
+            raise InputError(f"data.window.smoothing needs '{name}' among the inputs, with scale: window.")
+        fields = {
+            "has_window_scale": bool(scaled),
+            "origin": scaled[0].origin if scaled else 0.0,
+            "has_smoothing": bool(self.smoothing),
+            "usual_blend": self.usual_blend,
+            "has_several_series": self.has_several_series,
+        }
+        return target.model_copy(update=fields)
+
+    def make_examples(self, rows: Dataset, assignment: Array) -> ForecastDataset:
+        return ForecastDataset.of(rows, self._timeline(self.ordering(rows.table)), self.window, assignment)
+
+    def _timeline(self, ordering: Ordering) -> Timeline:
+        if self.calendar is None:
+            return self.timeline_of_rows(ordering)
+        reach = (self.window.length or 0) + self.window.horizon + 2 * (self.window.season or 0)
+        return Timeline.of(ordering, self.calendar.aligned(ordering.times), reach)
 
     @property
     def empty_split_cause(self) -> str:
-        return "Each needs more rows than the window's length and horizon."
+        return "It needs a value that follows another in its series."
 
     @property
     def fewest_rows(self) -> str:
-        return f"a series of at least {self.window.length + self.window.horizon} rows"
+        return (
+            "each series' history, and then the values to score. Put those in one file, or train with the file of"
+            " later values as data.split.test"
+        )
+
+    def adapter(self, encoding: Encoding) -> WindowScaler:
+        window = self.window
+        return WindowScaler.of(encoding, window.season or 1, window.horizon, self.smoothing, bool(window.shared))
 
     def recipe(self, encoding: Encoding, examples: int) -> Recipe:
-        return targets_recipe(encoding, examples) or forecast_recipe(encoding.inputs, encoding.targets, examples)
+        scaler = self.adapter(encoding)
+        return forecast_recipe(scaler.inputs, scaler.targets, self.window.samples or examples, scaler.copies)
 
-    def answer(self, query: Query) -> Answer:
-        """A row for each window and step: past the end of new data, or over a split's own rows."""
-        dataset = query.dataset
-        assert isinstance(dataset, WindowDataset)
-        timeline = dataset.timeline
-        if query.is_new_data:
-            history, future, times = dataset.next_windows(query.label)
-            outputs = query.forward(dataset.windows(history, future))
-            rows = np.repeat(history[:, -1:], self.window.horizon, axis=1)  # these only name each step's series
-        else:
-            outputs = query.forward(dataset.inputs(query.examples))
-            rows = timeline.ahead(query.examples)
-            times = timeline.clock[rows]
-        if query.wants_layer:  # which has one output for a window
-            rows = rows[:, :1]
-            times = times[:, :1]
-        series = [self.window.series] if self.window.series else []
-        cells = dataset.table.take(rows.ravel(), None if query.wants_cells and not query.is_new_data else series)
-        ids = {name: cells.columns[name] for name in series} | {self.order: pa.array(timeline.spell(times.ravel()))}
-        if query.wants_layer:
-            return Answer(Predictions(ids | outputs), cells)
-        steps = np.tile(np.arange(1, self.window.horizon + 1), len(times))
-        predictions = Predictions(ids | {dataset.encoding.free_name("step"): steps})
-        for target in dataset.encoding.targets:
-            predictions = predictions.joined(target_columns(target, outputs))
-        return Answer(predictions, cells)
+    def layer_outputs(self, outputs: dict[str, Array], windows: int) -> dict[str, Array]:
+        """Shared layers give an output for each target."""
+        if not self.window.shared:
+            return outputs
+        return {name: values.reshape(windows, -1, *values.shape[1:]) for name, values in outputs.items()}
 
-    def request_columns(self, encoding: Encoding) -> list[str]:
-        own = [self.order, self.window.series, *(target.name for target in encoding.targets)]
-        return list(dict.fromkeys([*encoding.columns, *filter(None, own)]))
 
-    def answer_size(self, encoding: Encoding, request: Chunk) -> AnswerSize:
-        series = self.window.series
-        count = len(request[series].distinct()[0]) if series else 1
-        ids = 3 if series else 2  # the series, the date and the step
-        return AnswerSize(count, "series", self.window.horizon * (ids + len(encoding.targets)))
+def _usual_blend(window: Window, smoothing: Smoothing | None, values: int) -> float:
+    """How much of the network's correction counts, before the validation windows are seen."""
+    if window.known:
+        return BLEND_WITH_KNOWN
+    windows = values / window.horizon
+    usual = USUAL_BLEND if smoothing and smoothing.averages else BLEND_OF_A_WALK
+    return round(usual * windows / (windows + FEW_WINDOWS), 2)

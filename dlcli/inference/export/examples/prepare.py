@@ -40,9 +40,21 @@ def _values(row: dict[str, Any], number: int, name: str, ids: bool) -> list[Any]
     try:
         if name not in row:
             raise ValueError("it is absent; give None for a missing value.")
-        return list(map(convert, row[name] if "steps" in MODEL["inputs"][name] else [row[name]]))
+        return list(map(convert, _steps(row[name], MODEL["inputs"][name])))
     except (ValueError, OSError) as error:
         raise ValueError(f"row {number}, column '{name}': {error}") from error
+
+
+def _steps(cell: Any, about: dict[str, Any]) -> list[Any]:
+    """A history may have any length: its latest steps count, and those before its start are missing."""
+    if "steps" not in about:
+        return [cell]
+    steps = about["steps"]
+    if about["is_past"]:
+        return [*[None] * steps, *cell][-steps:]
+    if len(cell) != steps:
+        raise ValueError(f"expected a value for each of the {steps} steps ahead, found {len(cell)}.")
+    return list(cell)
 
 
 @cache

@@ -1,0 +1,203 @@
+"""Windows on a calendar. They may reach before their series' start, over gaps, and past their split's end."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dlcli.columns.inputs import Input
+from dlcli.config.schema import Window
+from dlcli.data.sources.memory import from_memory
+from dlcli.data.table import SPLITS, Array
+from dlcli.encoding.dataset import Dataset
+from dlcli.errors import InputError, listing
+from dlcli.events import log
+from dlcli.splits.splitter import TEST, TRAIN, VALIDATION
+from dlcli.targets.base import Target
+from dlcli.targets.forecast import ForecastTarget
+from dlcli.tasks.forecast import baselines, origins
+from dlcli.tasks.windows.dataset import WindowDataset, have_values
+from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline, describe
+
+BY_SERIES = "series"
+BY_TIME = "time"
+
+
+class Lookup(NamedTuple):
+    """An input that has one row for each series, or for each time."""
+
+    codes: Array  # of each table row
+    arrays: dict[str, Array]  # with a row for each code
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastDataset(WindowDataset):
+    """A step with no row, or with no value, is masked."""
+
+    assignment: Array
+    naive_errors: dict[str, Array]  # by the target's name: each series' unit of error
+    lookups: dict[str, Lookup]  # by the input's key
+    blanks: dict[str, Array] = field(default_factory=dict)  # by key: the encoded row of a step that has none
+
+    @classmethod
+    def of(cls, rows: Dataset, timeline: Timeline, window: Window, assignment: Array) -> Self:
+        assert window.length and window.season
+        encoding = rows.encoding
+        is_labelled = np.logical_or.reduce(have_values(rows))
+        splits = origins.by_split(timeline, is_labelled, assignment, window)
+        if (assignment == TEST).all() and np.diff(timeline.starts).max() <= window.horizon:
+            splits = {}  # new data that has only the future
+        naive_errors = {
+            name: baselines.naive_errors(timeline, labels[:, 0], assignment != TEST, window.season)
+            for name, labels in rows.labels.items()
+        }
+        return cls(
+            *(encoding, rows.table, rows.arrays, rows.labels, rows.weights, splits),
+            timeline=timeline,
+            window=window,
+            length=window.length,
+            assignment=assignment,
+            naive_errors=naive_errors,
+            lookups={item.key: _lookup(rows, timeline, item, is_labelled) for item in encoding.inputs if item.lookup},
+            blanks={key: row for item in encoding.inputs if item.steps for key, row in _blank(rows, item).items()},
+        )
+
+    # Epochs
+
+    @property
+    def epoch_size(self) -> int:
+        return self.window.samples or len(self.splits["train"])
+
+    def epoch(self, rng: np.random.Generator) -> Array:
+        return origins.sample(self.splits["train"], self._training_windows, self.epoch_size, rng)
+
+    @cached_property
+    def _training_windows(self) -> Array:
+        return np.bincount(self.timeline.series_of[self.splits["train"]])
+
+    def for_refit(self) -> Self:
+        assignment = np.where(self.assignment == VALIDATION, np.int8(TRAIN), self.assignment)
+        splits = origins.by_split(self.timeline, self.complete_rows(), assignment, self.window)
+        return replace(self, assignment=assignment, splits={"train": splits["train"]})
+
+    def scored(self, split: str) -> Array:
+        if split != "train":
+            return self.splits[split]
+        return origins.thinned(self.splits[split], self.timeline.series_of)
+
+    # Examples
+
+    def scored_steps(self, examples: Array) -> Array:
+        rows = self.ahead(examples)
+        return np.where(self.assignment[rows] == self.assignment[examples][:, None], rows, NO_ROW)
+
+    def rows_read(self, item: Input, examples: Array) -> Array:
+        return _latest(self.history(examples)) if item.lookup else super().rows_read(item, examples)
+
+    def windows(self, history: Array, future: Array) -> dict[str, Array]:
+        windows: dict[str, Array] = {}
+        for item in self.encoding.inputs:
+            if item.lookup:
+                codes, arrays = self.lookups[item.key]
+                windows |= {key: array[codes[_latest(history)]] for key, array in arrays.items()}
+                continue
+            rows = future if item.ahead else history
+            for key in item.row_specs():
+                windows[key] = self.arrays[key].take(rows, axis=0)
+                windows[key][rows == NO_ROW] = self.blanks[key]
+        return windows
+
+    def truth(self, target: Target, examples: Array) -> Array:
+        series = self.timeline.series_of[examples]
+        independence = self._independence[self.assignment[examples], series]
+        return ForecastTarget.truth_of(
+            self.naive_errors[target.name][series], independence, super().truth(target, examples)
+        )
+
+    @cached_property
+    def _independence(self) -> Array:
+        """By split and series: windows that overlap share one independent window between them."""
+        timeline = self.timeline
+        shares = np.ones((len(SPLITS), timeline.series_count))
+        for name in self.splits:
+            windows = np.bincount(timeline.series_of[self.scored(name)], minlength=timeline.series_count)
+            code = SPLITS.index(name)
+            steps = np.bincount(timeline.series_of[self.assignment == code], minlength=timeline.series_count)
+            shares[code] = np.minimum(np.maximum(steps / self.window.horizon, 1) / np.maximum(windows, 1), 1)
+        return shares
+
+    def baselines(self, target: Target, examples: Array) -> dict[str, Array]:
+        assert isinstance(target, ForecastTarget) and self.window.season
+        reach = max(self.length, 2 * self.window.season)
+        past = self.values(target, self.timeline.around(examples, -reach, reach))
+        return baselines.naive_forecasts(target, past, self.window.season)
+
+    # New data
+
+    def latest_rows(self, label: str) -> Array:
+        timeline = self.timeline
+        latest = timeline.last_rows(self.complete_rows())
+        is_new = latest == NO_ROW
+        if is_new.all():
+            targets = " or ".join(target.name for target in self.encoding.targets)
+            raise InputError(f"{label}: no row has a value for {targets}. A forecast starts from the series' past.")
+        if is_new.any():
+            _, first_rows = np.unique(timeline.series_of, return_index=True)
+            names = listing([self.series_name(row) for row in first_rows[is_new][:5]])
+            log.warning(f"{is_new.sum():,} series have no value yet, so they get no forecast: {names}")
+        self.warn_of_strays()
+        latest = latest[~is_new]
+        self.require_future(latest[timeline.time_of[latest] == timeline.time_of[latest].max()], label)  # not ended
+        return latest
+
+    def warn(self) -> None:
+        window = self.window
+        step = "row" if window.frequency == "rows" else describe(self.timeline.calendar)
+        log.info(
+            f"Forecast: {self.timeline.series_count:,} series by {step}; {window.horizon} step(s) from the last"
+            f" {window.length}, with a season of {window.season}"
+        )
+        if window.frequency != "rows":
+            self.warn_of_gaps("They count as missing values")
+        self.warn_of_strays()
+
+    def warn_of_strays(self) -> None:
+        timeline = self.timeline
+        strays = np.flatnonzero(timeline.slot_of == NO_ROW)
+        if len(strays):
+            first = timeline.spell(timeline.time(strays[:1]))[0]
+            log.warning(
+                f"Left out {len(strays):,} row(s), such as that of {first}, whose step has a later row (as when clocks"
+                " go back) or is nearly always closed"
+            )
+
+
+def _latest(history: Array) -> Array:
+    """Each window's last row."""
+    steps_back = np.argmax(history[:, ::-1] != NO_ROW, axis=1)
+    return history[np.arange(len(history)), -1 - steps_back]
+
+
+def _lookup(rows: Dataset, timeline: Timeline, item: Input, is_labelled: Array) -> Lookup:
+    codes = timeline.series_of if item.lookup == BY_SERIES else timeline.time_of
+    examples = np.full(codes.max() + 1, NO_ROW)  # a row of each code
+    for start in range(0, len(codes), ROWS_AT_ONCE):
+        rows_here = np.arange(start, min(start + ROWS_AT_ONCE, len(codes)))
+        wanted = rows_here[is_labelled[rows_here] | (examples[codes[rows_here]] == NO_ROW)]
+        wanted = wanted[np.argsort(is_labelled[wanted], kind="stable")]  # one with a target comes last, and stays
+        examples[codes[wanted]] = wanted
+    is_example = np.zeros(len(codes), bool)
+    is_example[examples] = True
+    pieces = [item.pack(chunk) for chunk in rows.table.select(is_example).chunks]
+    places = np.argsort(np.argsort(examples))
+    return Lookup(codes, {key: np.concatenate([piece[key] for piece in pieces])[places] for key in pieces[0]})
+
+
+def _blank(rows: Dataset, item: Input) -> dict[str, Array]:
+    """Empty cells, as an export would be given them. An image or an array is never empty, so it is zeros."""
+    if item.columns[0].is_tensor:
+        return {key: np.zeros(shape, dtype) for key, (shape, dtype) in item.row_specs().items()}
+    origin = rows.encoding.reading().spelling(label="a missing step")
+    packed = item.pack(from_memory({column.name: [None] for column in item.columns}, origin))
+    return {key: array[0] for key, array in packed.items()}
