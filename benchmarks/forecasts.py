@@ -187,11 +187,43 @@ def etth2():
     print("\nETTh2: MSE {:.4f}, {:.0f} s".format(*np.median(results, axis=0)))
 
 
+def many_series():
+    """Counts with a weekly and a yearly season, for 1,000 days. It forecasts 28."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    heading("Series of 1,000 days", "`train`", "`predict`")
+    rng = np.random.default_rng(0)
+    days = np.arange(1000)
+    seasons = (1 + 0.3 * np.sin(2 * np.pi * days / 7)) * (1 + 0.3 * np.sin(2 * np.pi * days / 365.25))
+    for count in (3000, 30_000):
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            columns = {
+                "item": pa.array([f"item_{number}" for number in range(count)]).take(np.repeat(np.arange(count), 1000)),
+                "date": np.tile(np.datetime64("2021-01-01") + days, count),
+                "sales": rng.poisson(rng.lognormal(2, 1.5, (count, 1)) * seasons).ravel(),
+            }
+            csv.write_csv(pa.table(columns), folder / "sales.csv")
+            del columns
+            window = {"horizon": 28, "series": "item"}
+            data = {"path": "sales.csv", "target": "sales", "split": {"order": "date"}, "window": window}
+            train = ["train", write_config(folder / "c.yaml", {"data": data}), "--run-dir", "run"]
+            predict = ["predict", "run", "--data", "sales.csv", "-o", "out.csv"]
+            runs = [
+                timed([*DLCLI, *command], folder, {"DLCLI_CACHE": f"{folder}/cache"}) for command in (train, predict)
+            ]
+            row(f"{count:,}", *(f"{run.seconds:.0f} s, {run.megabytes:,.0f} MB" for run in runs))
+
+
+OTHERS = {"etth2": etth2, "many-series": many_series}
+
+
 def main(names):
     heading("Series", "dlcli", "AutoETS", "N-HiTS", "Best naive", "`train` and `predict` (s)")
     for name in names:
-        etth2() if name == "etth2" else compare(name)
+        OTHERS[name]() if name in OTHERS else compare(name)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*CASES, "etth2"])
+    main(sys.argv[1:] or [*CASES, *OTHERS])

@@ -78,7 +78,7 @@ class Ordering:
 def _keys(series_of: Array, time_of: Array) -> Array:
     """One number for each row, in the order of series and times."""
     times = int(time_of.max()) + 1
-    keys = series_of.astype(np.int32 if (int(series_of.max()) + 1) * times < 2**31 else np.int64)
+    keys: Array = series_of.astype(np.int32 if (int(series_of.max()) + 1) * times < 2**31 else np.int64)
     keys *= times
     keys += time_of
     return keys
