@@ -1,9 +1,11 @@
 """The different values of a long array that has few. Hashing takes a fraction of the time and memory of sorting."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
-from dlcli.data.table import Array
+from dlcli.data.table import Array, Table
 
 
 def coded(values: Array) -> tuple[Array, Array]:
@@ -17,3 +19,22 @@ def ranked(values: Array) -> tuple[Array, Array]:
     codes, distinct = coded(values)
     ascending, ranks = np.unique(distinct, return_inverse=True)
     return ranks.astype(np.int32)[codes], ascending
+
+
+def cell_codes(table: Table, names: Sequence[str]) -> Array:
+    """A number for each different row of these columns' cells as they are written, in as few bytes as will do."""
+    known: dict[tuple[str, ...], int] = {}
+    pieces = []
+    for chunk in table.chunks:
+        words, places = zip(*(chunk[name].distinct() for name in names), strict=True)
+        own = places[0]
+        for others in places[1:]:
+            own, _ = coded(own * np.int64(others.max() + 1) + others)
+        examples = np.zeros(own.max() + 1, np.int64)  # a row of each
+        examples[own] = np.arange(len(own))
+        keys = zip(
+            *([each[place] for place in rows[examples]] for each, rows in zip(words, places, strict=True)), strict=True
+        )
+        codes = [known.setdefault(key, len(known)) for key in keys]
+        pieces.append(np.array(codes, np.min_scalar_type(len(known)))[own])
+    return np.concatenate(pieces)

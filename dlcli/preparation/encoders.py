@@ -74,7 +74,11 @@ def _fit_features(survey: Survey, lent: Mapping[str, Encoder]) -> tuple[dict[str
                     encoders[name] = lent[name]
                     continue
                 encoder = _fit_feature(survey, fitting)
-                is_asked_for = data.inputs or name in (*data.columns, *survey.targets.names.all)
+                is_asked_for = data.inputs or name in (
+                    *data.columns,
+                    *survey.targets.names.all,
+                    *survey.task.required_features,
+                )
                 if not is_asked_for and (reason := encoder.why_useless(fitting.pieces)):
                     dropped[name] = reason
                 else:

@@ -49,6 +49,7 @@ class Quantiles(NumberTarget):
     kind: Literal["quantiles"] = "quantiles"  # type: ignore[assignment]
     quantiles: list[float] = []
     corrections: list[float] = []  # added to each quantile, in widths of the row's own interval
+    inherited_corrections: list[float] = []  # from training.init_from; they hold until there are new ones
 
     @classmethod
     def suits(cls, encoder: Encoder, stated: ColumnConfig) -> bool:
@@ -58,7 +59,11 @@ class Quantiles(NumberTarget):
     def fit(cls, fitting: TargetFitting) -> Self:
         target = super().fit(fitting)
         levels = fitting.stated.options_for(QuantileOptions, fitting.defaults).quantiles or []
-        return target.model_copy(update={"quantiles": levels, "shape": [target.width * (1 + len(levels))]})
+        fields: dict[str, object] = {"quantiles": levels, "shape": [target.width * (1 + len(levels))]}
+        earlier = fitting.earlier
+        if isinstance(earlier, Quantiles) and earlier.quantiles == levels:
+            fields["inherited_corrections"] = earlier.corrections or earlier.inherited_corrections
+        return target.model_copy(update=fields)
 
     def with_prior(self, training_truth: Iterable[Array]) -> Self:
         pieces = [truth.ravel() for truth in training_truth]
@@ -121,9 +126,9 @@ class Quantiles(NumberTarget):
         if self.quantiles:
             point, *quantiles = self.parts(values)
             quantiles = self._ordered(ops, point, quantiles)
-            if self.corrections:
+            if corrections := self.corrections or self.inherited_corrections:
                 size = _interval_size(ops, point, quantiles)
-                pairs = zip(quantiles, self.corrections, strict=True)
+                pairs = zip(quantiles, corrections, strict=True)
                 quantiles = self._ordered(ops, point, [each + size * np.array(by, self.dtype) for each, by in pairs])
             values = ops.concatenate([point, *quantiles], axis=-1)
         return self.limited(ops, values, outputs)

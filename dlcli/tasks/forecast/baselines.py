@@ -1,5 +1,7 @@
 """The naive forecasts: what a model has to beat, and what its errors are measured in."""
 
+import itertools
+
 import numpy as np
 
 from dlcli.columns.inputs import NUMPY_OPS
@@ -11,13 +13,14 @@ from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline
 LAST_SEASON = "the last season"
 
 
-def naive_errors(timeline: Timeline, values: Array, is_learnt: Array, season: int) -> Array:
-    """Each series' mean absolute change over a season, in the rows that are learnt from: the unit of its MASE.
+def naive_errors(timeline: Timeline, values: Array, season: int, *sources: Array | None) -> Array:
+    """Each series' mean absolute change over a season: the unit of its MASE.
 
-    A series that has none takes its change over one step, then that of all its rows, then its size, then 1.
+    It is measured in the first of the `sources` (masks of rows; None for all) that has one. A series with none takes
+    its change over one step, then its size, then 1.
     """
     errors = np.zeros(timeline.series_count)
-    for counted, lag in ((is_learnt, season), (is_learnt, 1), (None, 1), (None, 0)):
+    for lag, counted in itertools.product(dict.fromkeys([season, 1, 0]), sources):
         if not errors.all():
             errors = np.where(errors > 0, errors, _mean_changes(timeline, values, counted, lag))
     return np.where(errors > 0, errors, 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from dlcli.columns.inputs import Input
 from dlcli.config.schema import Window
+from dlcli.data.distinct import cell_codes
 from dlcli.data.sources.memory import from_memory
 from dlcli.data.table import SPLITS, Array
 from dlcli.encoding.dataset import Dataset
@@ -16,16 +17,17 @@ from dlcli.events import log
 from dlcli.splits.splitter import TEST, TRAIN, VALIDATION
 from dlcli.targets.base import Target
 from dlcli.targets.forecast import ForecastTarget
+from dlcli.targets.raw_labels import RawLabels
 from dlcli.tasks.forecast import baselines, origins
 from dlcli.tasks.windows.dataset import WindowDataset, have_values
 from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline, describe
 
-BY_SERIES = "series"
+BY_CELLS = "cells"
 BY_TIME = "time"
 
 
 class Lookup(NamedTuple):
-    """An input that has one row for each series, or for each time."""
+    """An input that is encoded once for each different row of cells, or for each time."""
 
     codes: Array  # of each table row
     arrays: dict[str, Array]  # with a row for each code
@@ -36,7 +38,6 @@ class ForecastDataset(WindowDataset):
     """A step with no row, or with no value, is masked."""
 
     assignment: Array
-    naive_errors: dict[str, Array]  # by the target's name: each series' unit of error
     lookups: dict[str, Lookup]  # by the input's key
     blanks: dict[str, Array] = field(default_factory=dict)  # by key: the encoded row of a step that has none
 
@@ -48,18 +49,13 @@ class ForecastDataset(WindowDataset):
         splits = origins.by_split(timeline, is_labelled, assignment, window)
         if (assignment == TEST).all() and np.diff(timeline.starts).max() <= window.horizon:
             splits = {}  # new data that has only the future
-        naive_errors = {
-            name: baselines.naive_errors(timeline, labels[:, 0], assignment != TEST, window.season)
-            for name, labels in rows.labels.items()
-        }
         return cls(
             *(encoding, rows.table, rows.arrays, rows.labels, rows.weights, splits),
             timeline=timeline,
             window=window,
             length=window.length,
             assignment=assignment,
-            naive_errors=naive_errors,
-            lookups={item.key: _lookup(rows, timeline, item, is_labelled) for item in encoding.inputs if item.lookup},
+            lookups={item.key: _lookup(rows, timeline, item) for item in encoding.inputs if item.lookup},
             blanks={key: row for item in encoding.inputs if item.steps for key, row in _blank(rows, item).items()},
         )
 
@@ -110,10 +106,20 @@ class ForecastDataset(WindowDataset):
 
     def truth(self, target: Target, examples: Array) -> Array:
         series = self.timeline.series_of[examples]
+        is_held_out = (self.assignment[examples] != TRAIN).astype(int)
+        naive_errors = self._naive_errors[target.name][is_held_out, series]
         independence = self._independence[self.assignment[examples], series]
-        return ForecastTarget.truth_of(
-            self.naive_errors[target.name][series], independence, super().truth(target, examples)
-        )
+        return ForecastTarget.truth_of(naive_errors, independence, super().truth(target, examples))
+
+    @cached_property
+    def _naive_errors(self) -> dict[str, Array]:
+        """By target: each series' for training, which sees no held-out value, and then for scoring."""
+        sources = ([self.assignment == TRAIN], [self.assignment != TEST, None])
+        season = self.window.season or 1
+        return {
+            name: np.array([baselines.naive_errors(self.timeline, labels[:, 0], season, *each) for each in sources])
+            for name, labels in self.labels.items()
+        }
 
     @cached_property
     def _independence(self) -> Array:
@@ -149,7 +155,22 @@ class ForecastDataset(WindowDataset):
         self.warn_of_strays()
         latest = latest[~is_new]
         self.require_future(latest[timeline.time_of[latest] == timeline.time_of[latest].max()], label)  # not ended
+        self._warn_of_unknown_future(latest)
         return latest
+
+    def _warn_of_unknown_future(self, latest: Array) -> None:
+        if not self.window.known:
+            return
+        future = self.timeline.around(latest, 1, self.window.horizon)
+        cells = self.table.take(future.clip(0).ravel(), self.window.known)
+        for name in self.window.known:
+            is_given = RawLabels(name).is_labelled(cells[name]).reshape(future.shape) & (future != NO_ROW)
+            lacking = latest[~is_given.all(1)]
+            if len(lacking):
+                log.warning(
+                    f"{name} is not given for every step ahead of {len(lacking):,} series, such as"
+                    f" {self.which(lacking[0])}. Those steps are forecast as if it were missing"
+                )
 
     def warn(self) -> None:
         window = self.window
@@ -179,14 +200,12 @@ def _latest(history: Array) -> Array:
     return history[np.arange(len(history)), -1 - steps_back]
 
 
-def _lookup(rows: Dataset, timeline: Timeline, item: Input, is_labelled: Array) -> Lookup:
-    codes = timeline.series_of if item.lookup == BY_SERIES else timeline.time_of
-    examples = np.full(codes.max() + 1, NO_ROW)  # a row of each code
+def _lookup(rows: Dataset, timeline: Timeline, item: Input) -> Lookup:
+    codes = timeline.time_of if item.lookup == BY_TIME else cell_codes(rows.table, [each.name for each in item.columns])
+    examples = np.zeros(int(codes.max()) + 1, np.int64)  # a row of each code
     for start in range(0, len(codes), ROWS_AT_ONCE):
-        rows_here = np.arange(start, min(start + ROWS_AT_ONCE, len(codes)))
-        wanted = rows_here[is_labelled[rows_here] | (examples[codes[rows_here]] == NO_ROW)]
-        wanted = wanted[np.argsort(is_labelled[wanted], kind="stable")]  # one with a target comes last, and stays
-        examples[codes[wanted]] = wanted
+        piece = codes[start : start + ROWS_AT_ONCE]
+        examples[piece] = start + np.arange(len(piece))
     is_example = np.zeros(len(codes), bool)
     is_example[examples] = True
     pieces = [item.pack(chunk) for chunk in rows.table.select(is_example).chunks]

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from dlcli.data.distinct import cell_codes
 from dlcli.data.numbers import parse_numbers
-from dlcli.data.table import Array, Column, Table
+from dlcli.data.table import Array, Table
 from dlcli.tasks.forecast import origins
 from dlcli.tasks.windows.timeline import NO_ROW, Timeline
 
@@ -53,13 +54,7 @@ class SeriesSample:
 
     def codes(self, name: str) -> Array:
         """A number for each different cell of the sampled rows."""
-        codes: dict[str, int] = {}
-
-        def convert(column: Column) -> Array:
-            words, rows = column.distinct()
-            return np.array([codes.setdefault(word, len(codes)) for word in words])[rows]
-
-        return self._selected.map(name, convert)
+        return cell_codes(self._selected, [name])
 
     def is_constant_within_series(self, name: str) -> bool:
         if self._selected.chunks[0][name].is_nested:

@@ -47,7 +47,7 @@ class WindowFinder:
             "length": self.length,
             "static": self.static,
             "shared": self.is_shared,
-            "smoothing": self.is_default and self._reads_targets if stated.smoothing is None else stated.smoothing,
+            "smoothing": self.has_smoothing,
             "samples": stated.samples or self._samples(),
         }
         return stated.model_copy(update=found)
@@ -64,6 +64,10 @@ class WindowFinder:
             name in self.given.features and data.column(name).options.get("scale", "window") == "window"
             for name in self.given.targets
         )
+
+    @property
+    def has_smoothing(self) -> bool:
+        return self.is_default and self._reads_targets if self.stated.smoothing is None else self.stated.smoothing
 
     @cached_property
     def season(self) -> int:
@@ -101,7 +105,11 @@ class WindowFinder:
         return [name for name in self.given.features if name not in own]
 
     def _is_asked_for(self, name: str) -> bool:
-        return bool(self.given.data.inputs) or name in (*self.given.data.columns, *self.stated.static)
+        return bool(self.given.data.inputs) or name in (
+            *self.given.data.columns,
+            *self.stated.static,
+            *self.stated.known,
+        )
 
     def _is_packable(self, name: str) -> bool:
         column_type = COLUMN_TYPES[self.given.features[name]]
@@ -127,7 +135,7 @@ class WindowFinder:
     def reads_dates(self) -> bool:
         """Whether the default model is told the date: where the year is far longer than a window, and seen twice."""
         calendar = self.rhythm.calendar
-        if not isinstance(calendar, Steps) or not calendar.is_dated or calendar.step > WEEK:
+        if not (self.has_smoothing and isinstance(calendar, Steps) and calendar.is_dated and calendar.step <= WEEK):
             return False
         times = self.sample.timeline.time(np.flatnonzero(self.sample.is_sampled))
         return bool(np.ptp(times) >= YEARS_FOR_DATES * YEAR)

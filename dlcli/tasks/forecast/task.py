@@ -20,7 +20,7 @@ from dlcli.splits.splitter import TRAIN
 from dlcli.targets.base import TargetFitting
 from dlcli.targets.forecast import ForecastTarget
 from dlcli.tasks.base import InputLayout, TaskData
-from dlcli.tasks.forecast.dataset import BY_SERIES, BY_TIME, ForecastDataset
+from dlcli.tasks.forecast.dataset import BY_CELLS, BY_TIME, ForecastDataset
 from dlcli.tasks.forecast.profile import choose_smoothing
 from dlcli.tasks.forecast.recipe import forecast_recipe
 from dlcli.tasks.forecast.sample import SeriesSample
@@ -30,7 +30,7 @@ from dlcli.tasks.forecast.smoothing import Smoothing
 from dlcli.tasks.windows.calendars import Calendar
 from dlcli.tasks.windows.ordering import Ordering
 from dlcli.tasks.windows.task import Windows
-from dlcli.tasks.windows.timeline import Timeline
+from dlcli.tasks.windows.timeline import Timeline, describe
 
 STATIC = "static"  # the input of the columns that are constant within a series
 CALENDAR = "calendar"  # the input of the last step's date
@@ -39,6 +39,8 @@ USUAL_BLEND = 0.5
 BLEND_OF_A_WALK = 0.05  # where no smoothing beats the last value, what the network learns is likely noise
 FEW_WINDOWS = 30  # that do not overlap; with so many, the network counts half as much
 BLEND_WITH_KNOWN = 0.9  # only the network can see those columns
+COARSER = 0.9  # with a gap after so many of its rows, data has another frequency
+FEWEST_GAPS = 5
 PROFILED_GAP = 1000  # steps; a longer gap is cut to this until the length of a window is known
 MOST_STEPS = 20_000  # in a window, with its horizon
 
@@ -54,6 +56,7 @@ class Forecast(Windows):
     calendar: Calendar | None = None  # None if each row is a step
     smoothing: Smoothing | None = None
     has_several_series: bool = False
+    is_sparse: bool = False  # whether most training rows are followed by a gap
     # Only needed until the encoders are fitted:
     is_default: bool = Field(default=False, exclude=True)
     unused: dict[str, str] = Field(default={}, exclude=True)
@@ -95,7 +98,7 @@ class Forecast(Windows):
             targets = given.targets[:PROBED_TARGETS]
             smoothing = choose_smoothing(sample, targets, finder.season, finder.length, window.horizon)
         defaults: dict[str, Settings] = {name: {"scale": "window"} for name in given.targets}
-        dates_apart = self._has_dates_apart(given)
+        dates_apart = finder.has_smoothing and self._has_dates_apart(given)
         if finder.is_default:
             defaults |= self._default_options(given, window.static, dates_apart)
         found = {
@@ -103,6 +106,7 @@ class Forecast(Windows):
             "calendar": calendar,
             "smoothing": smoothing,
             "has_several_series": timeline.series_count > 1,
+            "is_sparse": timeline.gap_share > 0.5,
             "is_default": finder.is_default,
             "unused": finder.unused,
             "defaults": defaults,
@@ -118,10 +122,8 @@ class Forecast(Windows):
             raise data.error(("data", "window", "frequency"), f"'{self.order}' holds {holds}.")
 
     def _has_dates_apart(self, given: TaskData) -> bool:
-        """With smoothing, the date is read once, and not at every step."""
-        if self.order not in given.features or self.order in self.window.known or given.data.inputs:
-            return False
-        return not given.has_model or bool(self.window.smoothing)
+        """Whether the date can be read once, and not at every step."""
+        return self.order in given.features and self.order not in self.window.known and not given.data.inputs
 
     def _default_options(self, given: TaskData, static: list[str], dates_apart: bool) -> dict[str, Settings]:
         past = [name for name in given.features if name not in (*self.window.known, *static, self.order)]
@@ -146,7 +148,7 @@ class Forecast(Windows):
         dates = [self.order] if self.dates_apart and self.order in present else []
         past = {name: [each for each in columns if each not in (*static, *dates)] for name, columns in groups.items()}
         layouts = super().lay_out_inputs({name: columns for name, columns in past.items() if columns})
-        for name, columns, lookup in ((STATIC, static, BY_SERIES), (CALENDAR, dates, BY_TIME)):
+        for name, columns, lookup in ((STATIC, static, BY_CELLS), (CALENDAR, dates, BY_TIME)):
             if columns:
                 layouts[name] = InputLayout(columns, lookup=lookup)
         return layouts
@@ -162,7 +164,10 @@ class Forecast(Windows):
         target = ForecastTarget.fit(replace(fitting, defaults=defaults))
         scaled = [column for item in inputs for column in scaled_columns(item) if column.name == name]
         if self.smoothing and not scaled:
-            raise InputError(f"data.window.smoothing needs '{name}' among the inputs, with scale: window.")
+            raise InputError(
+                f"Smoothing, which the default forecast has, needs '{name}' among the inputs with scale: window. To go"
+                " on from a run that has another scale, give its layers, and task: windows if it is of 0.1.0."
+            )
         fields = {
             "has_window_scale": bool(scaled),
             "origin": scaled[0].origin if scaled else 0.0,
@@ -170,6 +175,9 @@ class Forecast(Windows):
             "usual_blend": self.usual_blend,
             "has_several_series": self.has_several_series,
         }
+        earlier = fitting.earlier
+        if isinstance(earlier, ForecastTarget) and earlier.blend is not None:
+            fields["usual_blend"] = earlier.blend
         return target.model_copy(update=fields)
 
     def make_examples(self, rows: Dataset, assignment: Array) -> ForecastDataset:
@@ -179,7 +187,12 @@ class Forecast(Windows):
         if self.calendar is None:
             return self.timeline_of_rows(ordering)
         reach = (self.window.length or 0) + self.window.horizon + 2 * (self.window.season or 0)
-        return Timeline.of(ordering, self.calendar.aligned(ordering.times), reach)
+        timeline = Timeline.of(ordering, self.calendar.aligned(ordering.times), reach)
+        if timeline.gap_share > COARSER and timeline.gaps.stretches >= FEWEST_GAPS and not self.is_sparse:
+            problem = f"the model steps by {describe(self.calendar)}, but these rows are further apart."
+            advice = "Give a row for each step, or train a model on data of this frequency."
+            raise ordering.table.cell_error(self.order, timeline.gaps.first_after, f"{problem} {advice}")
+        return timeline
 
     @property
     def empty_split_cause(self) -> str:

@@ -36,6 +36,12 @@ def _days(times: Array) -> Array:
     return np.floor(times / DAY).astype(np.int64).astype("datetime64[D]")
 
 
+def _dates(months: Array, days: Array) -> Array:
+    """That day of each month, or its last."""
+    starts, next_starts = ((months + later).astype("datetime64[M]").astype("datetime64[D]") for later in (0, 1))
+    return np.minimum(starts + days - 1, next_starts - 1)
+
+
 class Steps(BaseModel):
     """Steps of one length. Some of each week's may be closed, such as weekends or nights."""
 
@@ -96,15 +102,19 @@ class Steps(BaseModel):
             slots = weeks * self.week + np.array(self.open_slots)[places]
         return slots * self.step + self.phase
 
+    def continued(self, times: Array, before: Array, steps: Array) -> Array:
+        """So many steps from each time: (times, steps). An offset that the time `before` it had too is kept."""
+        offsets, earlier = (each - self.times(self.ticks(each)) for each in (times, before))
+        habits = offsets * np.isclose(offsets, earlier)  # such as a series' own weekday
+        return self.times(self.ticks(times)[:, None] + steps) + habits[:, None]
+
     def aligned(self, times: Array) -> Self:
         """With its steps where most of these times lie."""
-        if self.open_slots:
-            return self
         phases = np.round(times % self.step, 9)
         phase = commonest(phases)
         if np.mean(phases == phase) < 0.5:  # they jitter, around a mean that may wrap
             turn = np.angle(np.exp(2j * np.pi * phases / self.step).mean()) / (2 * np.pi)
-            phase = round(turn * 12) / 12 * self.step
+            phase = round(turn * 12) % 12 / 12 * self.step
         return self.model_copy(update={"phase": phase})
 
 
@@ -139,12 +149,21 @@ class Months(BaseModel):
 
     def times(self, ticks: Array) -> Array:
         periods, places = np.divmod(ticks, len(self.days))
-        months = (periods * self.months + self.first_month).astype("datetime64[M]")
-        last_days = (months + 1).astype("datetime64[D]") - 1
-        days = np.minimum(months.astype("datetime64[D]") + np.array(self.days)[places] - 1, last_days)
+        days = _dates(periods * self.months + self.first_month, np.array(self.days)[places])
         if self.roll:
             days = np.busday_offset(days, 0, self.roll)
         return days.astype(np.int64) * float(DAY) + self.time_of_day
+
+    def continued(self, times: Array, before: Array, steps: Array) -> Array:
+        """So many steps from each time: (times, steps). A series may keep a month and a day of its own."""
+        usual = self.times(self.ticks(times)[:, None] + steps)
+        pair = np.array([times, before])
+        is_usual = (self.times(self.ticks(pair)) == pair).all(0)
+        is_month_end = (day_of_month(pair + DAY) == 1).all(0)
+        has_own_day = (is_month_end | (day_of_month(times) == day_of_month(before))) & (len(self.days) == 1)
+        days = np.where(is_month_end, MONTH_END, day_of_month(times))
+        own = _dates(months_of(times)[:, None] + steps * self.months, days[:, None]).astype(np.int64) * float(DAY)
+        return np.where((has_own_day & ~is_usual)[:, None], own + (times % DAY)[:, None], usual)
 
     def aligned(self, times: Array) -> Self:
         """With the rule that gives most of these dates, such as the last weekday of the month."""

@@ -72,6 +72,11 @@ class Timeline:
     def series_count(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def gap_share(self) -> float:
+        """Of the steps from one row of a series to the next."""
+        return self.gaps.stretches / max(len(self.slot_of) - self.series_count, 1)
+
     def around(self, rows: Array, first: int, count: int) -> Array:
         """The rows of so many steps, from `first` steps after each of these. Shape (rows, count)."""
         series = self.series_of[rows]
@@ -96,13 +101,9 @@ class Timeline:
 
     def times_around(self, rows: Array, first: int, count: int) -> Array:
         """Of the steps that `around` gives: a row's own time, or else the calendar's."""
-        calendar = self.calendar
-        ticks = calendar.ticks(self.time(rows))
-        offsets = self.time(rows) - calendar.times(ticks)
         before = self.around(rows, -1, 1)[:, 0]
-        offsets_before = self.time(before) - calendar.times(calendar.ticks(self.time(before)))
-        is_habit = (before == NO_ROW) | np.isclose(offsets, offsets_before)  # this series' own weekday, say
-        expected = calendar.times(ticks[:, None] + np.arange(first, first + count)) + (offsets * is_habit)[:, None]
+        before = np.where(before == NO_ROW, rows, before)
+        expected = self.calendar.continued(self.time(rows), self.time(before), np.arange(first, first + count))
         present = self.around(rows, first, count)
         return np.where(present == NO_ROW, expected, self.time(present))
 

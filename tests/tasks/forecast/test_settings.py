@@ -71,3 +71,23 @@ def test_nothing_is_found_from_held_out_rows():
 def test_a_window_that_cannot_work_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         task_and_inputs(panel(weekly(), x=RNG(0).normal(size=(3, 140))), **options)
+
+
+def test_no_held_out_cell_reaches_a_training_example():
+    def examples(frame):
+        dataset = prepared(forecast(frame)).dataset
+        rows = dataset.splits["train"]
+        return dataset.inputs(rows), dataset.truth(dataset.encoding.targets[0], rows)
+
+    frame = panel(weekly(count=4), tier=[["a"], ["b"]] * 2)
+    is_held_out = frame.day >= frame.day[98]
+    changed = frame.assign(y=frame.y.mask(is_held_out, 50 * frame.y), tier=frame.tier.mask(is_held_out, "b"))
+    assert "static_ids" in examples(frame)[0]
+    np.testing.assert_equal(examples(changed), examples(frame))
+
+
+def test_the_date_and_a_constant_may_be_known_in_advance():
+    assert task_and_inputs(panel(weekly(), offer=0), window={"known": ["day", "offer"]})[1]["future"] == [
+        "day",
+        "offer",
+    ]

@@ -131,7 +131,7 @@ def test_large_close_values_keep_their_digits(bare):
     assert np.abs(run.predict(frame).y.to_numpy() - frame.y.to_numpy()[-7:-4]).max() < 1.5
 
 
-def test_known_and_static_columns_are_used(bare):
+def test_known_and_static_columns_are_used(bare, caplog):
     rng = np.random.default_rng(0)
     offers = (rng.random((8, 150)) < 0.3) * 1
     effect = np.array([[1.0], [-0.5]] * 4)
@@ -141,6 +141,9 @@ def test_known_and_static_columns_are_used(bare):
     is_future = frame.day > frame.day.max() - pd.Timedelta(days=3)
     said = run.predict(frame.assign(y=frame.y.mask(is_future)))
     assert np.abs(said.y.to_numpy() - frame.y[is_future].to_numpy()).mean() < 8
+    assert "not given" not in caplog.text
+    run.predict(frame.assign(y=frame.y.mask(is_future)).drop(298))
+    assert "offer is not given for every step ahead of 1 series, such as the series 's1'" in caplog.text
     with pytest.raises(InputError, match="the series 's0' needs 3 more rows"):
         run.predict(frame)
 
@@ -190,3 +193,15 @@ def test_folds_are_a_backtest_of_series_named_by_two_columns(bare):
     assert said.groupby(["shop", "item"]).ngroups == 4 and (said.origin < said.day).all()
     actual = said.merge(frame.assign(day=frame.day.astype(str)), on=["shop", "item", "day"])
     np.testing.assert_allclose(actual.y_actual, actual.y_y)
+
+
+def test_new_data_is_scored_in_the_same_unit(shops):
+    run, frame = shops
+    assert run.evaluate(frame)["y"]["baseline"]["mase"] == pytest.approx(1, abs=0.05)
+
+
+def test_data_of_another_frequency_is_refused(shops):
+    run, frame = shops
+    for frequency, message in (("MS", "these rows are further apart"), ("h", "lie between those steps")):
+        with pytest.raises(InputError, match=f"steps by day, but .*{message}"):
+            run.predict(frame[:140].assign(day=pd.date_range("2000", periods=140, freq=frequency)))

@@ -71,3 +71,11 @@ def test_numbers_have_a_step_too(times):
 )
 def test_a_frequency_may_be_spelt_as_pandas_does(text, meaning):
     assert str(parse_frequency(text)) == meaning
+
+
+def test_weekdays_stay_weekdays_at_another_time_of_day():
+    days = seconds(pd.bdate_range("2024-01-01", periods=60))
+    afternoons = days + 16 * 3600
+    calendar = rhythm_of(days).calendar.aligned(afternoons)
+    assert calendar.is_open(afternoons).all()
+    np.testing.assert_equal(calendar.times(calendar.ticks(afternoons[:1]) + np.arange(60)), afternoons)

@@ -65,3 +65,13 @@ def test_the_hour_that_repeats_when_clocks_go_back_is_accepted(has_zone, frequen
     windows = np.hstack(past_and_truth(dataset, "train"))
     a_later_hour = (windows[:, per_hour:] - windows[:, :-per_hour]) % 24
     assert set(a_later_hour[~np.isnan(a_later_hour)]) == {1}
+
+
+@pytest.mark.parametrize("frequencies", [("MS", "MS", "ME"), ("QE-NOV", "QE", "QS"), ("W-MON", "W-MON", "W-SAT")])
+def test_each_series_continues_its_own_dates(frequencies):
+    dates = [pd.date_range(end="2020-07-31", periods=42, freq=each) for each in frequencies]
+    frame = panel(np.arange(120).reshape(3, 40)).assign(day=np.concatenate([each[:40] for each in dates]))
+    dataset = prepared(forecast(frame)).dataset
+    timeline = dataset.timeline
+    coming = timeline.stamps(timeline.times_around(dataset.latest_rows(""), 1, 2))
+    np.testing.assert_array_equal(coming, [each[40:] for each in dates])
