@@ -50,6 +50,7 @@ def refit_note(splits: Collection[str]) -> str:
         sentences.append("The validation scores are of the model from before that, which had not trained on them.")
     if "test" in splits:
         sentences.append("The test scores are of the shipped model, which has not learnt from those rows.")
+        sentences.append("To learn from them too, train with data.split.test=0.")
     return " ".join(sentences)
 
 

@@ -104,6 +104,8 @@ def _data_lines(data: dict[str, Any], description: Description, path: Path, is_s
     lines = [_line(2, key, data[key], key_notes.get(key, "")) for key in keys if data.get(key)]
     if window := data.get("window"):
         lines += ["  window:", *(_line(4, key, value, _WINDOW_NOTES.get(key, "")) for key, value in window.items())]
+        if "known" not in window:
+            lines.append("    # For columns whose future is known, run init again with data.window.known=[A,B]")
     if drop := [*data.get("drop", []), *dropped]:
         reasons = [f"{name} is {why}" for name, why in dropped.items()]
         lines.append(_line(2, "drop", drop, "; ".join(reasons[:5])))

@@ -77,7 +77,7 @@ def _candidates(data: Data, table: Table, task: Task, targets: TargetColumns) ->
         apart.update(targets.names.columns)
     if table.chunks[0].origin.is_folder:
         apart.add(PATH_COLUMN)
-    return [name for name in table.names if name not in apart]
+    return [name for name in table.names if name not in apart or name in task.required_features]
 
 
 def _sample_rows(table: Table, columns: int) -> int:

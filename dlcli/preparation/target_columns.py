@@ -45,7 +45,7 @@ class TargetColumns:
     names: TargetNames
     types: dict[str, str]
     labels: dict[str, RawLabels]
-    labelled: Array  # which rows have every label
+    labelled: Array  # which rows have the labels that the task needs
 
     @property
     def stratifier(self) -> RawLabels:
@@ -103,17 +103,20 @@ def type_targets(
     sampled = subsample(own, SAMPLE_ROWS)
     types = {}
     labels = {}
-    labelled = np.ones(len(table), bool)
+    # A row that is an example needs every label. In a series, each target may have gaps of its own.
+    join = np.logical_and if task.rows_are_examples else np.logical_or
+    labelled = np.full(len(table), task.rows_are_examples or not names.columns)
     for name in names.columns:
         stated = data.column(name)
         types[name] = stated.type or _infer(data, task, Sample(list(table.column(name, sampled))), hints[name])
         _require_predictable(data, task, name, types[name])
         fitting = Fitting(name, table.pieces(name, own), stated, is_target=True)
         labels[name] = kinds_for(types[name])[0].preview(fitting)
-        labelled &= table.map(name, labels[name].is_labelled)
+        labelled = join(labelled, table.map(name, labels[name].is_labelled))
     if not labelled.any():
         raise data.error(("data", "target"), f"no row has a value for {listing(names.all)}.")
-    if missing := int((~labelled).sum()):
+    missing = int((~labelled).sum())
+    if missing and task.rows_are_examples:
         log.warning(f"Left out {missing:,} of {len(table):,} rows that have no {' or no '.join(names.all)}")
     return TargetColumns(names, types, labels, labelled)
 

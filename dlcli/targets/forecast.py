@@ -9,6 +9,7 @@ from dlcli.columns.base import Encoder
 from dlcli.columns.inputs import NUMPY_OPS
 from dlcli.config.columns import ColumnConfig
 from dlcli.data.table import Array
+from dlcli.events import log
 from dlcli.metrics.forecast import ForecastState
 from dlcli.metrics.score import Score, Verdict
 from dlcli.targets import verdicts
@@ -16,8 +17,11 @@ from dlcli.targets.outputs import BOUNDS, ENTROPIES, Head, LossInfo, LossInputs,
 from dlcli.targets.quantiles import Quantiles
 
 LEAST_MASE_GAIN = 0.01
+FAR_BETTER = 0.5  # times the baseline's error; so far ahead in every window is no chance
+NOTABLE_BLEND = 0.2
 BLENDS = np.linspace(0, 1, 21)
 BLEND_DOUBT = 0.3  # the standard deviation of the best blend, before the validation windows are seen
+SPENT_EVIDENCE = 10  # values; the same windows chose the epoch, so a few of them flatter the network
 MOST_EVIDENCE = 50  # values; the validation windows share one stretch of time, however many series there are
 
 
@@ -28,6 +32,7 @@ class WindowScale(NamedTuple):
     spread: Any
     size: Any  # the mean absolute value
     lowest: Any
+    trust: Any  # in the network's correction: 1, unless the window has hardly any values
     smoothed: Any  # a classical forecast, and its standard deviation, in spreads from the centre; or no steps at all
     deviation: Any
 
@@ -101,10 +106,10 @@ class ForecastTarget(Quantiles):
 
     def _window_scale(self, outputs: Any) -> WindowScale:
         units = self.shape[0]
-        centre, spread, size, lowest = (outputs[..., units + index : units + index + 1] for index in range(4))
+        centre, spread, size, lowest, trust = (outputs[..., units + index : units + index + 1] for index in range(5))
         steps = self.width if self.has_smoothing else 0
-        classical = outputs[..., units + 4 :]
-        return WindowScale(centre, spread, size, lowest, classical[..., :steps], classical[..., steps:])
+        classical = outputs[..., units + 5 :]
+        return WindowScale(centre, spread, size, lowest, trust, classical[..., :steps], classical[..., steps:])
 
     def _from_centre(self, ops: Any, outputs: Any, blend: float) -> Any:
         """The predictions, less the window's centre."""
@@ -115,7 +120,7 @@ class ForecastTarget(Quantiles):
         if not self.has_smoothing:
             return own * scale.spread
         classical = [scale.smoothed + scale.deviation * score for score in self.normal_scores]
-        return (_joined(ops, classical) + own * np.float32(blend)) * scale.spread
+        return (_joined(ops, classical) + own * scale.trust * np.float32(blend)) * scale.spread
 
     def loss_inputs(self, ops: Any, given: LossInputs, loss: LossInfo, class_weights: Array | None) -> LossInputs:
         """Errors are divided by the mean of the series' naive error and the window's spread.
@@ -175,7 +180,13 @@ class ForecastTarget(Quantiles):
     def corrected(self, truth: Array, outputs: Array, is_ensemble: bool) -> Self:
         target = self
         if self._blends and not np.isnan(self.actual(truth)).all():
-            target = self.model_copy(update={"blend": self._likeliest_blend(truth, outputs, is_ensemble)})
+            blend = self._likeliest_blend(truth, outputs, is_ensemble)
+            target = self.model_copy(update={"blend": blend})
+            if abs(blend - self.usual_blend) >= NOTABLE_BLEND:
+                log.info(
+                    f"{self.name}: by the validation windows, {blend:.0%} of the network's correction counts. The"
+                    f" epochs' metrics are with {self.usual_blend:.0%}"
+                )
         return super(ForecastTarget, target).corrected(truth, outputs, is_ensemble)
 
     def _likeliest_blend(self, truth: Array, outputs: Array, is_ensemble: bool) -> float:
@@ -185,7 +196,8 @@ class ForecastTarget(Quantiles):
             for blend in (0.0, 1.0)
         )
         errors = [np.nanmean(self.step_errors(truth, without + blend * (whole - without))) for blend in BLENDS]
-        evidence = min(self.independent_values(truth), MOST_EVIDENCE)
+        values = self.independent_values(truth)
+        evidence = min(values**2 / (values + SPENT_EVIDENCE), MOST_EVIDENCE)
         fit = -evidence * np.log(np.add(errors, 1e-9)) - np.square((BLENDS - self.usual_blend) / BLEND_DOUBT) / 2
         return float(BLENDS[np.argmax(fit)].round(2))
 
@@ -223,11 +235,14 @@ class ForecastTarget(Quantiles):
         return float(row_errors.mean())
 
     def verdict(self, score: Score) -> Verdict:
+        if np.isnan(score.values["mase"]):
+            return Verdict(False, "it has no value in these windows, so it is not scored.")
         figures = f"{verdicts.headline(score, ['mase'])} for {score.baseline_name}"
         if not score.values["mase"] < (1 - LEAST_MASE_GAIN) * score.baseline["mase"]:
             return verdicts.no_better(figures, "The past may hold nothing more, as in a random walk.")
         independent = max(float(score.state.sums["independent"]), 1)
-        if score.gains.is_clearly_positive_with(overlap=score.rows / independent):
+        is_far_better = score.values["mase"] < FAR_BETTER * score.baseline["mase"] and not score.gains.negative
+        if is_far_better or score.gains.is_clearly_positive_with(overlap=score.rows / independent):
             return verdicts.better(figures)
         chance = f"on {independent:,.0f} window(s) that do not overlap, that may be chance"
         return Verdict(False, f"not clearly better than the baseline ({figures}): {chance}.")

@@ -152,7 +152,9 @@ class Task(BaseModel):
     def check_inputs(self, data: Data, inputs: list[Input]) -> None:
         for column in (column for item in inputs for column in item.columns if column.is_scaled_by_window):
             key = ("data", "columns", column.name, "scale")
-            raise data.error(key, "only a column that a forecast reads from the past can be scaled by its window.")
+            raise data.error(
+                key, "only a column that a forecast reads from the past can be scaled by its window. Use standard."
+            )
 
     def fit_target(self, fitting: TargetFitting, inputs: list[Input]) -> Target:
         kind = next(kind for kind in kinds_for(fitting.encoder.type) if kind.suits(fitting.encoder, fitting.stated))

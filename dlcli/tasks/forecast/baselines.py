@@ -1,6 +1,7 @@
 """The naive forecasts: what a model has to beat, and what its errors are measured in."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dlcli.tasks.windows.dataset import LAST_VALUE, latest_values
 from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline
 
 LAST_SEASON = "the last season"
+LAST_WEEK = "the last week"
 
 
 def naive_errors(timeline: Timeline, values: Array, season: int, *sources: Array | None) -> Array:
@@ -41,13 +43,15 @@ def _mean_changes(timeline: Timeline, values: Array, counted: Array | None, lag:
     return sums[0] / np.maximum(sums[1], 1)
 
 
-def naive_forecasts(target: ForecastTarget, past: Array, season: int) -> dict[str, Array]:
+def naive_forecasts(target: ForecastTarget, past: Array, seasons: Mapping[str, int]) -> dict[str, Array]:
     """By name, with the quantiles of a random walk. `past` is (windows, steps), with NaN for a missing step."""
     last = latest_values(past, target.prior[0])[:, None]
     forecasts = {LAST_VALUE: _repeated(target, past, last)}
-    if season > 1:
+    for name, season in seasons.items():
+        if season == 1:
+            continue
         cycles = past[:, past.shape[1] % season :].reshape(len(past), -1, season)
-        forecasts[LAST_SEASON] = _repeated(target, past, latest_values(cycles, last))
+        forecasts[name] = _repeated(target, past, latest_values(cycles, last))
     return forecasts
 
 

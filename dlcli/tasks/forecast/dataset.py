@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dlcli.columns.inputs import Input
+from dlcli.config.frequency import ROWS
 from dlcli.config.schema import Window
 from dlcli.data.distinct import cell_codes
 from dlcli.data.sources.memory import from_memory
@@ -135,9 +136,12 @@ class ForecastDataset(WindowDataset):
 
     def baselines(self, target: Target, examples: Array) -> dict[str, Array]:
         assert isinstance(target, ForecastTarget) and self.window.season
-        reach = max(self.length, 2 * self.window.season)
+        seasons = {baselines.LAST_SEASON: self.window.season}
+        if self.window.frequency != ROWS and (week := self.timeline.calendar.long_season):
+            seasons[baselines.LAST_WEEK] = week
+        reach = max(self.length, 2 * max(seasons.values()))
         past = self.values(target, self.timeline.around(examples, -reach, reach))
-        return baselines.naive_forecasts(target, past, self.window.season)
+        return baselines.naive_forecasts(target, past, seasons)
 
     # New data
 
@@ -174,12 +178,12 @@ class ForecastDataset(WindowDataset):
 
     def warn(self) -> None:
         window = self.window
-        step = "row" if window.frequency == "rows" else describe(self.timeline.calendar)
+        step = "row" if window.frequency == ROWS else describe(self.timeline.calendar)
         log.info(
             f"Forecast: {self.timeline.series_count:,} series by {step}; {window.horizon} step(s) from the last"
             f" {window.length}, with a season of {window.season}"
         )
-        if window.frequency != "rows":
+        if window.frequency != ROWS:
             self.warn_of_gaps("They count as missing values")
         self.warn_of_strays()
 

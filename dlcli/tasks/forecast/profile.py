@@ -29,6 +29,7 @@ CHANGES = (
     ("persistence", 0.1, 0),
     ("memory", 0.9, 0),
     ("memory", 0.5, 2),
+    ("repetition", 0.25, 0),
     ("season", 1, 0),
 )
 
@@ -64,9 +65,12 @@ def _lagged_products(x: Array) -> Array:
     return np.fft.irfft(np.square(np.abs(np.fft.rfft(x, size))).sum(0), size)
 
 
-def choose_smoothing(sample: SeriesSample, targets: list[str], season: int, length: int, horizon: int) -> Smoothing:
+def choose_smoothing(
+    sample: SeriesSample, targets: list[str], seasons: list[int], length: int, horizon: int
+) -> Smoothing:
     """By a backtest on training windows. It is the last value, unless another is clearly ahead."""
-    rows = sample.origins(BACKTEST_WINDOWS // len(targets) + 1, min(length, max(3 * season, 2 * horizon)))
+    season, *longer = seasons
+    rows = sample.origins(BACKTEST_WINDOWS // len(targets) + 1, min(length, max(3 * seasons[-1], 2 * horizon)))
     windows = np.concatenate([sample.around(sample.numbers(name), rows, -length, length + horizon) for name in targets])
     series = (np.arange(len(targets))[:, None] * sample.timeline.series_count + sample.timeline.series_of[rows]).ravel()
     is_usable = ~np.isnan(windows[:, :length]).all(1) & ~np.isnan(windows[:, length:]).all(1)
@@ -96,7 +100,7 @@ def choose_smoothing(sample: SeriesSample, targets: list[str], season: int, leng
         return bool(gains.mean() > doubt * gains.std() / np.sqrt(independent))
 
     best = usual
-    for field, value, doubt in CHANGES:
+    for field, value, doubt in (*(("season", each, 0) for each in longer), *CHANGES):
         changed = best.model_copy(update={field: value})
         is_first_step = field == "persistence" and best.persistence == 1  # that series revert at all needs evidence
         if beats(changed, best, REVERSION_DOUBT if is_first_step else doubt):

@@ -15,6 +15,7 @@ from dlcli.tasks.forecast.smoothing import Smoothing, masked, total
 
 SMOOTHED = "smoothed"  # the input of the classical forecast
 FEWEST_CENTRE_STEPS = 3
+TRUSTED_STEPS = 6  # that a window needs for the network's correction to count in full
 ROUNDING = 1e-6  # of a value; a window that varies by less is constant
 CONSTANT_SPREAD = 0.1  # of such a window's value
 UNIT = (np.float32(0), np.float32(1))
@@ -64,7 +65,7 @@ class WindowScaler(Adapter):
             item.with_columns([each for each in item.columns if each.name not in hidden]) for item in encoding.inputs
         ]
         if smoothing:
-            columns = [Number(name=target.name, scale="window") for target in targets]
+            columns = [Number(name=target.name + part, scale="window") for target in targets for part in ("", " error")]
             inputs.append(Input(name=SMOOTHED, key=f"{SMOOTHED}-steps", columns=list(columns), steps=horizon))
         return cls(inputs, targets, encoding, season, horizon, smoothing, shared)
 
@@ -86,7 +87,9 @@ class WindowScaler(Adapter):
                 given[item.key], own = self._scaled(ops, item, seen, arrays[item.key])
                 scales |= own
         if self.smoothing:
-            given[self.inputs[-1].key] = ops.stack([scales[target.name].smoothed for target in self.targets], axis=-1)
+            own_scales = [scales[target.name] for target in self.targets]
+            parts = [part for scale in own_scales for part in (scale.smoothed, scale.deviation)]
+            given[self.inputs[-1].key] = ops.stack(parts, axis=-1)
         context = {
             target.key: ops.concatenate([part for part in scales[target.name] if part is not None], axis=-1)
             for target in self.targets
@@ -140,10 +143,11 @@ class WindowScaler(Adapter):
         filled = ops.where(ops.isnan(values), centre, values)
         lowest = ops.min(filled, axis=1, keepdims=True)
         size = ops.mean(ops.abs(filled - zero), axis=1, keepdims=True)
+        trust = ops.minimum(total(ops, masked(ops, values)[1]) / min(TRUSTED_STEPS, values.shape[1]), np.float32(1))
         if not self.smoothing:
-            return scaled, WindowScale(centre, spread, size, lowest, None, None)
+            return scaled, WindowScale(centre, spread, size, lowest, trust, None, None)
         smoothed = self.smoothing(ops, scaled, -(centre - zero) / _divisor(ops, spread), self.horizon)
-        return scaled, WindowScale(centre, spread, size, lowest, *smoothed)
+        return scaled, WindowScale(centre, spread, size, lowest, trust, *smoothed)
 
     def after(self, ops: Any, outputs: Tensors, context: Tensors) -> Tensors:
         joined = dict(outputs)

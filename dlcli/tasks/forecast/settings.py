@@ -16,6 +16,7 @@ from dlcli.tasks.windows.calendars import Steps
 from dlcli.tasks.windows.rhythm import Rhythm
 
 CYCLES_SEEN = 6  # horizons or seasons, in a window
+WEEKS_SEEN = 4  # with steps that are shorter than a day
 SHORTEST_LENGTH = 16
 LONG_LENGTH = 512  # past this, a window has only two cycles
 USUAL_SAMPLES = 40_000  # in an epoch; past this, they grow as the cube root of the windows
@@ -74,19 +75,25 @@ class WindowFinder:
         by_calendar = self.rhythm.calendar.season if self.rhythm.is_kept else None
         return self.stated.season or by_calendar or find_season(self.sample, self.given.targets[0])
 
+    @property
+    def week(self) -> int | None:
+        """A second season, beside the day."""
+        return self.rhythm.calendar.long_season if self.rhythm.is_kept and self.stated.frequency != ROWS else None
+
     @cached_property
     def length(self) -> int:
         if self.stated.length:
             return self.stated.length
         cycle = max(self.stated.horizon, self.season)
         wanted = max(CYCLES_SEEN * cycle, SHORTEST_LENGTH)
-        calendar = self.rhythm.calendar
-        if self.rhythm.is_kept and isinstance(calendar, Steps) and calendar.is_dated and calendar.step < DAY:
-            wanted = max(wanted, 2 * (len(calendar.open_slots) or calendar.week))
+        wanted = min(wanted, max(LONG_LENGTH, 2 * cycle))
         timeline = self.sample.timeline
         latest = timeline.last_rows(self.sample.is_training)
         longest = int((timeline.slot_of[latest] - timeline.starts[:-1])[latest >= 0].max(initial=0)) + 1
-        return min(wanted, max(LONG_LENGTH, 2 * cycle), max(longest, 2))
+        if week := self.week:
+            affordable = min(2 * LONG_LENGTH, longest // 4) // week  # most training windows should be whole
+            wanted = max(wanted, week * max(min(WEEKS_SEEN, affordable), 2))
+        return min(wanted, max(longest, 2))
 
     def _samples(self) -> int:
         copies = len(self.given.targets) if self.is_shared else 1
@@ -152,10 +159,12 @@ class WindowFinder:
 
     def _why_unused(self, name: str) -> str | None:
         is_quantity = COLUMN_TYPES[self.given.features[name]].is_quantity
+        if name.lower() == "time" and COLUMN_TYPES[self.given.features[name]].is_time:
+            return "part of the order of the rows"
         if name in self._constants:
             values = len(np.unique(self.sample.codes(name)))
             if values == 1:
-                return "constant"
+                return "constant in the training rows"
             is_name = values == len(np.unique(self.sample.series)) and (name in self.stated.series or not is_quantity)
             return "the name of a series" if is_name else None
         if not self._is_packable(name):
@@ -164,7 +173,7 @@ class WindowFinder:
             return "one of too many columns to try"
         if any(probe.is_helped_by(name, is_quantity) for probe in self._probes):
             return None
-        return "of no help from its past alone (if it is known in advance, add it to data.window.known)"
+        return "of no help from its past alone (if known in advance, add it to data.window.known)"
 
     @cached_property
     def _probes(self) -> list[Probe]:

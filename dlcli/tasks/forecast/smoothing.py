@@ -14,6 +14,7 @@ JUDGED_STEPS = 48  # the latest ones, whose one-step errors weigh the alphas
 TEMPERATURE = 1.2  # above 1, the alphas that fit less well keep more of a say
 TREND_DOUBT = 1.2  # a slope of so many standard errors counts half
 DAMPING = 0.99
+FEW_VALUES = 4  # with so few, the variance of an error counts double
 NEAR = 0.01  # to a true 0
 LEAST_FACTOR = 0.02
 TINY = 1e-12
@@ -36,6 +37,7 @@ class Smoothing(BaseModel):
     averages: bool = True  # whether the level is a mean of recent steps, and not the last one
     memory: float = 0.7  # the weight of a season in the profile, beside that of the next
     persistence: float = 1.0  # the share of the level's distance from the window's mean that lasts to the horizon
+    repetition: float = 0.0  # the share of the forecast that is the last season, as it was
 
     def __call__(self, ops: Any, scaled: Any, zero: Any, horizon: int) -> Smoothed:
         """`scaled` has values of about unit size. `zero` (windows, 1) is where a true 0 lies on that scale."""
@@ -49,7 +51,12 @@ class Smoothing(BaseModel):
         adjusted = self._without_season(ops, (values - term) / factor, weights, horizon)
         factor, term = profile.at(ops, np.arange(horizon))
         deviation = adjusted.deviation * ops.maximum(factor, ops.sqrt(factor)) * profile.doubt
-        return Smoothed(adjusted.forecast * factor + term, deviation)
+        forecast = adjusted.forecast * factor + term
+        if self.repetition:
+            places = (length - self.season + np.arange(horizon) % self.season).astype(np.int32)
+            shares = ops.take(present, places, axis=1) * self.repetition
+            forecast += shares * (ops.take(values, places, axis=1) - forecast)
+        return Smoothed(forecast, deviation)
 
     def _without_season(self, ops: Any, values: Any, present: Any, horizon: int) -> Smoothed:
         """`present` is each step's weight, from 0 to 1."""
@@ -63,7 +70,8 @@ class Smoothing(BaseModel):
         forecast = mean + (level - mean) * lasting + slope * np.cumsum(DAMPING**ahead).astype(np.float32)
         doubt = 1 + (1 / (total(ops, present) + 1)) * ahead  # about the slope
         growth = 1 + alpha * alpha * (np.cumsum(lasting**2) - lasting**2) * doubt
-        return Smoothed(forecast, ops.sqrt(variance * growth))
+        few = 1 + FEW_VALUES / ops.maximum(total(ops, present), np.float32(1))  # the variance is uncertain too
+        return Smoothed(forecast, ops.sqrt(variance * growth * few))
 
 
 def masked(ops: Any, x: Any) -> tuple[Any, Any]:

@@ -85,6 +85,12 @@ class Forecast(Windows):
             stated = stated.model_copy(update=kept | stated.model_dump(exclude_unset=True))  # its weights expect them
         ordering = task.ordering(given.table)
         self._require_suitable_frequency(given.data, ordering)
+        if not stated.frequency and ordering.has_week_numbers:
+            raise given.data.error(
+                ("data", "split", "order"),
+                f"'{self.order}' seems to hold years and weeks, such as {ordering.times[-1]:.0f}. Write them as"
+                " 2024-W05, or set data.window.frequency=1 if they are plain numbers.",
+            )
         rhythm = task.rhythm(ordering)
         if not rhythm.is_kept and not stated.frequency:
             log.warning(f"The times in '{self.order}' keep no calendar, so each row counts as one step")
@@ -96,7 +102,8 @@ class Forecast(Windows):
         smoothing = None
         if window.smoothing:
             targets = given.targets[:PROBED_TARGETS]
-            smoothing = choose_smoothing(sample, targets, finder.season, finder.length, window.horizon)
+            seasons = [finder.season, finder.week] if finder.week else [finder.season]
+            smoothing = choose_smoothing(sample, targets, seasons, finder.length, window.horizon)
         defaults: dict[str, Settings] = {name: {"scale": "window"} for name in given.targets}
         dates_apart = finder.has_smoothing and self._has_dates_apart(given)
         if finder.is_default:
@@ -186,7 +193,9 @@ class Forecast(Windows):
     def _timeline(self, ordering: Ordering) -> Timeline:
         if self.calendar is None:
             return self.timeline_of_rows(ordering)
-        reach = (self.window.length or 0) + self.window.horizon + 2 * (self.window.season or 0)
+        reach = (
+            (self.window.length or 0) + self.window.horizon + 2 * (self.calendar.long_season or self.window.season or 0)
+        )
         timeline = Timeline.of(ordering, self.calendar.aligned(ordering.times), reach)
         if timeline.gap_share > COARSER and timeline.gaps.stretches >= FEWEST_GAPS and not self.is_sparse:
             problem = f"the model steps by {describe(self.calendar)}, but these rows are further apart."

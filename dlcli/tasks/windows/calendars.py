@@ -13,6 +13,7 @@ from dlcli.data.table import Array
 
 MONTH_END = 31
 WEEKS_IN_A_YEAR = 52
+LONGEST_WEEK = 672  # steps: one of quarter hours
 LONGEST_SEASON = 1440  # steps: a day of minutes
 Roll = Literal["forward", "backward"] | None
 
@@ -77,6 +78,12 @@ class Steps(BaseModel):
         each_day = each_day[each_day > 0]
         return int(each_day[0] if np.ptp(each_day) == 0 else each_day.sum())
 
+    @property
+    def long_season(self) -> int | None:
+        """The week, for steps that are shorter than a day."""
+        steps = len(self.open_slots) or self.week
+        return steps if self.is_dated and self.step < DAY and not DAY % self.step and steps <= LONGEST_WEEK else None
+
     def _day_numbers(self, slots: Array) -> Array:
         return ((slots * self.step + self.phase) // DAY % 7).astype(int)
 
@@ -137,6 +144,10 @@ class Months(BaseModel):
     @property
     def season(self) -> int:
         return 1 if 12 % self.months else 12 // self.months * len(self.days)
+
+    @property
+    def long_season(self) -> None:
+        return None
 
     def is_open(self, times: Array) -> Array:
         return np.ones(len(times), bool)

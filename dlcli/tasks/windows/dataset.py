@@ -114,9 +114,11 @@ class WindowDataset(Dataset):
         horizon = self.window.horizon
         is_short = timeline.slot_of[latest] + horizon >= timeline.starts[timeline.series_of[latest] + 1]
         if self.window.known and is_short.any():
+            row = latest[is_short][:1]
+            (last,) = timeline.spell(timeline.times_around(row, horizon, 1)[0])
             raise InputError(
-                f"{label}: {self.which(latest[np.argmax(is_short)])} needs {horizon} more rows, with the target empty,"
-                f" that give {', '.join(self.window.known)}."
+                f"{label}: {self.which(row[0])} needs {horizon} more rows than its last target, up to {last}, with the"
+                f" target empty, that give {', '.join(self.window.known)}."
             )
 
     def inputs_after(self, latest: Array) -> dict[str, Array]:

@@ -34,17 +34,22 @@ class SeriesGallery:
         self.by_window: dict[str, list[Array]] = {}
 
     def add(self, examples: Array, truth: Array, predicted: Array, baselines: Mapping[str, Array]) -> None:
-        self.pieces.append((examples, predicted))
+        is_scored = ~np.isnan(self.target.step_errors(truth, predicted)).all(1)
+        if not is_scored.any():
+            return
+        self.pieces.append((examples[is_scored], predicted[is_scored]))
         for name, forecast in {MODEL: predicted, **baselines}.items():
-            errors = self.target.step_errors(truth, forecast)
+            errors = self.target.step_errors(truth, forecast)[is_scored]
             sums = np.stack([np.nansum(errors, axis=0), (~np.isnan(errors)).sum(0)])
             self.by_step[name] = self.by_step.get(name, 0) + sums
-            means = np.nansum(errors, axis=1) / np.maximum((~np.isnan(errors)).sum(1), 1)
+            means = np.nanmean(errors, axis=1)
             self.by_window.setdefault(name, []).append(means)
 
     def plots(self, baseline: str) -> dict[str, bytes]:
         from dlcli.plots import forecast as draw
 
+        if not self.pieces:
+            return {}
         examples, predicted = map(np.concatenate, zip(*self.pieces, strict=True))
         errors = {name: np.concatenate(self.by_window[name]) for name in (MODEL, baseline)}
         _, series = np.unique(self.dataset.timeline.series_of[examples], return_inverse=True)

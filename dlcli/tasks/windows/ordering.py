@@ -45,6 +45,12 @@ class Ordering:
         rows = compact(np.lexsort((instants, series_of)), table)
         return cls(table, column, rows, series_of, time_of, times, is_dated)
 
+    @property
+    def has_week_numbers(self) -> bool:
+        """Such as 202405, which read as numbers would run on past the year's end."""
+        years, weeks = np.divmod(self.times, 100)
+        return not self.is_dated and bool(np.isin(weeks, range(54)).all() and np.isin(years, range(1900, 2100)).all())
+
     def repeats(self) -> Array:
         """The rows whose series has had their time already."""
         keys = _keys(self.series_of, self.time_of)[self.rows]

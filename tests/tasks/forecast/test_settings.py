@@ -1,6 +1,7 @@
 """What a forecast finds from the data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import prepared
 from series import LINEAR, forecast, panel, weekly
@@ -91,3 +92,16 @@ def test_the_date_and_a_constant_may_be_known_in_advance():
         "day",
         "offer",
     ]
+
+
+def test_hours_have_the_week_as_a_second_season():
+    times = pd.date_range("2024-01-01", periods=8 * 168, freq="h")
+    values = (10 + times.hour) * np.where(times.weekday < 5, 1, 0.5) + RNG(0).normal(0, 0.1, len(times))
+    dataset = prepared(forecast(panel(values.to_numpy(), times), 24)).dataset
+    assert (dataset.window.season, dataset.length, dataset.encoding.task.smoothing.season) == (24, 336, 168)
+    assert "the last week" in dataset.baselines(dataset.encoding.targets[0], dataset.splits["test"])
+
+
+def test_weeks_written_as_numbers_are_refused():
+    with pytest.raises(InputError, match="years and weeks, such as 202352"):
+        task_and_inputs(panel(np.arange(104), np.r_[202201:202253, 202301:202353]))

@@ -80,7 +80,9 @@ def test_short_new_and_ended_series_are_all_forecast(shops, caplog):
         "new": "2023-05-22",
     }
     assert (said.y_q10 < said.y).all() and (said.y < said.y_q90).all()
-    np.testing.assert_allclose(said.y[said.shop == "s1"], frame.y[279], rtol=0.1)
+    one_value = said[said.shop == "s1"]
+    np.testing.assert_allclose(one_value.y, frame.y[279], rtol=0.1)
+    assert (one_value.y_q90 > 1.4 * one_value.y_q10).all()
     assert "1 series have no value yet" in caplog.text
 
 
@@ -205,3 +207,12 @@ def test_data_of_another_frequency_is_refused(shops):
     for frequency, message in (("MS", "these rows are further apart"), ("h", "lie between those steps")):
         with pytest.raises(InputError, match=f"steps by day, but .*{message}"):
             run.predict(frame[:140].assign(day=pd.date_range("2000", periods=140, freq=frequency)))
+
+
+def test_each_target_may_start_late_or_end():
+    y, late, ended = weekly()
+    steps = np.arange(140)
+    frame = panel(y, late=np.where(steps < 105, np.nan, late), ended=np.where(steps < 60, ended, np.nan))
+    run = dlcli.train(forecast(frame, data={"target": ["y", "late", "ended"]}))
+    assert run.predict(frame).late.to_numpy() == pytest.approx(late[-7:-4], rel=0.15)
+    assert "ended: it has no value in these windows" in run.directory.report.read_text()
