@@ -25,7 +25,7 @@ REVERSION_DOUBT = 1
 CHANGES = (
     ("has_trend", False, 0),
     ("persistence", 0.7, 0),
-    ("persistence", 0.4, 0),
+    ("persistence", 0.4, -1),  # of two pulls that fit alike, the stronger errs less on new data
     ("persistence", 0.1, 0),
     ("memory", 0.9, 0),
     ("memory", 0.5, 2),
