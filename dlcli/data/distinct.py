@@ -32,9 +32,7 @@ def cell_codes(table: Table, names: Sequence[str]) -> Array:
             own, _ = coded(own * np.int64(others.max() + 1) + others)
         examples = np.zeros(own.max() + 1, np.int64)  # a row of each
         examples[own] = np.arange(len(own))
-        keys = zip(
-            *([each[place] for place in rows[examples]] for each, rows in zip(words, places, strict=True)), strict=True
-        )
-        codes = [known.setdefault(key, len(known)) for key in keys]
+        cells = [[each[place] for place in rows[examples]] for each, rows in zip(words, places, strict=True)]
+        codes = [known.setdefault(key, len(known)) for key in zip(*cells, strict=True)]
         pieces.append(np.array(codes, np.min_scalar_type(len(known)))[own])
     return np.concatenate(pieces)

@@ -1,9 +1,6 @@
 """After the last epoch: the kept model's files, its scores, its fast path and its report."""
 
-import math
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,8 +21,8 @@ from dlcli.model.cost import cost
 from dlcli.model.factory import error_summary
 from dlcli.model.graph import ModelGraph
 from dlcli.model.metrics import keras_metrics
-from dlcli.model.objective import is_ensemble
 from dlcli.patches.keras_layers import make_portable
+from dlcli.pipeline.calibration import Predict, with_calibrated_options, with_corrected_outputs
 from dlcli.pipeline.fit import FitResult
 from dlcli.pipeline.setup import Job
 from dlcli.rundir import drafts
@@ -37,9 +34,7 @@ from dlcli.training.plan import scoring_rows
 
 CHECKED_ROWS = 256
 GPU_MULTIPLIES = 5e7  # in one row; past this, a GPU predicts faster than ONNX Runtime on the CPU
-CORRECTED_VALUES = 5_000_000  # of the validation rows, at most
 Weights = dict[str, Array]
-Predict = Callable[[Array], dict[str, Array]]  # from examples
 
 
 def finish(job: Job, fitted: FitResult, refitted: Weights | None, run: RunDir, extras: bool = True) -> Forward:
@@ -59,13 +54,13 @@ def _write_results(job: Job, fitted: FitResult, refitted: Weights | None, run: R
     graph = _in_float32(job)
     graph.assign(fitted.weights)
     batch_rows = scoring_rows(job.devices.kind, cost(graph.nodes))
-    graph = _with_corrected_outputs(job, graph, batch_rows)
+    graph = with_corrected_outputs(job, graph, batch_rows)
     traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config)
     forward = in_batches(traced, batch_rows)
     predict = _predictor(job, fitted, forward, is_trained_graph=graph is job.graph)
 
     assert graph.encoding
-    dataset = _calibrated(job, job.dataset.with_targets(graph.encoding.targets), predict)
+    dataset = with_calibrated_options(job, job.dataset.with_targets(graph.encoding.targets), predict)
     dataset.encoding.save(run)
     # Only the last split has examples.
     splits: list[str] = [name for name in ("validation", "test") if name in dataset.splits] or ["train"]
@@ -124,47 +119,12 @@ def _in_float32(job: Job) -> ModelGraph:
         return build_model(job.factory, job.dataset.encoding, presets=job.graph.presets)
 
 
-def _with_corrected_outputs(job: Job, graph: ModelGraph, batch_rows: int) -> ModelGraph:
-    """The graph, with the constants that its targets choose on the validation rows."""
-    dataset = job.dataset
-    encoding = dataset.encoding
-    if "validation" not in dataset.splits or not any(target.corrects_outputs for target in encoding.targets):
-        return graph
-    examples = dataset.splits["validation"]
-    examples = examples[
-        :: len(examples) * sum(math.prod(each.shape) for each in encoding.targets) // CORRECTED_VALUES + 1
-    ]
-    raw = in_batches(TracedModel(graph.training_model([]), encoding.target_keys, job.config), batch_rows)
-    pieces = [raw(dataset.inputs(piece)) for piece in dataset.pieces(examples)]
-    targets = [
-        target.corrected(
-            dataset.truth(target, examples),
-            np.concatenate([piece[target.key] for piece in pieces]),
-            is_ensemble(graph.output_of(target)),
-        )
-        for target in encoding.targets
-    ]
-    return replace(graph, encoding=encoding.with_targets(targets))
-
-
 def _predictor(job: Job, fitted: FitResult, forward: Forward, is_trained_graph: bool) -> Predict:
     if job.frozen_backbones and is_trained_graph and job.dataset.encoding.task.returns_predictions:
         # Training still has the backbones' results.
         score = in_batches(lambda part: fitted.predict(part["examples"]), job.plan.scoring_rows)
         return lambda examples: score({"examples": examples})
     return lambda examples: forward(job.dataset.inputs(examples))
-
-
-def _calibrated(job: Job, dataset: Dataset, predict: Predict) -> Dataset:
-    """The dataset, whose targets have what the config asks to be chosen on the validation rows."""
-    targets = []
-    for target in dataset.encoding.targets:
-        if target.calibrated_option(job.config.require_data().column(target.name)):
-            examples = dataset.splits["validation"]
-            predicted = np.concatenate([predict(piece)[target.key] for piece in dataset.pieces(examples)])
-            target = target.calibrated(dataset.truth(target, examples), predicted)
-        targets.append(target)
-    return dataset.with_targets(targets)
 
 
 def _evaluate(job: Job, dataset: Dataset, split: str, predict: Predict, with_examples: bool) -> Evaluation:

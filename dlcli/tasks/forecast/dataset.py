@@ -51,7 +51,12 @@ class ForecastDataset(WindowDataset):
         if (assignment == TEST).all() and np.diff(timeline.starts).max() <= window.horizon:
             splits = {}  # new data that has only the future
         return cls(
-            *(encoding, rows.table, rows.arrays, rows.labels, rows.weights, splits),
+            encoding=encoding,
+            table=rows.table,
+            arrays=rows.arrays,
+            labels=rows.labels,
+            weights=rows.weights,
+            splits=splits,
             timeline=timeline,
             window=window,
             length=window.length,

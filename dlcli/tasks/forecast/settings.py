@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from dlcli.columns.base import Settings
 from dlcli.config.frequency import DAY, ROWS, WEEK
 from dlcli.config.schema import Window
 from dlcli.registry import COLUMN_TYPES
 from dlcli.tasks.base import TaskData
 from dlcli.tasks.forecast.probe import Probe
-from dlcli.tasks.forecast.profile import find_season
+from dlcli.tasks.forecast.profile import choose_smoothing, find_season
 from dlcli.tasks.forecast.sample import SeriesSample
+from dlcli.tasks.forecast.smoothing import Smoothing
 from dlcli.tasks.windows.calendars import Steps
 from dlcli.tasks.windows.rhythm import Rhythm
 
@@ -26,6 +28,10 @@ PROBED_TARGETS = 8  # more targets than this always share their weights
 PROBED_COLUMNS = 60
 YEARS_FOR_DATES = 2  # with fewer, a date would only name the training rows
 YEAR = 365 * DAY
+USUAL_BLEND = 0.5
+BLEND_OF_A_WALK = 0.05  # where no smoothing beats the last value, what the network learns is likely noise
+FEW_WINDOWS = 30  # that do not overlap; with so many, the network counts half as much
+BLEND_WITH_KNOWN = 0.9  # only the network can see those columns
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,39 @@ class WindowFinder:
             seen = max(seen, min(MOST_REPEATS * seen, FEW_SAMPLES))
         return max(round(seen / copies), 1)
 
+    @cached_property
+    def smoothing(self) -> Smoothing | None:
+        if not self.has_smoothing:
+            return None
+        seasons = [self.season, self.week] if self.week else [self.season]
+        targets = self.given.targets[:PROBED_TARGETS]
+        return choose_smoothing(self.sample, targets, seasons, self.length, self.stated.horizon)
+
+    def usual_blend(self) -> float:
+        """How much of the network's correction counts, before the validation windows are seen."""
+        if self.stated.known:
+            return BLEND_WITH_KNOWN
+        windows = int(self.sample.is_training.sum()) * len(self.given.targets) / self.stated.horizon
+        usual = USUAL_BLEND if self.smoothing and self.smoothing.averages else BLEND_OF_A_WALK
+        return round(usual * windows / (windows + FEW_WINDOWS), 2)
+
     # Columns
+
+    @property
+    def has_dates_apart(self) -> bool:
+        """Whether the date is read once, and not at every step."""
+        is_free = self.order in self.given.features and self.order not in self.stated.known
+        return self.has_smoothing and is_free and not self.given.data.inputs
+
+    def column_defaults(self) -> dict[str, Settings]:
+        scaled = list(self.given.targets)
+        if self.is_default:
+            past = [name for name in self._others if name not in self.static]
+            scaled += [name for name in past if COLUMN_TYPES[self.given.features[name]].is_quantity]
+        defaults: dict[str, Settings] = {name: {"scale": "window"} for name in scaled}
+        if self.is_default and self.has_dates_apart:
+            defaults[self.order] = {"trend": False}
+        return defaults
 
     @cached_property
     def _others(self) -> list[str]:

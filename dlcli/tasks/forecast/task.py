@@ -15,17 +15,15 @@ from dlcli.encoding.encoding import Encoding
 from dlcli.errors import InputError
 from dlcli.events import log
 from dlcli.recipes.recipe import Recipe
-from dlcli.registry import COLUMN_TYPES
 from dlcli.splits.splitter import TRAIN
 from dlcli.targets.base import TargetFitting
 from dlcli.targets.forecast import ForecastTarget
-from dlcli.tasks.base import InputLayout, TaskData
+from dlcli.tasks.base import InputLayout, Task, TaskData
 from dlcli.tasks.forecast.dataset import BY_CELLS, BY_TIME, ForecastDataset
-from dlcli.tasks.forecast.profile import choose_smoothing
 from dlcli.tasks.forecast.recipe import forecast_recipe
 from dlcli.tasks.forecast.sample import SeriesSample
 from dlcli.tasks.forecast.scaling import WindowScaler, scaled_columns
-from dlcli.tasks.forecast.settings import PROBED_TARGETS, WindowFinder
+from dlcli.tasks.forecast.settings import WindowFinder
 from dlcli.tasks.forecast.smoothing import Smoothing
 from dlcli.tasks.windows.calendars import Calendar
 from dlcli.tasks.windows.ordering import Ordering
@@ -35,10 +33,6 @@ from dlcli.tasks.windows.timeline import Timeline, describe
 STATIC = "static"  # the input of the columns that are constant within a series
 CALENDAR = "calendar"  # the input of the last step's date
 DEFAULT_QUANTILES = [0.1, 0.9]
-USUAL_BLEND = 0.5
-BLEND_OF_A_WALK = 0.05  # where no smoothing beats the last value, what the network learns is likely noise
-FEW_WINDOWS = 30  # that do not overlap; with so many, the network counts half as much
-BLEND_WITH_KNOWN = 0.9  # only the network can see those columns
 COARSER = 0.9  # with a gap after so many of its rows, data has another frequency
 FEWEST_GAPS = 5
 PROFILED_GAP = 1000  # steps; a longer gap is cut to this until the length of a window is known
@@ -79,18 +73,9 @@ class Forecast(Windows):
 
     def fitted(self, given: TaskData) -> Self:
         task = super().fitted(given)
-        stated = self.window
-        if isinstance(given.earlier, Forecast) and given.earlier.window.horizon == stated.horizon:
-            kept = given.earlier.window.model_dump(include={"length", "season", "shared", "smoothing"})
-            stated = stated.model_copy(update=kept | stated.model_dump(exclude_unset=True))  # its weights expect them
+        stated = self._with_earlier_shapes(given.earlier)
         ordering = task.ordering(given.table)
-        self._require_suitable_frequency(given.data, ordering)
-        if not stated.frequency and ordering.has_week_numbers:
-            raise given.data.error(
-                ("data", "split", "order"),
-                f"'{self.order}' seems to hold years and weeks, such as {ordering.times[-1]:.0f}. Write them as"
-                " 2024-W05, or set data.window.frequency=1 if they are plain numbers.",
-            )
+        self._require_suitable_times(given.data, ordering)
         rhythm = task.rhythm(ordering)
         if not rhythm.is_kept and not stated.frequency:
             log.warning(f"The times in '{self.order}' keep no calendar, so each row counts as one step")
@@ -98,46 +83,38 @@ class Forecast(Windows):
         timeline = Timeline.of(ordering, rhythm.calendar, reach=PROFILED_GAP if calendar else None)
         sample = SeriesSample.of(given.table, timeline, given.assignment == TRAIN)
         finder = WindowFinder(given, stated, self.order, rhythm, sample)
-        window = finder.window()
-        smoothing = None
-        if window.smoothing:
-            targets = given.targets[:PROBED_TARGETS]
-            seasons = [finder.season, finder.week] if finder.week else [finder.season]
-            smoothing = choose_smoothing(sample, targets, seasons, finder.length, window.horizon)
-        defaults: dict[str, Settings] = {name: {"scale": "window"} for name in given.targets}
-        dates_apart = finder.has_smoothing and self._has_dates_apart(given)
-        if finder.is_default:
-            defaults |= self._default_options(given, window.static, dates_apart)
         found = {
-            "window": window,
+            "window": finder.window(),
             "calendar": calendar,
-            "smoothing": smoothing,
+            "smoothing": finder.smoothing,
             "has_several_series": timeline.series_count > 1,
             "is_sparse": timeline.gap_share > 0.5,
             "is_default": finder.is_default,
             "unused": finder.unused,
-            "defaults": defaults,
-            "dates_apart": dates_apart,
-            "usual_blend": _usual_blend(window, smoothing, int(sample.is_training.sum()) * len(given.targets)),
+            "defaults": finder.column_defaults(),
+            "dates_apart": finder.has_dates_apart,
+            "usual_blend": finder.usual_blend(),
         }
         return task.model_copy(update=found)
 
-    def _require_suitable_frequency(self, data: Data, ordering: Ordering) -> None:
+    def _with_earlier_shapes(self, earlier: Task | None) -> Window:
+        """The window, with what the weights of training.init_from expect where it states nothing."""
+        if not isinstance(earlier, Forecast) or earlier.window.horizon != self.window.horizon:
+            return self.window
+        kept = earlier.window.model_dump(include={"length", "season", "shared", "smoothing"})
+        return self.window.model_copy(update=kept | self.window.model_dump(exclude_unset=True))
+
+    def _require_suitable_times(self, data: Data, ordering: Ordering) -> None:
         frequency = self.stated_frequency
         if frequency and (frequency.unit != "numbers") != ordering.is_dated:
             holds = "dates, so give a unit, such as 7 days" if ordering.is_dated else "numbers, so give a number"
             raise data.error(("data", "window", "frequency"), f"'{self.order}' holds {holds}.")
-
-    def _has_dates_apart(self, given: TaskData) -> bool:
-        """Whether the date can be read once, and not at every step."""
-        return self.order in given.features and self.order not in self.window.known and not given.data.inputs
-
-    def _default_options(self, given: TaskData, static: list[str], dates_apart: bool) -> dict[str, Settings]:
-        past = [name for name in given.features if name not in (*self.window.known, *static, self.order)]
-        options: dict[str, Settings] = {
-            name: {"scale": "window"} for name in past if COLUMN_TYPES[given.features[name]].is_quantity
-        }
-        return options | {self.order: {"trend": False}} if dates_apart else options
+        if not self.window.frequency and ordering.has_week_numbers:
+            raise data.error(
+                ("data", "split", "order"),
+                f"'{self.order}' seems to hold years and weeks, such as {ordering.times[-1]:.0f}. Write them as"
+                " 2024-W05, or set data.window.frequency=1 if they are plain numbers.",
+            )
 
     @property
     def unused_columns(self) -> dict[str, str]:
@@ -193,9 +170,8 @@ class Forecast(Windows):
     def _timeline(self, ordering: Ordering) -> Timeline:
         if self.calendar is None:
             return self.timeline_of_rows(ordering)
-        reach = (
-            (self.window.length or 0) + self.window.horizon + 2 * (self.calendar.long_season or self.window.season or 0)
-        )
+        assert self.window.length and self.window.season
+        reach = self.window.length + self.window.horizon + 2 * (self.calendar.long_season or self.window.season)
         timeline = Timeline.of(ordering, self.calendar.aligned(ordering.times), reach)
         if timeline.gap_share > COARSER and timeline.gaps.stretches >= FEWEST_GAPS and not self.is_sparse:
             problem = f"the model steps by {describe(self.calendar)}, but these rows are further apart."
@@ -227,12 +203,3 @@ class Forecast(Windows):
         if not self.window.shared:
             return outputs
         return {name: values.reshape(windows, -1, *values.shape[1:]) for name, values in outputs.items()}
-
-
-def _usual_blend(window: Window, smoothing: Smoothing | None, values: int) -> float:
-    """How much of the network's correction counts, before the validation windows are seen."""
-    if window.known:
-        return BLEND_WITH_KNOWN
-    windows = values / window.horizon
-    usual = USUAL_BLEND if smoothing and smoothing.averages else BLEND_OF_A_WALK
-    return round(usual * windows / (windows + FEW_WINDOWS), 2)
