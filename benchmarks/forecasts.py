@@ -213,7 +213,7 @@ def many_series():
             runs = [
                 timed([*DLCLI, *command], folder, {"DLCLI_CACHE": f"{folder}/cache"}) for command in (train, predict)
             ]
-            row(f"{count:,}", *(f"{run.seconds:.0f} s, {run.megabytes:,.0f} MB" for run in runs))
+            row(f"{count:,}", *(f"{run.seconds:.0f} s, {run.private_megabytes:,.0f} MB" for run in runs))
 
 
 OTHERS = {"etth2": etth2, "many-series": many_series}

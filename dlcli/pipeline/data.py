@@ -123,7 +123,7 @@ def load_data(
 
 def _crowds_memory(table: Table, budget: int) -> bool:
     """Whether it is large, but not so large that it is on disk already."""
-    return budget / 2 < sum(chunk.nbytes for chunk in table.chunks) <= budget
+    return budget / 4 < sum(chunk.nbytes for chunk in table.chunks) <= budget
 
 
 def _encode(config: Config, split: _SplitRows) -> PreparedData:

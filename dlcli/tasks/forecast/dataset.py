@@ -1,5 +1,6 @@
 """Windows on a calendar. They may reach before their series' start, over gaps, and past their split's end."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -25,6 +26,7 @@ from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline, describ
 
 BY_CELLS = "cells"
 BY_TIME = "time"
+PIECE_WINDOWS = 8192
 
 
 class Lookup(NamedTuple):
@@ -76,12 +78,16 @@ class ForecastDataset(WindowDataset):
 
     @cached_property
     def _training_windows(self) -> Array:
-        return np.bincount(self.timeline.series_of[self.splits["train"]])
+        return np.bincount(self.timeline.series_of[self.splits["train"]], minlength=self.timeline.series_count)
 
     def for_refit(self) -> Self:
         assignment = np.where(self.assignment == VALIDATION, np.int8(TRAIN), self.assignment)
         splits = origins.by_split(self.timeline, self.complete_rows(), assignment, self.window)
         return replace(self, assignment=assignment, splits={"train": splits["train"]})
+
+    def pieces(self, examples: Array) -> list[Array]:
+        """Scoring makes several float64 copies of each window."""
+        return np.array_split(examples, math.ceil(len(examples) / min(self.encoding.piece_rows, PIECE_WINDOWS)))
 
     def scored(self, split: str) -> Array:
         if split != "train":
@@ -135,7 +141,10 @@ class ForecastDataset(WindowDataset):
         for name in self.splits:
             windows = np.bincount(timeline.series_of[self.scored(name)], minlength=timeline.series_count)
             code = SPLITS.index(name)
-            steps = np.bincount(timeline.series_of[self.assignment == code], minlength=timeline.series_count)
+            if code == TRAIN:
+                steps = self._training_windows
+            else:
+                steps = np.bincount(timeline.series_of[self.assignment == code], minlength=timeline.series_count)
             shares[code] = np.minimum(np.maximum(steps / self.window.horizon, 1) / np.maximum(windows, 1), 1)
         return shares
 
