@@ -14,10 +14,10 @@ from dlcli.columns.number import ramps
 from dlcli.columns.options import Bins
 from dlcli.columns.sample import NEARLY_ALL, Sample
 from dlcli.config.fields import Section
+from dlcli.config.frequency import WEEK
 from dlcli.data.dates import COMPACT_DAY, century_of, in_dialect, learn_dates, looks_like_date, read_dates
 from dlcli.data.table import Array, Column, Origin
 
-WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
 HARMONICS = {DAY: 6, WEEK: 3, YEAR: 2}  # of each cycle
 

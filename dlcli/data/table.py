@@ -22,6 +22,7 @@ Values = Any  # an Arrow array (a union, if its cells have several types), or a 
 Clues = Callable[[list[str]], set[Any]]  # what some cells show of a dialect, such as their decimal marks
 SPLITS = ("train", "validation", "test")
 QUOTED_LETTERS = 60  # of a cell, in an error
+ROWS_AT_ONCE = 1_000_000  # in a pass over every row, so that its temporary arrays stay small
 MAX_ABSENT = 5  # the missing columns that an error names
 
 

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from dlcli.data.table import Array
 from dlcli.plots.canvas import COLOURS, GREY, Canvas, drawing, legend
+from dlcli.plots.regression import CROWDED_DOTS
 
-CROWDED_DOTS = 300
 MOST_MARKED_STEPS = 30
 LEGEND_ROOM = 0.17
 ACTUAL = "#1d2330"

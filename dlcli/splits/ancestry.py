@@ -13,11 +13,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from dlcli import cache
-from dlcli.data.table import Array
+from dlcli.data.table import ROWS_AT_ONCE, Array
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.files import atomic
 from dlcli.splits.partition import NEW, UNUSED
-from dlcli.splits.row_hashes import ROWS_AT_ONCE, RowHasher, combined, has_repeats
+from dlcli.splits.row_hashes import RowHasher, combined, has_repeats
 
 HASH_BYTES = 16_000_000  # of one run, unless MIN_BANDS need more
 MIN_BANDS = 2

@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlcli.columns.hashing import digest, salted
-from dlcli.data.table import Array, Column, Table, subsample
+from dlcli.data.table import ROWS_AT_ONCE, Array, Column, Table, subsample
 from dlcli.errors import InputError
 from dlcli.registry import COLUMN_TYPES
 
 SAMPLE_ROWS = 2000  # to rank columns by
-ROWS_AT_ONCE = 1_000_000
 
 
 class RowHasher:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlcli.cells.dates import DAY
+from dlcli.config.frequency import HOUR
 from dlcli.data.table import Array
 from dlcli.splits.outcomes import ranks
 
@@ -34,7 +35,6 @@ MAX_PAIRED_KEYS = 4  # the columns that are also tried in pairs
 MAX_JUMP = 3  # what one change in the number of rows can add to the dispersion
 MIN_ALIKE_PAIRS = 3  # two rare rows may meet by chance
 ALIKE_SHARE = 0.1  # of the likeness of the most alike pair
-HOUR = 3600
 YEAR = 365.2425 * DAY
 
 

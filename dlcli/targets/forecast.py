@@ -155,8 +155,7 @@ class ForecastTarget(Quantiles):
         if is_ensemble:
             own = ops.mean(outputs[..., : self.shape[0]], axis=1)
             outputs = ops.concatenate([own, outputs[:, 0, self.shape[0] :]], axis=-1)
-        blend = self.usual_blend if self.blend is None else self.blend
-        values = self._from_centre(ops, outputs, blend) + self._window_scale(outputs).centre
+        values = self._from_centre(ops, outputs, self._blend_in_force) + self._window_scale(outputs).centre
         return ops.cast(values, "float64") + np.array(self.origin) if self.origin else values
 
     def limited(self, ops: Any, values: Any, outputs: Any) -> Any:
@@ -172,6 +171,10 @@ class ForecastTarget(Quantiles):
     @property
     def _blends(self) -> bool:
         return self.has_smoothing and self.unit == "spread"
+
+    @property
+    def _blend_in_force(self) -> float:
+        return self.usual_blend if self.blend is None else self.blend
 
     @property
     def corrects_outputs(self) -> bool:
@@ -250,7 +253,7 @@ class ForecastTarget(Quantiles):
     def report_note(self) -> str:
         note = f"{super().report_note()} A mase of 1 is the error of repeating the last season, one step ahead."
         if self._blends:
-            blend = self.usual_blend if self.blend is None else self.blend
+            blend = self._blend_in_force
             note += f" The forecast is exponential smoothing, plus {blend:.0%} of the network's correction to it."
         return note
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from dlcli.columns.inputs import NUMPY_OPS
-from dlcli.data.table import Array
+from dlcli.data.table import ROWS_AT_ONCE, Array
 from dlcli.targets.forecast import ForecastTarget
 from dlcli.tasks.windows.dataset import LAST_VALUE, latest_values
-from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline
+from dlcli.tasks.windows.timeline import NO_ROW, Timeline
 
 LAST_SEASON = "the last season"
 LAST_WEEK = "the last week"

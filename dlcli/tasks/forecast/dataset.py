@@ -12,7 +12,7 @@ from dlcli.config.frequency import ROWS
 from dlcli.config.schema import Window
 from dlcli.data.distinct import cell_codes
 from dlcli.data.sources.memory import from_memory
-from dlcli.data.table import SPLITS, Array
+from dlcli.data.table import ROWS_AT_ONCE, SPLITS, Array
 from dlcli.encoding.dataset import Dataset
 from dlcli.errors import InputError, listing
 from dlcli.events import log
@@ -22,7 +22,7 @@ from dlcli.targets.forecast import ForecastTarget
 from dlcli.targets.raw_labels import RawLabels
 from dlcli.tasks.forecast import baselines, origins
 from dlcli.tasks.windows.dataset import WindowDataset, have_values
-from dlcli.tasks.windows.timeline import NO_ROW, ROWS_AT_ONCE, Timeline, describe
+from dlcli.tasks.windows.timeline import NO_ROW, Timeline, describe
 
 BY_CELLS = "cells"
 BY_TIME = "time"
@@ -61,7 +61,6 @@ class ForecastDataset(WindowDataset):
             splits=splits,
             timeline=timeline,
             window=window,
-            length=window.length,
             assignment=assignment,
             lookups={item.key: _lookup(rows, timeline, item) for item in encoding.inputs if item.lookup},
             blanks={key: row for item in encoding.inputs if item.steps for key, row in _blank(rows, item).items()},

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dlcli.config.schema import Window
-from dlcli.data.table import SPLITS, Array
+from dlcli.data.table import ROWS_AT_ONCE, SPLITS, Array
 from dlcli.splits.splitter import TRAIN
-from dlcli.tasks.windows.timeline import ROWS_AT_ONCE, Timeline
+from dlcli.tasks.windows.timeline import Timeline
 
 MOST_SCORED = 30_000  # windows in a split, beside one for each series
 

@@ -26,7 +26,6 @@ class WindowDataset(Dataset):
 
     timeline: Timeline
     window: Window
-    length: int
 
     @classmethod
     def of(cls, rows: Dataset, timeline: Timeline, window: Window, assignment: Array) -> Self:
@@ -38,7 +37,12 @@ class WindowDataset(Dataset):
             if len(windows):
                 splits[name] = compact(windows, rows.table)
         parts = (rows.encoding, rows.table, rows.arrays, rows.labels, rows.weights, splits)
-        return cls(*parts, timeline=timeline, window=window, length=window.length)
+        return cls(*parts, timeline=timeline, window=window)
+
+    @property
+    def length(self) -> int:
+        assert self.window.length
+        return self.window.length
 
     def history(self, examples: Array) -> Array:
         return self.timeline.around(examples, -self.length, self.length)

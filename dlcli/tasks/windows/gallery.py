@@ -23,7 +23,7 @@ RANKED_SERIES = 12
 
 
 class SeriesGallery:
-    """Implements `Gallery`. It keeps each scored window's prediction, of which there are never very many."""
+    """Implements `Gallery`. It keeps each scored window's prediction until it draws."""
 
     def __init__(self, dataset: "WindowDataset", target: Target) -> None:
         assert isinstance(target, NumberTarget)

@@ -8,13 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dlcli.config.frequency import DAY
-from dlcli.data.table import Array
+from dlcli.data.table import ROWS_AT_ONCE, Array
 from dlcli.errors import InputError
 from dlcli.tasks.windows.calendars import Calendar
 from dlcli.tasks.windows.ordering import Ordering
 
 NO_ROW = -1
-ROWS_AT_ONCE = 1_000_000
 MOST_SLOTS = 2_000_000_000
 MOST_LEFT_OUT = 0.2  # of the rows; with more, the data keeps another calendar
 
