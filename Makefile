@@ -7,6 +7,8 @@ NEWEST ?= .venv-newest
 # The newest that TensorFlow has wheels for. A version, which uv finds or downloads, or the path of an interpreter.
 NEWEST_PYTHON ?= 3.14
 TESTS ?= -n 2
+# Of the benchmark's random models.
+SEED ?= 0
 
 .PHONY: run test test-oldest test-newest lint stress bench quality scale
 
@@ -35,6 +37,8 @@ stress: .venv/dev
 
 bench: .venv/dev .bench/jax .bench/torch .bench/ludwig
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/training.py --random 20 --seed $(SEED)
+	$(BIN)/python benchmarks/whole_runs.py
 	$(BIN)/python benchmarks/commands.py
 
 quality: .venv/dev .bench/forecast
@@ -69,11 +73,13 @@ $(NEWEST)/installed: pyproject.toml | $(BIN)/uv
 # Each contender has an environment of its own. Ludwig needs Python 3.12.
 .bench/jax: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --python $(BIN)/python $@
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python jax keras==3.15.1
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python jax keras==3.15.1 regex kagglehub tokenizers safetensors huggingface-hub
+# Without its dependencies, which would bring TensorFlow.
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python --no-deps keras-hub==0.32.0
 
 .bench/torch:
 	$(PYTHON) -m venv $@
-	$@/bin/pip install --quiet torch==2.13.0 numpy
+	$@/bin/pip install --quiet torch==2.13.0 numpy transformers safetensors
 
 .bench/ludwig: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --python 3.12 $@

@@ -14,8 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-import workloads
 from common import DLCLI, ROOT, data_folder, heading, row, timed, write_config
+from layer_specs import dense
+from prepare import prepare
+from workloads import WORKLOADS
 
 import dlcli
 
@@ -42,7 +44,7 @@ def race(label, ours, against, theirs):
 def adult():
     frame = pd.read_csv(DATA / "tables/adult-train.csv", names=NAMES, skipinitialspace=True)
     frame.to_csv("adult.csv", index=False)
-    layers = [workloads.dense(64) | {"repeat": 2}, "Head"]
+    layers = [dense(64) | {"repeat": 2}, "Head"]
     stated = {
         "data": {"path": "adult.csv", "target": "column_15"},
         "model": {"layers": layers},
@@ -58,9 +60,8 @@ def adult_run():
 
 
 def mnist():
-    workloads.write_data("small", DATA, Path("small.npz"))
-    config = write_config(Path("small.yaml"), workloads.dlcli_config("small", "small.npz", 20))
-    script = [sys.executable, ROOT / "benchmarks/with_keras.py", "small", "small.npz", 20, 1, 0]
+    config = prepare(WORKLOADS["small"], Path("small"), epochs=20)
+    script = [sys.executable, ROOT / "benchmarks/with_keras.py", config.parent, "--epochs=20"]
     race(
         "`train`: the small MNIST network, 20 epochs",
         lambda: timed([*DLCLI, "train", config]),
@@ -205,7 +206,7 @@ def search():
     }
     data = {"path": str(DATA / "tables/telco-churn.csv"), "target": "Churn"}
     config = write_config(
-        Path("telco.yaml"), {"data": data, "model": {"layers": [workloads.dense(32), "Head"]}, "tune": {"space": space}}
+        Path("telco.yaml"), {"data": data, "model": {"layers": [dense(32), "Head"]}, "tune": {"space": space}}
     )
     single = statistics.median(timed([*DLCLI, "train", config]).seconds for _ in range(ROUNDS))
     for trials in (20, 100):

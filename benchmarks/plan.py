@@ -4,30 +4,27 @@ import json
 import tempfile
 from pathlib import Path
 
-import workloads
-from common import DLCLI, data_folder, heading, row, timed, write_config
+from common import DLCLI, heading, row, timed
+from prepare import prepare
+from workloads import WORKLOADS
 
-heading("Workload", "Epochs", "Plain graph", "XLA", "The rule picks")
-for name in ("table", "wide", "lstm", "transformer"):
+
+def training_seconds(config, mode):
+    run = config.parent / mode
+    timed([*DLCLI, "train", config, f"runtime.compile={mode}", "--run-dir", run])
+    return json.loads((run / "run.json").read_text())["timings"]["training"]
+
+
+def measure(name, epochs):
     with tempfile.TemporaryDirectory() as folder:
-        workloads.write_data(name, data_folder(), Path(folder, "data.npz"))
+        config = prepare(WORKLOADS[name], Path(folder), epochs)
+        seconds = [training_seconds(config, mode) for mode in ("graph", "xla")]
+        checked = json.loads(timed([*DLCLI, "check", config, "--json"]).output)
+    row(name, epochs, *seconds, checked["plan"]["compile"])
+
+
+if __name__ == "__main__":
+    heading("Workload", "Epochs", "Plain graph", "XLA", "The rule picks")
+    for name in ("table", "wide", "lstm", "transformer"):
         for epochs in (1, 8):
-            config, seconds = (
-                write_config(Path(folder, "config.yaml"), workloads.dlcli_config(name, "data.npz", epochs)),
-                [],
-            )
-            for mode in ("graph", "xla"):
-                timed(
-                    [
-                        *DLCLI,
-                        "train",
-                        config,
-                        f"runtime.compile={mode}",
-                        "--run-dir",
-                        run := Path(folder, f"{mode}{epochs}"),
-                    ]
-                )
-                seconds.append(json.loads((run / "run.json").read_text())["timings"]["training"])
-            row(
-                name, epochs, *seconds, json.loads(timed([*DLCLI, "check", config, "--json"]).output)["plan"]["compile"]
-            )
+            measure(name, epochs)

@@ -1,147 +1,201 @@
-"""A steady epoch of dlcli beside the alternatives, and the whole command beside a plain Keras script.
+"""A steady epoch of dlcli beside the alternatives, in seconds.
 
-Each contender runs in its own process, in turn, for several rounds; figures are medians. A contender that is far
-behind the fastest alternative in the first round is not run again. Usage: training.py [WORKLOAD ...]
+The contenders start together, and train a first epoch, which compiles. Then they take turns, one epoch each while the
+others sit idle. Figures are the medians of those rounds.
 """
 
-import csv
-import json
+import argparse
+import collections
+import contextlib
 import os
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-import workloads
-from common import DLCLI, ROOT, data_folder, heading, row, timed, write_config
+import numpy as np
+from arithmetic import training_flops
+from common import heading, row, timed
+from contenders import CONTENDERS, Runner
+from prepare import EPOCHS, prepare
+from random_models import random_workloads
+from script_job import ScriptJob
+from workloads import FIRST_EIGHT, WORKLOADS
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-EPOCHS, SHORT_EPOCHS = 5, 2  # the short ones only give a steady epoch
-FAR_BEHIND, SAME_ACCURACY, PATIENCE_SECONDS = 1.4, 0.04, 20
-HERE = Path(__file__).parent
+FAR_BEHIND = 1.4  # times the fastest alternative's epoch: such a contender runs only one round
+# A contender that may stall is given up once it takes so many times as long as the slowest of those that do not.
+PATIENCE_AT_START = 1.5
+PATIENCE_IN_A_ROUND = 2
+LONGEST_WAIT_SECONDS = 300
+COMPARED_EPOCH = 2  # the last that every contender trains
+COLUMNS = (
+    "Workload",
+    "dlcli",
+    "`fit`",
+    "Tuned `fit`",
+    "`fit` on JAX",
+    "PyTorch",
+    "× `fit`",
+    "× fastest",
+    "dlcli's GFLOP/s",
+    f"Loss in epoch {COMPARED_EPOCH}, all",
+)
 
 
-def script(python, file, *options, epochs=SHORT_EPOCHS, **env):
-    def run(name, folder):
-        done = timed(
-            [python, HERE / file, name, folder / "data.npz", epochs, *options],
-            env=env,
-            timeout=PATIENCE_SECONDS + 4 * epochs,
-        )
-        return json.loads(done.output) | {"whole": done.seconds}
-
-    return run
-
-
-def ours(*overrides, epochs=EPOCHS):
-    def run(name, folder):
-        config, run = (
-            write_config(folder / "config.yaml", workloads.dlcli_config(name, folder / "data.npz", epochs)),
-            tempfile.mkdtemp(dir=folder),
-        )
-        done = timed([*DLCLI, "train", config, *overrides, "--run-dir", run, "--json"])
-        seconds = [
-            float(epoch["seconds"]) for epoch in csv.DictReader(Path(run, "history.csv").read_text().splitlines())
-        ]
-        return {
-            "epochs": seconds,
-            "accuracy": json.loads(done.output)["metrics"]["test"]["y"]["accuracy"],
-            "whole": done.seconds,
-        }
-
-    return run
+def race(names, folder):
+    """The runners, by name, once they have trained all their epochs."""
+    with contextlib.ExitStack() as stack:
+        runners = {}
+        for name in names:
+            runners[name] = Runner(name, folder)
+            stack.callback(runners[name].stop)
+        wait_for_first_epochs(runners.values())
+        for _ in range(ROUNDS):
+            run_round(runners.values())
+            stop_those_far_behind(runners)
+    return runners
 
 
-CONTENDERS = {
-    "dlcli": ours(),
-    "fit": script(sys.executable, "with_keras.py", 1, 0, epochs=EPOCHS),
-    "tuned": script(sys.executable, "with_keras.py", 32, 0),
-    "tuned XLA": script(sys.executable, "with_keras.py", 32, 1),
-    "JAX": script(ROOT / ".bench/jax/bin/python", "with_keras.py", 1, 0, epochs=EPOCHS, KERAS_BACKEND="jax"),
-    "PyTorch": script(ROOT / ".bench/torch/bin/python", "with_torch.py", epochs=EPOCHS),
-    "auto": ours("runtime.precision=auto"),
-}
-ALTERNATIVES = ("fit", "tuned", "tuned XLA", "JAX", "PyTorch")
+def wait_for_first_epochs(runners):
+    start = time.monotonic()
+    deadline = start + LONGEST_WAIT_SECONDS
+    for runner in runners:
+        if not runner.may_stall:
+            runner.wait_for_epoch(LONGEST_WAIT_SECONDS)
+            deadline = start + PATIENCE_AT_START * (time.monotonic() - start)
+    for runner in runners:
+        if runner.may_stall:
+            runner.wait_for_epoch(deadline - time.monotonic())
 
 
-def measure(name, folder):
-    workloads.write_data(name, data_folder(), folder / "data.npz")
-    results = {contender: [] for contender in CONTENDERS}
-
-    def steady(contender):
-        return (
-            statistics.median(statistics.median(each["epochs"][1:]) for each in results[contender])
-            if results[contender]
-            else float("inf")
-        )
-
-    for number in range(ROUNDS):
-        for contender, run in CONTENDERS.items():
-            if (
-                number
-                and contender not in ("dlcli", "fit")
-                and steady(contender) > FAR_BEHIND * min(map(steady, ALTERNATIVES))
-            ):
-                continue
-            try:
-                results[contender].append(run(name, folder))
-            except TimeoutError:
-                print(f"{name}: {contender} gave up", file=sys.stderr)
-    accuracies = {
-        contender: runs[0]["accuracy"]
-        for contender, runs in results.items()
-        if runs and len(runs[0]["epochs"]) == EPOCHS
-    }
-    if max(accuracies.values()) - min(accuracies.values()) > SAME_ACCURACY:
-        sys.exit(f"{name}: the contenders do not reach the same accuracy: {accuracies}")
-    whole = [statistics.median(each["whole"] for each in results[contender]) for contender in ("dlcli", "fit")]
-    return {contender: steady(contender) for contender in CONTENDERS}, whole, accuracies
+def run_round(runners):
+    for runner in runners:
+        if not runner.is_running:
+            continue
+        timeout = LONGEST_WAIT_SECONDS
+        references = [other.steady_seconds for other in runners if other.steady_seconds and not other.may_stall]
+        if runner.may_stall and references:
+            timeout = PATIENCE_IN_A_ROUND * max(references)
+        runner.train_epoch(timeout)
 
 
-def main(names):
-    heading(
-        "Workload",
-        "dlcli",
-        "`fit`",
-        "Tuned `fit`",
-        "`fit` on JAX",
-        "PyTorch",
-        "× `fit`",
-        "× fastest",
-        "`precision: auto`",
-        "Test accuracy, all",
+def stop_those_far_behind(runners):
+    fastest = fastest_seconds(runners, set(runners) - {"dlcli"})
+    for name, runner in runners.items():
+        if name not in ("dlcli", "fit") and runner.is_running and runner.steady_seconds > FAR_BEHIND * fastest:
+            runner.stop()
+
+
+def fastest_seconds(runners, names):
+    """None if none of them has a figure."""
+    seconds = [runners[name].steady_seconds for name in names if name in runners]
+    return min(filter(None, seconds), default=None)
+
+
+def seconds_cell(runners, *names):
+    outcomes = [runners[name].outcome for name in names if name in runners]
+    return fastest_seconds(runners, names) or min(outcomes, default="")
+
+
+def speedup(runners, names):
+    ours = fastest_seconds(runners, ["dlcli"])
+    theirs = fastest_seconds(runners, names)
+    return theirs / ours if ours and theirs else ""
+
+
+def epoch_gigaflops(folder):
+    """Of text, only the real tokens count: work on padding is not needed."""
+    job = ScriptJob.load(folder)
+    x, _ = job.rows("train")
+    rows_by_shape = {x.shape[1:]: len(x)}
+    if job.is_text:
+        rows_by_shape = collections.Counter((int(length),) for length in np.count_nonzero(x, axis=1))
+    return sum(rows * training_flops(job.layers, shape) for shape, rows in rows_by_shape.items()) / 1e9
+
+
+def loss_span(runners):
+    trained = [runner for runner in runners.values() if len(runner.epochs) >= COMPARED_EPOCH]
+    losses = [runner.epochs[COMPARED_EPOCH - 1]["loss"] for runner in trained]
+    return f"{np.min(losses):.3g} to {np.max(losses):.3g}" if losses else ""
+
+
+def warn_of_different_models(workload, runners):
+    parameters = {name: runner.epochs[0]["parameters"] for name, runner in runners.items() if runner.epochs}
+    if len(set(parameters.values())) > 1:
+        print(f"{workload.name}: the contenders' trainable parameters differ: {parameters}", file=sys.stderr)
+
+
+def print_details(workload, runners):
+    print(workload, file=sys.stderr)
+    for name, runner in runners.items():
+        epochs = ", ".join(f"{epoch['seconds']:.3g} s (loss {epoch['loss']:.3g})" for epoch in runner.epochs)
+        print(f"  {name}: {epochs} {runner.outcome}", file=sys.stderr)
+
+
+def measure(workload, names, is_verbose):
+    """Prints the workload's row. Returns dlcli's speed over that of `fit`, and over that of the fastest alternative."""
+    with tempfile.TemporaryDirectory() as path:
+        folder = Path(path)
+        prepare(workload, folder, epochs=max(EPOCHS, ROUNDS + 1))
+        runners = race(names, folder)
+        gigaflops = epoch_gigaflops(folder)
+    warn_of_different_models(workload, runners)
+    if is_verbose:
+        print_details(workload, runners)
+    ours = fastest_seconds(runners, ["dlcli"])
+    speedups = (speedup(runners, ["fit"]), speedup(runners, set(names) - {"dlcli"}))
+    row(
+        workload.name,
+        seconds_cell(runners, "dlcli"),
+        seconds_cell(runners, "fit"),
+        seconds_cell(runners, "tuned", "XLA"),
+        seconds_cell(runners, "JAX"),
+        seconds_cell(runners, "PyTorch"),
+        *speedups,
+        gigaflops / ours if ours else "",
+        loss_span(runners),
     )
-    ratios, wholes = {}, {}
-    for name in names:
-        with tempfile.TemporaryDirectory() as folder:
-            seconds, wholes[name], accuracies = measure(name, Path(folder))
-        ratios[name] = (
-            seconds["fit"] / seconds["dlcli"],
-            min(seconds[contender] for contender in ALTERNATIVES) / seconds["dlcli"],
-        )
-        others = (seconds["fit"], min(seconds["tuned"], seconds["tuned XLA"]), seconds["JAX"], seconds["PyTorch"])
-        span = f"{min(accuracies.values()):.3f} to {max(accuracies.values()):.3f}"
-        row(
-            name,
-            seconds["dlcli"],
-            *("gave up" if value == float("inf") else value for value in others),
-            *ratios[name],
-            seconds["auto"],
-            span,
-        )
-    for label, group in (("first five", workloads.FIRST_FIVE), ("all eight", list(workloads.WORKLOADS))):
-        if set(group) <= set(ratios):
-            row(
-                f"Geometric mean, {label}",
-                *[""] * 5,
-                *(statistics.geometric_mean(ratios[name][index] for name in group) for index in (0, 1)),
-                "",
-                "",
-            )
-    heading(f"Workload, {EPOCHS} epochs", "`dlcli train`", "Keras script", "Ratio")
-    for name, (mine, theirs) in wholes.items():
-        row(name, mine, theirs, theirs / mine)
+    return speedups
+
+
+def print_means(label, speedups):
+    """A mean is left out if any workload lacks its figure."""
+    means = [statistics.geometric_mean(column) if all(column) else "" for column in zip(*speedups, strict=True)]
+    row(f"Geometric mean, {label}", *[""] * 5, *means, "", "")
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"default: all of {', '.join(WORKLOADS)}, or all the random ones")
+    parser.add_argument("--random", type=int, metavar="N", help="N random models, in place of the named workloads")
+    parser.add_argument("--seed", type=int, default=0, help="of the random models")
+    parser.add_argument("--only", default=",".join(CONTENDERS), help="contenders (default: %(default)s)")
+    parser.add_argument("--verbose", action="store_true", help="print each model, and every epoch's figures")
+    options = parser.parse_args()
+    known = WORKLOADS
+    if options.random:
+        known = {workload.name: workload for workload in random_workloads(options.random, options.seed)}
+    contenders = options.only.split(",")
+    for names, choices in ((options.workloads, known), (contenders, CONTENDERS)):
+        if unknown := [name for name in names if name not in choices]:
+            parser.error(f"expected some of {', '.join(choices)}, found {', '.join(unknown)}")
+    options.workloads = [known[name] for name in options.workloads or known]
+    options.only = [name for name in CONTENDERS if name in contenders]
+    return options
+
+
+def main():
+    options = parse_options()
+    heading(*COLUMNS)
+    speedups = {workload.name: measure(workload, options.only, options.verbose) for workload in options.workloads}
+    if set(FIRST_EIGHT) < set(speedups):
+        print_means("first eight", [speedups[name] for name in FIRST_EIGHT])
+    print_means(f"all {len(speedups)}", speedups.values())
+    limit = float(timed([sys.executable, Path(__file__).with_name("machine_limit.py")]).output)
+    print(f"\nThe machine's limit, on a large float32 matrix product: {limit:.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(workloads.WORKLOADS))
+    main()

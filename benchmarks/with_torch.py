@@ -1,102 +1,101 @@
-"""A PyTorch loop over tensors in memory: NAME DATA EPOCHS. Prints each epoch's seconds and the test accuracy."""
+"""A PyTorch loop over tensors in memory, for a prepared workload. It takes turns. Usage: with_torch.py FOLDER"""
 
-import itertools
-import json
 import sys
 import time
+from pathlib import Path
 
 import torch
+from arithmetic import count_layers, sources_of
+from script_job import ScriptJob
 from torch import nn
 from torch.nn import functional
-from workloads import WORKLOADS, load
+from torch_layers import make_module, reads_mask
+from turns import report_and_wait
 
 
-class Apply(nn.Module):
-    def __init__(self, function):
+class Network(nn.Module):
+    """The layers of the specs, wired as they say."""
+
+    def __init__(self, job, input_shape):
         super().__init__()
-        self.forward = function
-
-
-class Augment(nn.Module):
-    """A random flip and shift for each image, in one resampling."""
+        self.is_text = job.is_text
+        self.layers = nn.ModuleList()
+        self.wiring = []
+        shape = input_shape
+        for spec, count in zip(job.layers, count_layers(job.layers, input_shape), strict=True):
+            self.layers.append(make_module(spec, shape))
+            self.wiring.append((spec.get("name"), sources_of(spec), reads_mask(spec, job.is_text)))
+            shape = count.shape
 
     def forward(self, x):
-        if not self.training:
-            return x
-        theta = torch.zeros(len(x), 2, 3)
-        theta[:, 0, 0], theta[:, 1, 1], theta[:, :, 2] = (
-            torch.randint(2, (len(x),)) * 2 - 1,
-            1,
-            torch.rand(len(x), 2) * 0.4 - 0.2,
-        )
-        moved = functional.grid_sample(
-            x, functional.affine_grid(theta, x.shape, align_corners=False), align_corners=False
-        )
-        return moved.contiguous(memory_format=torch.channels_last)
+        mask = None
+        if self.is_text:
+            longest = x.count_nonzero(1).max()
+            x = x[:, :longest]
+            mask = x != 0
+        if x.ndim == 4:
+            x = x.permute(0, 3, 1, 2)  # the channels stay last in memory
+        named = {}
+        for layer, (name, sources, takes_mask) in zip(self.layers, self.wiring, strict=True):
+            inputs = [named[source] for source in sources] or [x]
+            x = layer(*inputs, mask) if takes_mask else layer(*inputs)
+            named[name] = x
+        return x.permute(0, 2, 3, 1) if x.ndim == 4 else x
 
 
-def mlp(*sizes):
-    return [layer for a, b in itertools.pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())][:-1]
+def make_optimizer(spec, parameters):
+    """With Keras's defaults."""
+    rate = spec.get("learning_rate", 1e-3)
+    match spec["type"]:
+        case "Adam":
+            return torch.optim.Adam(parameters, rate, eps=1e-7, fused=True)
+        case "AdamW":
+            return torch.optim.AdamW(parameters, rate, eps=1e-7, weight_decay=0.004, fused=True)
+        case "RMSprop":
+            return torch.optim.RMSprop(parameters, rate, alpha=0.9, eps=1e-7**0.5, foreach=True)  # outside the root
+        case "SGD":
+            return torch.optim.SGD(parameters, rate, spec["momentum"], fused=True)
+    raise ValueError(f"with_torch.py has no {spec['type']}.")
 
 
-def stage(before, after, normed=False):
-    return [nn.Conv2d(before, after, 3), *[nn.BatchNorm2d(after)] * normed, nn.ReLU(), nn.MaxPool2d(2)]
-
-
-channels_first = Apply(lambda x: x.permute(0, 3, 1, 2))
-MODELS = {
-    "table": lambda: [nn.Linear(20, 64), nn.ReLU(), nn.Dropout(0.2), *mlp(64, 64, 10)],
-    "small": lambda: [nn.Flatten(), *mlp(784, 20, 14, 10)],
-    "wide": lambda: [nn.Flatten(), *mlp(784, 512, 512, 10)],
-    "conv": lambda: [channels_first, *stage(1, 32), *stage(32, 64), nn.Flatten(), nn.Dropout(0.5), nn.Linear(1600, 10)],
-    "lstm": lambda: [
-        Apply(lambda x: x[..., 0]),
-        nn.LSTM(28, 64, batch_first=True),
-        Apply(lambda out: out[1][0][0]),
-        nn.Linear(64, 10),
-    ],
-    "transformer": lambda: [
-        nn.Embedding(2500, 64),
-        nn.TransformerEncoderLayer(64, 2, 128, 0, batch_first=True),
-        Apply(lambda x: x.mean(1)),
-        nn.Linear(64, 77),
-    ],
-    "colour": lambda: [
-        channels_first,
-        Augment(),
-        *stage(3, 32, True),
-        *stage(32, 64, True),
-        nn.Flatten(),
-        nn.Linear(2304, 10),
-    ],
-    "embeddings": lambda: [nn.Embedding(100_000, 32), nn.Flatten(), *mlp(128, 64, 10)],
-}
-
-name, path, epochs = sys.argv[1], sys.argv[2], int(sys.argv[3])
-_, kind, batch_size = WORKLOADS[name]
-torch.manual_seed(0)
-x, y, x_test, y_test = map(torch.as_tensor, load(path))
-model, y = nn.Sequential(*MODELS[name]()).to(memory_format=torch.channels_last), y.long()
-for part in model.modules():  # Keras's initial weights
-    if isinstance(part, nn.Linear | nn.Conv2d):
-        nn.init.xavier_uniform_(part.weight)
-    elif isinstance(part, nn.Embedding):
-        nn.init.uniform_(part.weight, -0.05, 0.05)
-optimizer = (
-    torch.optim.Adam(model.parameters(), fused=True)
-    if kind == "Adam"
-    else torch.optim.RMSprop(model.parameters(), 1e-3, 0.9, foreach=True)
-)
-seconds = []
-for _ in range(epochs):
-    start, right = time.perf_counter(), 0
-    for rows in torch.randperm(len(x)).split(batch_size):
+def train_epoch(job, model, optimizer, x, y):
+    """Returns the mean loss, and the metric that the other contenders keep too."""
+    loss_sum = 0.0
+    metric_sum = 0.0
+    for rows in torch.randperm(len(x)).split(job.batch_size):
         optimizer.zero_grad()
-        logits = model(x[rows])
-        functional.cross_entropy(logits, y[rows]).backward()
+        outputs = model(x.index_select(0, rows))
+        truth = y.index_select(0, rows)
+        if job.has_classes:
+            loss = functional.cross_entropy(outputs.flatten(0, -2), truth.flatten())
+            metric_sum += (outputs.argmax(-1) == truth).sum().item()
+        else:
+            loss = functional.mse_loss(outputs, truth)
+            metric_sum += functional.l1_loss(outputs.detach(), truth, reduction="sum").item()
+        loss.backward()
         optimizer.step()
-        right += (logits.argmax(1) == y[rows]).sum()
-    seconds.append(time.perf_counter() - start)
-with torch.no_grad():
-    accuracy = (model.eval()(x_test).argmax(1) == y_test).float().mean().item()
-print(json.dumps({"epochs": seconds, "accuracy": accuracy}))
+        loss_sum += loss.item() * len(rows)
+    return loss_sum / len(x), metric_sum / y.numel()
+
+
+def main(folder):
+    # The first epoch shares the cores with the other contenders, and OpenMP's threads would spin for each other.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    job = ScriptJob.load(folder)
+    x, y = map(torch.as_tensor, job.rows("train"))
+    if job.has_classes:
+        y = y.long()
+    model = Network(job, tuple(x.shape[1:])).to(memory_format=torch.channels_last)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = make_optimizer(job.optimizer, trained)
+    while True:
+        start = time.perf_counter()
+        loss, _ = train_epoch(job, model, optimizer, x, y)
+        report_and_wait(time.perf_counter() - start, loss, sum(parameter.numel() for parameter in trained))
+        torch.set_num_threads(threads)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
