@@ -73,7 +73,7 @@ $(NEWEST)/installed: pyproject.toml | $(BIN)/uv
 # Each contender has an environment of its own. Ludwig needs Python 3.12.
 .bench/jax: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --python $(BIN)/python $@
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python jax keras==3.15.1 regex kagglehub tokenizers safetensors huggingface-hub
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python jax keras==3.15.1 regex kagglehub sentencepiece tokenizers safetensors huggingface-hub
 # Without its dependencies, which would bring TensorFlow.
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python --no-deps keras-hub==0.32.0
 

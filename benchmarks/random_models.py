@@ -123,7 +123,7 @@ def _conv_stages(rng, axes, size):
         if is_normalised:
             layers += [BATCH_NORM, RELU]
         if shrinking in ("Max", "Average"):
-            layers.append({"type": f"{shrinking}Pooling{axes}D"})
+            layers.append({"type": f"{shrinking}Pooling{axes}D", "pool_size": 2})
         if layer["padding"] == "valid":
             size -= layer["kernel_size"] - 1
         if shrinking:

@@ -25,7 +25,7 @@ from workloads import FIRST_EIGHT, WORKLOADS
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 FAR_BEHIND = 1.4  # times the fastest alternative's epoch: such a contender runs only one round
-# A contender that may stall is given up once it takes so many times as long as the slowest of those that do not.
+# A contender that may stall is given up once it takes so many times as long as plain `fit`, if that takes part.
 PATIENCE_AT_START = 1.5
 PATIENCE_IN_A_ROUND = 2
 LONGEST_WAIT_SECONDS = 300
@@ -51,34 +51,38 @@ def race(names, folder):
         for name in names:
             runners[name] = Runner(name, folder)
             stack.callback(runners[name].stop)
-        wait_for_first_epochs(runners.values())
+        wait_for_first_epochs(runners)
         for _ in range(ROUNDS):
-            run_round(runners.values())
+            run_round(runners)
             stop_those_far_behind(runners)
     return runners
 
 
 def wait_for_first_epochs(runners):
     start = time.monotonic()
-    deadline = start + LONGEST_WAIT_SECONDS
-    for runner in runners:
+    for runner in runners.values():
         if not runner.may_stall:
             runner.wait_for_epoch(LONGEST_WAIT_SECONDS)
-            deadline = start + PATIENCE_AT_START * (time.monotonic() - start)
-    for runner in runners:
+    patience = LONGEST_WAIT_SECONDS
+    if fit_is_running(runners):
+        patience = PATIENCE_AT_START * (time.monotonic() - start)
+    for runner in runners.values():
         if runner.may_stall:
-            runner.wait_for_epoch(deadline - time.monotonic())
+            runner.wait_for_epoch(start + patience - time.monotonic())
 
 
 def run_round(runners):
-    for runner in runners:
+    for runner in runners.values():
         if not runner.is_running:
             continue
-        timeout = LONGEST_WAIT_SECONDS
-        references = [other.steady_seconds for other in runners if other.steady_seconds and not other.may_stall]
-        if runner.may_stall and references:
-            timeout = PATIENCE_IN_A_ROUND * max(references)
-        runner.train_epoch(timeout)
+        patience = LONGEST_WAIT_SECONDS
+        if runner.may_stall and fit_is_running(runners):
+            patience = PATIENCE_IN_A_ROUND * runners["fit"].steady_seconds  # its turn came earlier
+        runner.train_epoch(patience)
+
+
+def fit_is_running(runners):
+    return "fit" in runners and runners["fit"].is_running
 
 
 def stop_those_far_behind(runners):
