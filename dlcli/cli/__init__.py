@@ -14,6 +14,7 @@ import dlcli
 from dlcli import backend, machine
 from dlcli.cli import configs, results, shipping, training
 from dlcli.errors import DlcliError, Stopped
+from dlcli.out_of_memory import is_out_of_memory
 
 app = typer.Typer(
     add_completion=False,
@@ -80,16 +81,18 @@ def run(arguments: Sequence[str]) -> int:
             import traceback
 
             traceback.print_exc()
-        show_error(_describe(error))
+        show_error(_describe(error, arguments))
         return error.status if isinstance(error, DlcliError) else 1
     return 0
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: Exception, arguments: Sequence[str]) -> str:
     if isinstance(error, DlcliError):
         return str(error)
-    if isinstance(error, MemoryError):
-        cause = "Out of memory. Lower runtime.memory or training.batch_size."
+    if is_out_of_memory(error):  # outside the model's batches, which have advice of their own
+        takes_a_config = arguments[0] in ("train", "tune", "check")
+        advice = "Lower runtime.memory" if takes_a_config else "Use fewer rows, or a machine with more memory"
+        cause = f"Out of memory. {advice}."
     else:
         cause = f"{type(error).__name__}: {error}"
     return f"{cause} (--debug shows where)"

@@ -8,7 +8,7 @@ import numpy as np
 from dlcli import backend
 from dlcli.data.table import Array
 from dlcli.errors import JobError
-from dlcli.inference.predictor import Arrays, onnx_forward
+from dlcli.inference.predictor import Arrays, in_batches, onnx_forward
 from dlcli.inference.traced import TracedModel
 from dlcli.model.factory import error_summary
 from dlcli.patches.onnx_converter import convert_function
@@ -29,13 +29,14 @@ def to_onnx(function: Any, signature: list[Any]) -> Any:
 
 def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> bytes:
     content = to_onnx(traced.function, traced.signature).SerializeToString()
+    rows = len(next(iter(sample.values())))
     try:
-        forward = onnx_forward(content, traced.keys)
+        forward = in_batches(onnx_forward(content, traced.keys), rows)
         whole_batch = forward(sample)
         one_row = forward(_first_row(sample))
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise JobError(f"ONNX Runtime cannot run it: {error_summary(error)}") from error
-    expected = traced.on_cpu(sample)
+    expected = in_batches(traced.on_cpu, rows)(sample)
     require_agreement(targets, expected, whole_batch)
     require_agreement(targets, _first_row(expected), one_row)
     return content

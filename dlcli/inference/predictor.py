@@ -19,6 +19,7 @@ from dlcli.errors import InputError, listing, suggest
 from dlcli.events import log, silenced
 from dlcli.metrics.names import Metric
 from dlcli.metrics.state import ExternalMetric
+from dlcli.out_of_memory import ShrinkingBatches, allocating_weights
 from dlcli.rundir import trust
 from dlcli.rundir.directory import JobDir, RunDir
 from dlcli.targets.base import Target
@@ -81,14 +82,16 @@ def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
 
 
 def in_batches(forward: Forward, size: int) -> Forward:
+    """Of at most `size` rows, and fewer where so many do not fit in memory."""
+    batches = ShrinkingBatches(size)
+
     def run(arrays: Arrays) -> dict[str, Array]:
-        rows = len(next(iter(arrays.values())))
-        if rows <= size:
-            return forward(arrays)
-        parts = [
-            forward({key: array[start : start + size] for key, array in arrays.items()})
-            for start in range(0, rows, size)
-        ]
+        def run_batch(rows: slice) -> dict[str, Array]:
+            return forward({key: array[rows] for key, array in arrays.items()})
+
+        parts = batches.map(run_batch, len(next(iter(arrays.values()))))
+        if len(parts) == 1:
+            return parts[0]
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     return run
@@ -121,11 +124,13 @@ class Predictor:
 
     @cached_property
     def factory(self) -> "KerasFactory":
+        from dlcli import placement
         from dlcli.model.factory import KerasFactory
 
+        placement.prepare(self.config.runtime.device)
         return KerasFactory(self.config, self.record.rules)
 
-    def rebuild(self, file: Path | None = None) -> "ModelGraph":
+    def rebuild(self, file: Path | None = None, device: str | None = None) -> "ModelGraph":
         """The float32 model, from the config and the weights alone: the shipped ones, or those in `file`."""
         from dlcli.model.build import build_model
         from dlcli.rundir.tensors import read_weights
@@ -134,8 +139,8 @@ class Predictor:
         weights = read_weights(self.run, file)
         with silenced():
             presets = self.run.read_json(self.run.presets) if self.run.presets.exists() else {}
-            graph = build_model(self.factory, self.encoding, presets=presets)
-        with self.run.reading(file):
+            graph = build_model(self.factory, self.encoding, presets, device)
+        with allocating_weights(), self.run.reading(file):
             if differing := weights.keys() ^ graph.variables.keys():
                 raise ValueError(f"it does not match config.yaml in {listing(sorted(differing), 3)}")
             graph.assign(weights)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dlcli import backend
+from dlcli import backend, placement
 from dlcli.config.code import outside_references
 from dlcli.config.schema import Config
 from dlcli.data.table import Array
@@ -27,6 +27,7 @@ class TracedModel:
             return [outputs[key] for key in keys] if isinstance(outputs, dict) else [outputs]
 
         self.model = model
+        self.device = config.runtime.device
         self.keys = list(keys)
         self.names = list(model.input)
         self.signature = [tf.TensorSpec(tensor.shape, tensor.dtype, name) for name, tensor in model.input.items()]
@@ -34,10 +35,13 @@ class TracedModel:
         self._call = predict if config.runtime.compile == "eager" else self.function
 
     def __call__(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        outputs = self._call(*(tf.convert_to_tensor(arrays[name]) for name in self.names))
-        return {key: output.numpy() for key, output in zip(self.keys, outputs, strict=True)}
+        return self._run(arrays, self.device)
 
     def on_cpu(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        """A GPU's TF32 arithmetic is too coarse to check an export against."""
-        with tf.device("/CPU:0"):
-            return self(arrays)
+        """To check an export against: a GPU picks its algorithms, and so its rounding, by their speed."""
+        return self._run(arrays, "cpu")
+
+    def _run(self, arrays: Mapping[str, Array], device: str) -> dict[str, Array]:
+        with placement.placed(device):
+            outputs = self._call(*(tf.convert_to_tensor(arrays[name]) for name in self.names))
+        return {key: output.numpy() for key, output in zip(self.keys, outputs, strict=True)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from dlcli import placement
 from dlcli.config.code import is_code, outside_references
 from dlcli.config.layers import leaves, top_layers
 from dlcli.encoding.encoding import Encoding
@@ -13,32 +14,39 @@ from dlcli.errors import listing
 from dlcli.events import log
 from dlcli.global_state import isolated
 from dlcli.model.builder import GraphBuilder
+from dlcli.model.device_fit import fit_to_device
 from dlcli.model.factory import KerasFactory
 from dlcli.model.graph import ModelGraph
 from dlcli.model.inputs import data_input_nodes, declared_input_nodes, make_category_tables
 from dlcli.model.layer_maker import LayerMaker
 from dlcli.model.memory import ParameterBudget
-from dlcli.model.nested import InputProbe, NestedLayers
+from dlcli.model.nested import InputProbe, NestedLayers, every_layer
 from dlcli.model.node import Node, tensors_of
 from dlcli.model.outputs import outputs_by_target
 from dlcli.model.presets import Presets
 from dlcli.model.pretrained import BackboneLoader
+from dlcli.out_of_memory import allocating_weights
 
 NETWORK_NAME = "the-network"
 
 
 @isolated()
-def build_model(factory: KerasFactory, encoding: Encoding | None, presets: Presets | None = None) -> ModelGraph:
+def build_model(
+    factory: KerasFactory, encoding: Encoding | None, presets: Presets | None = None, device: str | None = None
+) -> ModelGraph:
     """A float32 model to look at, or to put weights in. The caller's random generators stay as they were.
 
-    With `presets`, backbones are rebuilt from them and nothing is downloaded.
+    With `presets`, backbones are rebuilt from them and nothing is downloaded. `device` overrides `runtime.device`.
     """
+    placement.prepare(factory.config.runtime.device)
     if outside_references(factory.config):  # the user's layers may draw constants that are not saved as weights
         for spec, key in leaves(factory.config):
             if is_code(spec.type):  # imported before seeding, as in training, since a module may seed too
                 factory.find("layer", spec.type, (*key, "type"))
         keras.utils.set_random_seed(factory.config.seed)
-    return _build(factory, encoding, precision="float32", replicas=1, presets=presets)
+    device = device or factory.config.runtime.device
+    with placement.placed(device), allocating_weights():
+        return _build(factory, encoding, precision="float32", replicas=1, presets=presets, device=device)
 
 
 def build_for_training(
@@ -46,11 +54,16 @@ def build_for_training(
 ) -> ModelGraph:
     """Seeds the global random generators, for the first weights and for the training that follows."""
     keras.utils.set_random_seed(factory.config.seed)
-    return _build(factory, encoding, precision, replicas, presets)
+    return _build(factory, encoding, precision, replicas, presets, factory.config.runtime.device)
 
 
 def _build(
-    factory: KerasFactory, encoding: Encoding | None, precision: str, replicas: int, presets: Presets | None
+    factory: KerasFactory,
+    encoding: Encoding | None,
+    precision: str,
+    replicas: int,
+    presets: Presets | None,
+    device: str,
 ) -> ModelGraph:
     config = factory.config
     adapter = encoding.task.adapter(encoding) if encoding else None
@@ -70,6 +83,7 @@ def _build(
         if unread := builder.unconsumed(inputs):
             log.warning(f"No layer reads these inputs: {listing(node.name for node in unread)}")
         network = _make_network(inputs, nodes, list(outputs.values()))
+    fit_to_device(every_layer(nodes), placement.device_kind(device))
     if factory.rules.inspects_nested_layers:
         NestedLayers(config, targets, synchronized, InputProbe(network, inputs)).check_and_configure(nodes)
     return ModelGraph(encoding, inputs, nodes, outputs, network, category_tables | builder.layers, backbones.presets)

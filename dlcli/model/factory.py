@@ -17,6 +17,8 @@ from dlcli.config.merge import fold
 from dlcli.config.schema import Config
 from dlcli.errors import DlcliError, InputError, Problems, suggest
 from dlcli.model import catalog
+from dlcli.model.memory import TooManyParameters
+from dlcli.out_of_memory import is_out_of_memory
 from dlcli.rundir.record import Rules
 
 VALUE_RANGE = (0, 1)  # of the pixels that layers see
@@ -65,12 +67,14 @@ class KerasFactory:
 
     @contextmanager
     def errors_at(self, key: Key, what: str, advice: str = "") -> Iterator[None]:
-        """Whatever Keras or the user's code raises here is a mistake at this key."""
+        """Whatever Keras or the user's code raises here is a mistake at this key, unless memory has run out."""
         try:
             yield
         except DlcliError:
             raise
         except Exception as error:
+            if is_out_of_memory(error) and not isinstance(error, TooManyParameters):
+                raise
             raise self.config.error(key, f"{what}: {error_summary(error)} {advice}") from error
 
     def find(self, kind: str, name: Any, key: Key) -> Any:

@@ -20,6 +20,10 @@ def too_big_message(what: str, size: float) -> str:
     return f"{what} needs about {needed} to train, and this machine has {available} of memory."
 
 
+class TooManyParameters(MemoryError):
+    """The config asks for more weights than this machine could train."""
+
+
 class ParameterBudget:
     """Counts a model's parameters while it is built, against the most that this machine could train."""
 
@@ -28,10 +32,11 @@ class ParameterBudget:
         self.parameters = 0
 
     def check(self, more: int) -> None:
-        """Raise MemoryError unless so many more parameters would fit."""
+        """Raise unless so many more parameters would fit."""
         total = self.parameters + more
         if total > self.limit:
-            raise MemoryError(too_big_message(f"a model of {total:,} parameters or more", total * BYTES_TO_TRAIN))
+            what = f"a model of {total:,} parameters or more"
+            raise TooManyParameters(too_big_message(what, total * BYTES_TO_TRAIN))
 
     def watching(self) -> AbstractContextManager[None]:
         """Count the weights that any layer makes, the user's own too."""

@@ -73,6 +73,14 @@ class NestedLayers:
         return reason if reason and self.probe.reaches(raw_input, layer) else None
 
 
+def every_layer(nodes: list[Node]) -> Iterator[Any]:
+    """At any depth, and in the user's functions too. A layer may come more than once."""
+    for node in walk(nodes):
+        if node.layer:
+            yield from sublayers(node.layer)
+            yield from _layers_in_functions(node)
+
+
 def _is_from_the_config(layer: Any, node: Node) -> bool:
     from_user_code = (*_layers_in_user_layers(node), *_layers_in_functions(node))
     return all(layer is not other for other in from_user_code)

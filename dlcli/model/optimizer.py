@@ -7,6 +7,7 @@ import keras
 from dlcli.config.merge import fold
 from dlcli.config.schema import KerasObject
 from dlcli.model.factory import KerasFactory
+from dlcli.patches.keras_optimizers import check_only_touched_rows
 
 _DECAYING_SCHEDULES = ("cosine", "cosinedecay", "polynomialdecay")
 _DECAY_DEFAULTS = {"initial_learning_rate": 1e-3, "decay_steps": "auto"}
@@ -28,7 +29,9 @@ def make_optimizer(factory: KerasFactory, total_steps: int, precision: str = "fl
     with factory.errors_at(("optimizer", "learning_rate"), "this learning rate fails"):
         learning_rate(optimizer)
     if precision == "mixed_float16" and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-        return keras.optimizers.LossScaleOptimizer(optimizer)
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        check_only_touched_rows(optimizer)
     return optimizer
 
 

@@ -10,8 +10,6 @@ from dlcli import backend
 backend.load()
 import keras  # noqa: E402
 
-_WRAPPED_LAYERS = ("layer", "forward_layer", "backward_layer")  # of TimeDistributed and Bidirectional
-
 
 def sublayers(layer: Any) -> list[Any]:
     """The layer itself, then those inside it, at any depth."""
@@ -59,8 +57,7 @@ def set_saved_config(layer: Any, arguments: Mapping[str, Any]) -> None:
 def make_portable(layers: Iterable[Any], unroll: bool = False) -> None:
     """Where a GPU is visible, recurrent layers would be traced for cuDNN. And LiteRT needs them unrolled."""
     for layer in layers:
-        wrapped = [getattr(layer, name, None) for name in _WRAPPED_LAYERS]
-        for part in [layer, *wrapped]:
+        for part in sublayers(layer):
             is_recurrent = hasattr(part, "unroll") and hasattr(part, "cell")
             if not is_recurrent:
                 continue

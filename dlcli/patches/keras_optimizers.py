@@ -1,11 +1,22 @@
 """What Keras keeps private about optimizers."""
 
+from functools import partial
 from typing import Any
 
 
 def moving_averages(optimizer: Any) -> list[Any]:
     """With `use_ema`, the average of each variable that the optimizer was built with, in the same order."""
     return optimizer._model_variables_moving_average if optimizer.use_ema else []
+
+
+def check_only_touched_rows(optimizer: Any) -> None:
+    """A LossScaleOptimizer would spread an embedding's gradient over the whole table, by a kernel that GPUs lack."""
+    vars(optimizer)["check_finite"] = partial(_check_finite, optimizer)
+
+
+def _check_finite(optimizer: Any, gradients: list[Any]) -> Any:
+    values = [getattr(gradient, "values", gradient) for gradient in gradients]  # of IndexedSlices
+    return type(optimizer).check_finite(optimizer, values)
 
 
 def learning_rate_source(optimizer: Any) -> Any:

@@ -34,7 +34,7 @@ class Environment:
 def start(config: Config, resumed: RunDir | None = None) -> Environment:
     started = time.perf_counter()
     record = resumed.record() if resumed else None
-    devices = hardware.start(config, record.plan.threads if record else None)
+    devices = hardware.start(config, record.plan.threads if record else None, is_resumed=bool(resumed))
     use_keras_defaults()
     factory = KerasFactory(config, record.rules) if record else KerasFactory(config)
     check_objects(factory)

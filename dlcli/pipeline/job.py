@@ -79,7 +79,7 @@ def execute(
         if fitted.refit:
             fitted.refit()
         return Outcome(fitted, None)
-    with run.locked(), run_log.writing_to(run):
+    with run.locked(), run_log.writing_to(run), job.devices.placed():
         if resumption:
             run_files.write_resumption(run, job, resumption.source)
         else:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from dlcli.errors import InputError, JobError, listing
+from dlcli.out_of_memory import is_out_of_memory
 from dlcli.rundir.files import PARTIAL, replace, write_json, write_text
 from dlcli.rundir.kinds import unregistered_kinds
 from dlcli.rundir.migration import upgrade_record
@@ -140,6 +141,8 @@ class JobDir(Generic[AnyRecord]):
         try:
             yield file
         except Exception as error:
+            if is_out_of_memory(error):
+                raise
             if file.name in (self.config.name, self.encoders.name):
                 self._require_kinds()
             raise self.damaged(file, str(error) or repr(error)) from error

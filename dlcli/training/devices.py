@@ -13,11 +13,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dlcli import backend, machine
+from dlcli import backend, machine, placement
 from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError
 from dlcli.events import log
+from dlcli.out_of_memory import allocating_weights, is_out_of_memory, no_batch_fits
 from dlcli.patches.random_state import seed_states
+from dlcli.placement import gpus
 
 VERSIONS = {"tensorflow": tf.__version__, "keras": keras.__version__}
 _CONNECTION_ERRORS = (
@@ -55,13 +57,12 @@ class Devices:
     def scope(self) -> Iterator[None]:
         """Variables made here live on every device."""
         scope = self.placed() if self.name == "single" else self.strategy.scope()
-        with scope:
+        with scope, allocating_weights():
             yield
 
     def placed(self) -> Any:
         """Keeps a job on the CPU where TensorFlow would pick a GPU that an earlier job made visible."""
-        must_avoid_gpu = self.kind == "cpu" and self.name == "single" and gpus()
-        return tf.device("/CPU:0" if must_avoid_gpu else None)
+        return placement.placed(self.kind if self.name == "single" else "auto")
 
     @cached_property
     def _all_gather(self) -> Callable[[Any], Any]:
@@ -102,12 +103,11 @@ class Devices:
         """Turns TensorFlow's errors into messages."""
         try:
             yield
-        except tf.errors.ResourceExhaustedError as error:
-            raise JobError(
-                f"The {self.kind.upper()} ran out of memory. Try training.batch_size={max(batch_size // 2, 1)}, "
-                "with optimizer.gradient_accumulation_steps=2 for the same effect, or mixed precision."
-            ) from error
+        except MemoryError as error:
+            raise _out_of_memory("machine", batch_size, "a lower runtime.memory") from error
         except tf.errors.OpError as error:
+            if is_out_of_memory(error):
+                raise _out_of_memory(self.kind.upper(), batch_size, "mixed precision") from error
             is_about_a_collective = "Collective" in error.message or "collective" in error.message
             if self.name == "multi_worker" and (isinstance(error, _CONNECTION_ERRORS) or is_about_a_collective):
                 raise LostWorker("Lost contact with another worker, so training has stopped.") from error
@@ -119,12 +119,16 @@ class LostWorker(JobError):
     """Another machine of the cluster has stopped, or cannot be reached."""
 
 
-def gpus() -> list[Any]:
-    with backend.quiet():
-        return tf.config.get_visible_devices("GPU")
+def _out_of_memory(where: str, batch_size: int, alternative: str) -> JobError:
+    if batch_size == 1:
+        return no_batch_fits("while training on a single row")
+    return JobError(
+        f"The {where} ran out of memory while training. Try training.batch_size={batch_size // 2}, with"
+        f" optimizer.gradient_accumulation_steps=2 (or twice what it is) for the same effect, or {alternative}."
+    )
 
 
-def start(config: Config, threads: int | None = None) -> Devices:
+def start(config: Config, threads: int | None = None, is_resumed: bool = False) -> Devices:
     """Choose the devices that the config asks for, and start TensorFlow on them."""
     gpu_count = len(gpus())
     kind = _device_kind(config, gpu_count)
@@ -133,6 +137,9 @@ def start(config: Config, threads: int | None = None) -> Devices:
     if kind == "gpu" and replicas > gpu_count:
         raise config.error(("runtime", "replicas"), f"asked for {replicas} GPUs, but TensorFlow sees {gpu_count}.")
     name = _strategy_name(config, replicas, in_cluster)
+    if name == "multi_worker":
+        _check_worker_replicas(config, gpu_count if kind == "gpu" else 1, is_resumed)
+    placement.prepare(kind)
     threads = _configure_tensorflow(kind, name, replicas, threads or machine.usable_cpus())
     backend.reuse_freed_memory()
     if config.runtime.deterministic and kind == "gpu":
@@ -158,7 +165,7 @@ def _device_kind(config: Config, gpu_count: int) -> str:
             ("runtime", "device"),
             "TensorFlow sees no GPU. Install the 'gpu' extra and the NVIDIA driver, or use device: cpu.",
         )
-    return "gpu" if gpu_count and config.runtime.device != "cpu" else "cpu"
+    return placement.device_kind(config.runtime.device)
 
 
 def _strategy_name(config: Config, replicas: int, in_cluster: bool) -> str:
@@ -172,13 +179,23 @@ def _strategy_name(config: Config, replicas: int, in_cluster: bool) -> str:
     return "mirrored" if wanted != "single" and replicas > 1 else "single"
 
 
+def _check_worker_replicas(config: Config, own_devices: int, is_resumed: bool) -> None:
+    """A resumed run only warns, since its config cannot be changed."""
+    if config.runtime.replicas in (None, own_devices):
+        return
+    problem = f"in a cluster, each worker trains on all its GPUs, or else on its CPU: {own_devices} device(s) here"
+    if not is_resumed:
+        advice = "Leave replicas out, and choose GPUs with CUDA_VISIBLE_DEVICES."
+        raise config.error(("runtime", "replicas"), f"{problem}. {advice}")
+    log.warning(f"runtime.replicas does not apply: {problem}")
+
+
 def _configure_tensorflow(kind: str, strategy_name: str, replicas: int, threads: int) -> int:
     """Returns the threads in use. They and the logical devices can only be set before a process's first operation."""
     with suppress(RuntimeError):  # an earlier run has started TensorFlow
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         if kind == "cpu":
             tf.config.threading.set_inter_op_parallelism_threads(1 if strategy_name == "single" else 0)
-            tf.config.set_visible_devices([], "GPU")
         if kind == "cpu" and strategy_name == "mirrored":
             cpu = tf.config.list_physical_devices("CPU")[0]
             tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * replicas)

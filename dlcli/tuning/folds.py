@@ -73,7 +73,7 @@ def resume(folder: FoldsDir, trust_code: bool) -> FoldsResult:
         config = load_config(file, standalone=True)
     require_trust(folder, config, trust_code, training=True)
     with folder.locked():
-        devices.start(config, folder.record().threads)
+        devices.start(config, folder.record().threads, is_resumed=True)
         return CrossValidation(config, folder.record().folds).resume(folder)
 
 

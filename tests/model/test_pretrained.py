@@ -119,3 +119,22 @@ def test_a_text_backbone_sets_the_longest_length():
     assert any("'text' is cut in 16 of 24 rows" in finding for finding in data.findings)
     with pytest.raises(InputError, match=r"up to 12 tokens.* Set data.columns.text.max_length to 12 or less"):
         vectors(texts_config(preset, max_length=13), 1)
+
+
+def test_a_frozen_backbone_takes_smaller_batches_when_memory_runs_out(fine_tuning, bare, monkeypatch):
+    from dlcli.inference.traced import TracedModel
+
+    call = TracedModel.__call__
+    sizes = []
+
+    def cramped_call(traced, arrays):
+        sizes.append(len(arrays["x"]))
+        if sizes[-1] > 5:
+            raise MemoryError
+        return call(traced, arrays)
+
+    monkeypatch.setattr(TracedModel, "__call__", cramped_call)
+    fine_tuning["model"]["layers"][0]["trainable"] = False
+    monkeypatch.setenv("DLCLI_CACHE", "cache")  # which holds no other test's vectors
+    assert dlcli.train(fine_tuning).metrics
+    assert sizes[:6] == [20, 10, 5, 5, 5, 5]

@@ -1,6 +1,8 @@
 """What dlcli assumes about the insides of Keras's optimizers."""
 
 import keras
+import pytest
+import tensorflow as tf
 
 from dlcli.patches import keras_optimizers
 
@@ -33,3 +35,20 @@ def test_exclusions_from_weight_decay_can_be_noticed():
     optimizer.exclude_from_weight_decay(var_list=[keras.Variable([1.0])])
     is_replaced = keras_optimizers.variables_without_weight_decay(optimizer) is not variables
     assert is_replaced, "exclude_from_weight_decay now changes its set in place"
+
+
+@pytest.mark.parametrize(("value", "is_applied"), [(1.0, True), (float("inf"), False)])
+def test_loss_scaling_checks_an_embedding_s_rows_without_spreading_them(value, is_applied):
+    table = keras.Variable("zeros", (3, 1))
+    optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD())
+    optimizer.build([table])
+    keras_optimizers.check_only_touched_rows(optimizer)
+
+    @tf.function
+    def step():
+        optimizer.apply([tf.IndexedSlices(tf.constant([[value]]), tf.constant([1]), tf.constant([3, 1]))], [table])
+
+    step()
+    assert table.numpy().any() == is_applied
+    operations = {operation.type for operation in step.get_concrete_function().graph.get_operations()}
+    assert "TensorScatterUpdate" not in operations, "Keras no longer checks gradients through check_finite"

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from jobs import NOISY, job_of
 from samples import DENSE, assert_same_weights, config, finished, history, people, spawn, wait_for, write
 
 import dlcli
+from dlcli.config.load import load_config
 from dlcli.pipeline.fit import make_loop
+from dlcli.training import devices
 
 
 @pytest.mark.usefixtures("bare", "table")
@@ -119,3 +122,16 @@ def test_two_workers_match_one_device_even_after_one_is_killed(cluster, bare):
         finished(process)
     assert list(Path("runs").iterdir()) == [run]
     assert_like_one_device(run)
+
+
+def test_a_cluster_refuses_other_replicas_than_a_worker_has_unless_it_resumes(monkeypatch, caplog):
+    task = {"cluster": {"worker": ["localhost:1", "localhost:2"]}, "task": {"type": "worker", "index": 0}}
+    monkeypatch.setenv("TF_CONFIG", json.dumps(task))
+    joined = SimpleNamespace(extended=SimpleNamespace(should_checkpoint=True))
+    monkeypatch.setattr(devices, "_join_cluster", lambda: joined)
+    stated = load_config(config(runtime={"replicas": 2}))
+    with pytest.raises(dlcli.InputError, match=r"1 device\(s\) here\. Leave replicas out"):
+        devices.start(stated)
+    assert devices.start(load_config(config(runtime={"replicas": 1}))).name == "multi_worker"
+    assert devices.start(stated, is_resumed=True).name == "multi_worker"
+    assert "runtime.replicas does not apply" in caplog.text

@@ -27,6 +27,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
     if format == "litert":
         require_extra("litert", "LiteRT export", "ai_edge_litert")
     backend.load()
+    from dlcli import placement
     from dlcli.inference.export import verify
     from dlcli.inference.export.export_model import ExportModel
     from dlcli.inference.scoring import held_out
@@ -34,7 +35,7 @@ def export(predictor: Predictor, format: str, folder: Path, quantize: str | None
 
     writer = importlib.import_module(f"{__name__}.{format}")
     exported = ExportModel(predictor, unroll=format == "litert")
-    with atomic(folder) as draft:
+    with atomic(folder) as draft, placement.placed("cpu"):
         draft.mkdir()
         write_json(draft / "model.json", exported.description())
         predictor.encoding.write_assets(draft)

@@ -62,7 +62,7 @@ class ExportModel:
     def __init__(self, predictor: Predictor, unroll: bool) -> None:
         self.predictor = predictor
         self.encoding = predictor.encoding
-        graph = predictor.rebuild()
+        graph = predictor.rebuild(device="cpu")  # so that an export is the same from any machine
         make_portable(graph.layers.values(), unroll)
         self.traced = TracedModel(graph.model, self.encoding.target_keys, predictor.config)
         self.origin = self.encoding.reading().spelling(label="sample")  # of rows that come from no file

@@ -22,6 +22,7 @@ from dlcli.inference.conversion import difference, require_agreement
 from dlcli.inference.export.export_model import ExportInput, ExportModel
 from dlcli.inference.export.result import MetricChange
 from dlcli.inference.parts import Selection, parts
+from dlcli.inference.predictor import in_batches
 from dlcli.inference.scoring import held_out
 from dlcli.rundir.files import write_json
 
@@ -127,7 +128,11 @@ def _load(exported: ExportModel, folder: Path) -> Callable[[Rows], dict[str, Arr
             predictions[target.key] = target.from_export(own)
         return predictions
 
-    return forward
+    def forward_within_memory(rows: Rows) -> dict[str, Array]:
+        by_number = in_batches(lambda batch: forward([rows[number] for number in batch["row"]]), len(rows))
+        return by_number({"row": np.arange(len(rows))})
+
+    return forward_within_memory
 
 
 def require_same(exported: ExportModel, folder: Path) -> int:
