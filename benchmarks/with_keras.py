@@ -14,7 +14,6 @@ from turns import report_and_wait
 
 IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225])
-UNTIL_STOPPED = 1000  # epochs
 
 
 class PositionEmbedding(keras.Layer):
@@ -107,8 +106,8 @@ def main():
         jit_compile=options.xla or "auto",
     )
     if not options.epochs:
-        model.fit(x, y, job.batch_size, UNTIL_STOPPED, verbose=0, callbacks=[TakeTurns()])
-        return
+        while True:  # one call for each epoch: tf.data would take a pause for slack, and sleep in the next epoch
+            model.fit(x, y, job.batch_size, verbose=0, callbacks=[TakeTurns()])
     model.fit(x, y, job.batch_size, options.epochs, verbose=0)
     model.evaluate(*job.rows("test"), batch_size=500, verbose=0)
     with tempfile.TemporaryDirectory() as folder:

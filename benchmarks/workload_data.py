@@ -169,7 +169,7 @@ SOURCES = {
     "tinted_digits": Source(tinted_digits, (32, 32, 3), 60_000),
     "photos": Source(photos, (32, 32, 3), 10_000),
     "digits_on_photos": Source(digits_on_photos, (32, 32, 3), 10_000, target="mask", columns={"y": "mask"}),
-    "fruit": Source(fruit, (FRUIT_PIXELS, FRUIT_PIXELS, 3), 231),
+    "fruit": Source(fruit, (FRUIT_PIXELS, FRUIT_PIXELS, 3), 231, columns={"x": {"size": FRUIT_PIXELS}}),
     "sensors": Source(sensors, (SENSOR_HOURS, 7), 15_000, target="number", columns={"x": UNSCALED, "y": UNSCALED}),
     "questions": Source(questions, (48,), 10_003, is_text=True, columns={"x": "text", "y": "category"}),
     "question_ids": Source(question_ids, (32,), 10_003),
