@@ -10,13 +10,19 @@ TESTS ?= -n 2
 # Of the benchmark's random models.
 SEED ?= 0
 
-.PHONY: run test test-oldest test-newest lint stress bench quality scale
+.PHONY: run test test-gpu test-oldest test-newest lint stress bench quality scale
 
 run: .venv/base
 	$(BIN)/dlcli train configs/quickstart.yaml
 
 test: .venv/dev
 	$(BIN)/pytest -n 2
+
+# Needs a GPU, and fails without one.
+comma := ,
+test-gpu: .venv/dev
+	$(INSTALL) --editable '.[dev$(if $(shell command -v nvidia-smi),$(comma)gpu)]'
+	$(BIN)/pytest -m gpu tests/gpu
 
 # The lowest version of each dependency that pyproject.toml allows, on the oldest Python.
 test-oldest: $(OLDEST)/installed

@@ -15,6 +15,7 @@ from dlcli.randomness import python_random_preserved
 
 # Keras and TensorFlow import these where they are installed.
 _UNUSED_IMPORTS = ("sklearn", "scipy", "matplotlib", "IPython", "jax", "torch", "pydot")
+_VECTOR_WIDTH_FLAG = "--xla_cpu_prefer_vector_width"  # by default XLA leaves half of AVX-512's lanes unused
 # Options of glibc's mallopt.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
@@ -80,6 +81,8 @@ def _import_keras() -> None:
     os.environ.update(KERAS_BACKEND="tensorflow", TF_USE_LEGACY_KERAS="0")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if _VECTOR_WIDTH_FLAG not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} {_VECTOR_WIDTH_FLAG}=512".strip()
     with _without_garbage_collection(), _hidden_modules(_skipped_imports), quiet(), python_random_preserved():
         import keras  # noqa: F401
     for name in ("tensorflow", "absl", "tf2onnx"):

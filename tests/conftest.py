@@ -27,11 +27,11 @@ def two_devices():
     backend.load()
     import tensorflow as tf
 
+    from dlcli.training import cores
+
     tf.config.set_visible_devices([], "GPU")
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    tf.config.set_logical_device_configuration(
-        tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-    )
+    tf.config.threading.set_inter_op_parallelism_threads(2)
+    cores.start(threads=2)  # its devices serve as replicas too
 
 
 @pytest.fixture(autouse=True)
@@ -114,3 +114,13 @@ def own_registries(monkeypatch):
     """What a test registers is forgotten after it."""
     for each in (registry.COLUMN_TYPES, registry.TARGET_KINDS, registry.TASKS):
         monkeypatch.setattr(each, "_entries", dict(each._entries))
+
+
+@pytest.fixture
+def shortcuts(monkeypatch):
+    """The plan splits batches between two cores and cuts padding wherever it may, however small the job."""
+    for name, value in {
+        "training.shard_rule.SECONDS_PER_ACTIVATION": 1.0,
+        "training.shard_rule.MULTIPLIES_PER_WEIGHT": 0,
+    }.items():
+        monkeypatch.setattr(f"dlcli.{name}", value)

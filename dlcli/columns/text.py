@@ -187,7 +187,7 @@ class Text(Encoder):
         """The ids that the network sees: 0 is padding, and no row is all padding, whoever tokenized it."""
         ids = encoded
         if self.swaps_padding:
-            is_first = np.eye(1, self.max_length, dtype=np.int32)[0]
+            is_first = ops.cast(ops.equal(ops.cumsum(ids * 0 + 1, axis=-1), 1), "int32")  # at any length
             ids = self.swap_padding(ops, ids + ops.cast(ops.equal(ids, self.pad_id), "int32") * is_first)
         if not self.buckets:
             return ids

@@ -7,8 +7,10 @@ import numpy as np
 
 from dlcli import backend
 from dlcli.data.table import Array
+from dlcli.encoding.padding import NOTHING_CUT, Padding
 from dlcli.errors import JobError
-from dlcli.inference.predictor import Arrays, in_batches, onnx_forward
+from dlcli.inference.batching import Arrays, in_batches
+from dlcli.inference.predictor import onnx_forward
 from dlcli.inference.traced import TracedModel
 from dlcli.model.factory import error_summary
 from dlcli.patches.onnx_converter import convert_function
@@ -27,11 +29,12 @@ def to_onnx(function: Any, signature: list[Any]) -> Any:
         raise JobError(f"it does not convert to ONNX: {error_summary(error)}") from error
 
 
-def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays) -> bytes:
+def checked_onnx(traced: TracedModel, targets: list[Target], sample: Arrays, padding: Padding = NOTHING_CUT) -> bytes:
+    """ONNX Runtime gets the sample with its `padding` cut, and Keras gets all of it."""
     content = to_onnx(traced.function, traced.signature).SerializeToString()
     rows = len(next(iter(sample.values())))
     try:
-        forward = in_batches(onnx_forward(content, traced.keys), rows)
+        forward = in_batches(onnx_forward(content, traced.keys), rows, padding)
         whole_batch = forward(sample)
         one_row = forward(_first_row(sample))
     except Exception as error:  # ONNX Runtime's errors share no base class

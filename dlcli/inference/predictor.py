@@ -2,12 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from dlcli import machine
 from dlcli.config.code import outside_references
@@ -15,11 +13,13 @@ from dlcli.config.load import load_config
 from dlcli.config.schema import Config
 from dlcli.data.table import Array
 from dlcli.encoding.encoding import Encoding
+from dlcli.encoding.padding import Padding
 from dlcli.errors import InputError, listing, suggest
 from dlcli.events import log, silenced
+from dlcli.inference.batching import Arrays, Forward, in_batches
 from dlcli.metrics.names import Metric
 from dlcli.metrics.state import ExternalMetric
-from dlcli.out_of_memory import ShrinkingBatches, allocating_weights
+from dlcli.out_of_memory import allocating_weights
 from dlcli.rundir import trust
 from dlcli.rundir.directory import JobDir, RunDir
 from dlcli.targets.base import Target
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from dlcli.model.factory import KerasFactory
     from dlcli.model.graph import ModelGraph
 
-Arrays = Mapping[str, Array]
-Forward = Callable[[Arrays], dict[str, Array]]
 DEFAULT_BATCH_ROWS = 32  # for a run that has not recorded how many rows fit
 ONNX_FATAL = 4  # the only severity that ONNX Runtime may log
 
@@ -79,22 +77,6 @@ def onnx_forward(model: bytes, keys: Sequence[str]) -> Forward:
         return dict(zip(keys, outputs, strict=True))
 
     return forward
-
-
-def in_batches(forward: Forward, size: int) -> Forward:
-    """Of at most `size` rows, and fewer where so many do not fit in memory."""
-    batches = ShrinkingBatches(size)
-
-    def run(arrays: Arrays) -> dict[str, Array]:
-        def run_batch(rows: slice) -> dict[str, Array]:
-            return forward({key: array[rows] for key, array in arrays.items()})
-
-        parts = batches.map(run_batch, len(next(iter(arrays.values()))))
-        if len(parts) == 1:
-            return parts[0]
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-
-    return run
 
 
 class Predictor:
@@ -157,7 +139,9 @@ class Predictor:
     def _forward_of(self, graph: "ModelGraph") -> Forward:
         from dlcli.inference.traced import TracedModel
 
-        return in_batches(TracedModel(graph.model, self.encoding.target_keys, self.config), self.batch_rows)
+        cut_inputs = self.record.plan.cut_inputs
+        traced = TracedModel(graph.model, self.encoding.target_keys, self.config, cut_inputs)
+        return in_batches(traced, self.batch_rows, Padding.of(self.encoding, cut_inputs))
 
     def forward_for(self, split: str | None) -> Forward:
         """A refit has learnt from the validation rows, so those go to the model from before it."""
@@ -174,7 +158,7 @@ class Predictor:
         if self._use_onnx and self._has_checked_onnx():
             try:
                 forward = onnx_forward(self.run.onnx.read_bytes(), self.encoding.target_keys)
-                return in_batches(forward, self.batch_rows)
+                return in_batches(forward, self.batch_rows, Padding.of(self.encoding, self.record.onnx.cut_inputs))
             except Exception as error:  # ONNX Runtime's errors share no base class
                 log.info(f"Using Keras, as this ONNX Runtime cannot load the cached model: {error}")
         return self.keras_forward

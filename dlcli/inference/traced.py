@@ -17,7 +17,8 @@ import tensorflow as tf  # noqa: E402
 class TracedModel:
     """Takes packed arrays, and gives the outputs that `keys` name."""
 
-    def __init__(self, model: Any, keys: Sequence[str], config: Config) -> None:
+    def __init__(self, model: Any, keys: Sequence[str], config: Config, cut_inputs: Sequence[str] = ()) -> None:
+        """It takes the `cut_inputs` at any length."""
         has_own_code = bool(outside_references(config))
         seed_generator = keras.random.SeedGenerator(config.seed) if has_own_code else None
 
@@ -30,7 +31,10 @@ class TracedModel:
         self.device = config.runtime.device
         self.keys = list(keys)
         self.names = list(model.input)
-        self.signature = [tf.TensorSpec(tensor.shape, tensor.dtype, name) for name, tensor in model.input.items()]
+        self.signature = [
+            tf.TensorSpec((None, None) if name in cut_inputs else tensor.shape, tensor.dtype, name)
+            for name, tensor in model.input.items()
+        ]
         self.function = tf.function(predict, self.signature, autograph=has_own_code)
         self._call = predict if config.runtime.compile == "eager" else self.function
 

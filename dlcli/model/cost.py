@@ -7,6 +7,8 @@ from dlcli.model.footprint import largest_inner_tensor
 from dlcli.model.layers import count_parameters
 from dlcli.model.node import Node, walk
 from dlcli.model.objective import is_ensemble
+from dlcli.patches.fast.batch_norm import uses_batch_statistics
+from dlcli.patches.keras_layers import sublayers
 
 PIXELS_A_POSITION = 300  # a backbone's weights are used about once for so many of an image's pixels
 
@@ -17,9 +19,11 @@ class Cost:
 
     layers: int = 0
     multiplies: int = 0
+    weights: int = 0  # that take part in those, so not an embedding's
     activations: int = 0
     recurrent_steps: int = 0
     convolutions: int = 0  # and the other layers that XLA runs slowly on a CPU
+    batch_norms: int = 0  # that train
     largest_inner: int = 0  # values in the largest tensor inside a layer, such as an attention matrix
 
 
@@ -27,16 +31,18 @@ def cost(nodes: list[Node]) -> Cost:
     costs = [_cost_of(node) for node in walk(nodes)]
     return Cost(
         layers=sum(each.layers for each in costs),
+        weights=sum(each.weights for each in costs),
         multiplies=sum(each.multiplies for each in costs),
         activations=sum(each.activations for each in costs),
         recurrent_steps=sum(each.recurrent_steps for each in costs),
         convolutions=sum(each.convolutions for each in costs),
+        batch_norms=sum(each.batch_norms for each in costs),
         largest_inner=max((each.largest_inner for each in costs), default=0),
     )
 
 
 def _cost_of(node: Node) -> Cost:
-    weights = node.layer.weights if node.layer and node.layer_type != "Embedding" else []
+    weights = [weight for weight in node.layer.weights if weight.name != "embeddings"] if node.layer else []
     is_recurrent = any("recurrent" in weight.name for weight in weights)
     kernels = [weight for weight in weights if weight.ndim > 2]
     is_convolutional = any("conv" in kernel.path or "Conv" in node.layer_type for kernel in kernels)
@@ -44,10 +50,12 @@ def _cost_of(node: Node) -> Cost:
     positions = _positions(node, is_recurrent, is_convolutional)
     return Cost(
         layers=max(1, len(weights) // 2),  # most have a kernel and a bias
+        weights=count_parameters(weights),
         multiplies=positions * count_parameters(weights),
         activations=_size(node.tensor.shape[1:]),
         recurrent_steps=positions if is_recurrent else 0,
         convolutions=int(is_convolutional or works_on_images),
+        batch_norms=sum(map(uses_batch_statistics, sublayers(node.layer))) if node.layer else 0,
         largest_inner=largest_inner_tensor(node),
     )
 

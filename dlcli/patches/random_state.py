@@ -11,6 +11,7 @@ backend.load()
 from keras.src.backend.common.global_state import get_global_attribute, set_global_attribute  # noqa: E402
 from tensorflow.python.eager.context import context as eager_context  # noqa: E402
 
+SEED_STRIDE = 7919  # between one device's seed and the next: a prime, far from the small seeds that users pick
 _SEED_GENERATOR = "global_seed_generator"
 _KERAS_GLOBALS = (_SEED_GENERATOR, "global_random_seed", "dtype_policy")
 
@@ -46,4 +47,8 @@ def set_global_seed_generator(seed_generator: Any) -> None:
 
 def seed_states(model: Any) -> list[Any]:
     """The variables from which a model's random layers draw. Each holds a seed and a count."""
-    return [variable for variable in model.variables if variable.name == "seed_generator_state"]
+    return [variable for variable in model.variables if is_seed_state(variable)]
+
+
+def is_seed_state(variable: Any) -> bool:
+    return bool(variable.name == "seed_generator_state")

@@ -8,7 +8,7 @@ from dlcli import cache
 from dlcli.data.table import Array
 from dlcli.encoding.dataset import Allocator
 from dlcli.events import progress
-from dlcli.inference.predictor import in_batches
+from dlcli.inference.batching import in_batches
 from dlcli.inference.traced import TracedModel
 from dlcli.model.cost import cost
 from dlcli.model.node import Node
@@ -35,8 +35,11 @@ def backbone_vectors(job: Job, node: Node) -> Array:
 def _compute(job: Job, node: Node, rows: Array) -> Array:
     allocate = Allocator(job.config.runtime.memory_bytes / 4)
     vectors = allocate((len(job.dataset.table), node.tensor.shape[-1]), np.float32)
-    traced = TracedModel(job.graph.intermediate_model(node), ["vector"], job.config)
-    forward = in_batches(traced, scoring_rows(job.devices.kind, cost([node])))
+    traced = TracedModel(job.graph.intermediate_model(node), ["vector"], job.config, job.plan.cut_inputs)
+    forward = in_batches(traced, scoring_rows(job.devices.kind, cost([node])), job.padding)
+    order = job.padding.shortest_first(job.dataset.inputs(rows, job.plan.cut_inputs))
+    if order is not None:
+        rows = rows[order]
     with progress(f"Running {node.name} once", len(rows)) as advance:
         for piece in np.array_split(rows, len(rows) // PIECE_ROWS + 1):
             vectors[piece] = forward(job.dataset.inputs(piece))["vector"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlcli.data.table import Array
 from dlcli.encoding.dataset import Dataset
-from dlcli.inference.predictor import in_batches
+from dlcli.inference.batching import in_batches
 from dlcli.inference.traced import TracedModel
 from dlcli.model.graph import ModelGraph
 from dlcli.model.objective import is_ensemble

@@ -1,6 +1,7 @@
 """After the last epoch: the kept model's files, its scores, its fast path and its report."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,9 @@ from dlcli.evaluation import findings, text
 from dlcli.evaluation.diagnostics import about_diagnostics
 from dlcli.evaluation.scorer import Evaluation, Scorer
 from dlcli.events import log, silenced
+from dlcli.inference.batching import Arrays, Forward, in_batches
 from dlcli.inference.conversion import checked_onnx
-from dlcli.inference.predictor import Forward, digest, in_batches
+from dlcli.inference.predictor import digest
 from dlcli.inference.traced import TracedModel
 from dlcli.model import summary
 from dlcli.model.build import build_model
@@ -55,8 +57,8 @@ def _write_results(job: Job, fitted: FitResult, refitted: Weights | None, run: R
     graph.assign(fitted.weights)
     batch_rows = scoring_rows(job.devices.kind, cost(graph.nodes))
     graph = with_corrected_outputs(job, graph, batch_rows)
-    traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config)
-    forward = in_batches(traced, batch_rows)
+    traced = TracedModel(graph.model, job.dataset.encoding.target_keys, job.config, job.plan.cut_inputs)
+    forward = in_batches(traced, batch_rows, job.padding)
     predict = _predictor(job, fitted, forward, is_trained_graph=graph is job.graph)
 
     assert graph.encoding
@@ -150,12 +152,24 @@ def _convert(job: Job, run: RunDir, graph: ModelGraph, traced: TracedModel, batc
         if cost(graph.nodes).multiplies > GPU_MULTIPLIES:
             return OnnxRecord(used=False, reason="this model predicts faster on a GPU")
         make_portable(graph.layers.values())
-        traced = TracedModel(graph.model, traced.keys, job.config)
+        traced = TracedModel(graph.model, traced.keys, job.config, job.plan.cut_inputs)
     held_out = list(job.dataset.splits.values())[-1]
     spaced = np.linspace(0, len(held_out) - 1, min(CHECKED_ROWS, batch_rows, len(held_out))).astype(int)
+    sample = job.dataset.inputs(held_out[spaced])
     try:
-        write_bytes(run.onnx, checked_onnx(traced, job.dataset.encoding.targets, job.dataset.inputs(held_out[spaced])))
+        content, cut_inputs = _checked_onnx(job, traced, sample)
     except JobError as error:
         log.info(f"Predictions will use Keras, and start more slowly: {error}")
         return OnnxRecord(used=False, reason=str(error))
-    return OnnxRecord(used=True, digests=[digest(run.onnx), digest(run.weights)])
+    write_bytes(run.onnx, content)
+    return OnnxRecord(used=True, digests=[digest(run.onnx), digest(run.weights)], cut_inputs=cut_inputs)
+
+
+def _checked_onnx(job: Job, traced: TracedModel, sample: Arrays) -> tuple[bytes, list[str]]:
+    """The model, and the inputs that it takes at any length. Some operations only convert for a fixed one."""
+    targets = job.dataset.encoding.targets
+    if job.plan.cut_inputs:
+        with suppress(JobError):
+            return checked_onnx(traced, targets, sample, job.padding), job.plan.cut_inputs
+        traced = TracedModel(traced.model, traced.keys, job.config)
+    return checked_onnx(traced, targets, sample), []

@@ -10,6 +10,7 @@ import numpy as np
 
 from dlcli.config.code import outside_references
 from dlcli.data.table import Array
+from dlcli.encoding.padding import Padding
 from dlcli.errors import JobError
 from dlcli.evaluation.diagnostics import LayerDiagnostics
 from dlcli.events import log
@@ -79,7 +80,7 @@ def fit(
             raise
 
     def predict(examples: Array) -> dict[str, Array]:
-        return loop.engine.score(loop.loader.batch(examples)).predictions
+        return loop.engine.score(loop.loader.cut_batch(examples)).predictions
 
     again = partial(refit, job, loop, start, run) if start and loop.kept_epoch else None
     kept = (loop.kept_epoch, loop.kept_figures)
@@ -88,7 +89,9 @@ def fit(
 
 def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> Loop:
     precomputed = {precomputed_key(node): backbone_vectors(job, node) for node in job.frozen_backbones}
-    loader = BatchLoader(job.dataset, list(job.network.model.input), precomputed)
+    keys = list(job.network.model.input)
+    padding = Padding.of(job.dataset.encoding, [key for key in job.plan.cut_inputs if key in keys])
+    loader = BatchLoader(job.dataset, keys, precomputed, padding=padding, lengths=job.plan.lengths)
     engine = _traced_engine(job, loader)
     folder = run.path if run else None
     callbacks = make_callbacks(job.factory, folder, job.monitor.modes, job.monitor.name, bool(job.environment.resumed))
@@ -125,7 +128,14 @@ def make_loop(job: Job, run: RunDir | None, on_epoch: OnEpoch | None = None) -> 
 def _traced_engine(job: Job, loader: BatchLoader) -> Engine:
     sample = loader.batch(job.dataset.splits["train"][:1])
     autograph = bool(outside_references(job.config))
-    engine = Engine(job.dataset.encoding.task, job.network, job.optimizers, job.plan, job.devices, sample, autograph)
+
+    def on_xla_failure(cause: str) -> None:
+        if job.config.runtime.compile == "xla" and not job.environment.resumed:  # whose config cannot be changed
+            problem = f"XLA cannot compile this model: {cause.rstrip('.')}. Use compile: auto or graph."
+            raise job.config.error(("runtime", "compile"), problem)
+
+    task = job.dataset.encoding.task
+    engine = Engine(task, job.network, job.optimizers, job.plan, job.devices, sample, autograph, on_xla_failure)
     advice = "If your own code needs eager tensors, set runtime.compile: eager."
     with uninterrupted(), job.factory.errors_at(("model",), "the training step cannot be compiled", advice):
         engine.trace()

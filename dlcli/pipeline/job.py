@@ -7,7 +7,8 @@ from typing import NamedTuple
 from dlcli.config.load import overridden
 from dlcli.config.schema import Config
 from dlcli.global_state import isolated
-from dlcli.inference.predictor import Forward, open_config
+from dlcli.inference.batching import Forward
+from dlcli.inference.predictor import open_config
 from dlcli.pipeline import run_files
 from dlcli.pipeline.data import load_data, reload_data
 from dlcli.pipeline.environment import lock_before_start, start

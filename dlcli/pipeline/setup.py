@@ -4,9 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import keras
+
 from dlcli.config.code import outside_references
 from dlcli.config.schema import Config
 from dlcli.encoding.dataset import Dataset
+from dlcli.encoding.padding import Padding
 from dlcli.errors import Problems, listing
 from dlcli.evaluation.metric_choice import reported_metrics, require_suitable
 from dlcli.events import log
@@ -21,13 +24,14 @@ from dlcli.model.node import Node
 from dlcli.model.objective import Objective, make_objective
 from dlcli.model.optimizer import has_schedule, make_optimizer
 from dlcli.model.presets import Presets
+from dlcli.patches.keras_layers import sublayers
 from dlcli.pipeline.data import PreparedData, complete
 from dlcli.pipeline.environment import Environment
 from dlcli.pipeline.planning import choose_precision, plan_job
 from dlcli.rundir.directory import RunDir
 from dlcli.rundir.record import Plan
 from dlcli.rundir.tensors import read_weights
-from dlcli.training import weighting
+from dlcli.training import cores, weighting
 from dlcli.training.devices import Devices
 from dlcli.training.forward import Network
 from dlcli.training.monitor import Monitor, make_monitor
@@ -64,6 +68,10 @@ class Job:
     def devices(self) -> Devices:
         return self.environment.devices
 
+    @property
+    def padding(self) -> Padding:
+        return Padding.of(self.dataset.encoding, self.plan.cut_inputs)
+
 
 def set_up(environment: Environment, data: PreparedData) -> Job:
     config = complete(environment.factory.config, data.dataset.table, data.defaults)
@@ -80,7 +88,8 @@ def set_up(environment: Environment, data: PreparedData) -> Job:
         graph = build_for_training(factory, dataset.encoding, precision, devices.replicas, presets)
         frozen_backbones = graph.frozen_backbones() if task.rows_are_examples else []
         model = graph.training_model(frozen_backbones)
-        optimizers = _optimizers(factory, graph, model, dataset, precision, devices, saved_plan)
+    if not model.trainable_weights:
+        raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
 
     objectives = _objectives(factory, graph, dataset, is_new=not resumed)
     dataset = dataset.with_targets(objective.target for objective in objectives)
@@ -94,6 +103,8 @@ def set_up(environment: Environment, data: PreparedData) -> Job:
     make_callbacks(factory, None, monitor.modes, monitor.name)  # only to check them
     metrics = _tracked_metrics(factory, dataset, objectives, monitor)
     plan = plan_job(factory, dataset, graph, frozen_backbones, network, devices, precision, saved_plan)
+    with devices.scope(), cores.move_to_update_device(model.variables, plan):
+        optimizers = _optimizers(factory, graph, model, dataset, precision, devices, saved_plan)
 
     if resumed and presets is not None:
         graph.assign(read_weights(resumed))
@@ -124,8 +135,6 @@ def _optimizers(
     saved_plan: Plan | None,
 ) -> Optimizers:
     config = factory.config
-    if not model.trainable_weights:
-        raise config.error(("model", "layers"), "no layer has weights to train. End with Head.")
     steps = config.training.epochs * math.ceil(dataset.epoch_size / config.training.batch_size)
     # In eager mode, the update is Keras's own.
     uses_own_kernels = config.runtime.compile != "eager" or factory.rules.always_bundles
@@ -134,7 +143,7 @@ def _optimizers(
     updaters = {}
     for group, weights in dataset.encoding.task.weight_groups(graph.named_layers, model.trainable_weights).items():
         optimizer = make_optimizer(factory, steps, precision)
-        tables = large_tables(optimizer, list(graph.layers.values())) if uses_own_kernels else []
+        tables = large_tables(optimizer, _embeddings(factory, graph)) if uses_own_kernels else []
         if tables and saved_plan and (saved_plan.replicas > 1) != (devices.replicas > 1):
             raise config.error(
                 ("runtime",),
@@ -142,6 +151,13 @@ def _optimizers(
             )
         updaters[group] = Updater(optimizer, weights, tables if devices.replicas == 1 else [], may_bundle)
     return Optimizers(updaters, has_schedule(config.optimizer))
+
+
+def _embeddings(factory: KerasFactory, graph: ModelGraph) -> list[Any]:
+    if not factory.rules.finds_nested_tables:
+        return [layer for layer in graph.layers.values() if type(layer) is keras.layers.Embedding]
+    layers = (part for layer in graph.layers.values() for part in sublayers(layer))
+    return [layer for layer in layers if isinstance(layer, keras.layers.Embedding)]
 
 
 def _objectives(factory: KerasFactory, graph: ModelGraph, dataset: Dataset, is_new: bool) -> list[Objective]:

@@ -16,6 +16,7 @@ RULES_OF_FORMAT_1 = Rules(
     matches_block_inputs=False,
     checks_callbacks=False,
     scales_weights=False,
+    finds_nested_tables=False,
     always_bundles=True,
     default_mode="min",
 )

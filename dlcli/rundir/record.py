@@ -17,6 +17,7 @@ class Rules:
     matches_block_inputs: bool = True  # with their sources by name, which `input_dim: auto` depends on
     checks_callbacks: bool = True  # one that would have no effect is refused
     scales_weights: bool = True  # sample, class and loss weights are brought near 1, and count in validation
+    finds_nested_tables: bool = True  # a large embedding inside another layer gets dlcli's form of Adam too
     always_bundles: bool = False  # small weights share one update, in eager mode too
     default_mode: str | None = None  # for a watched metric whose direction is unknown; None refuses it
 
@@ -32,11 +33,23 @@ class Plan:
     threads: int
     block_steps: int
     scoring_rows: int
+    shards: list[int] = field(default_factory=list)  # the rows of each, if a batch is split between a CPU's cores
+    updates_on_one_core: bool = False  # a small model's, so that no other thread need wake
+    compiles_update: bool = False  # by XLA, where it does not compile the whole step
+    compiles_recurrence: bool = False  # likewise
+    cut_inputs: list[str] = field(default_factory=list)  # the texts whose padding makes no difference, by their keys
+    lengths: dict[str, list[int]] = field(default_factory=dict)  # that training cuts those to
+
+    @property
+    def uses_xla(self) -> bool:
+        return self.compile == "xla" or self.compiles_update or self.compiles_recurrence
 
     def describe(self) -> str:
         how = {"xla": "XLA", "graph": "plain graph", "eager": "eager"}[self.compile]
         steps = "1 step" if self.block_steps == 1 else f"{self.block_steps} steps"
-        return f"{how}, {self.precision}, blocks of {steps}"
+        shards = [f"{len(self.shards)} shards a batch"] if self.shards else []
+        cuts = ["padding cut"] if self.lengths else []
+        return ", ".join([how, self.precision, f"blocks of {steps}", *shards, *cuts])
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,7 @@ class OnnxRecord:
     used: bool
     digests: list[str | None] = field(default_factory=list)  # of that model, and of the weights it was made from
     reason: str | None = None  # why not
+    cut_inputs: list[str] = field(default_factory=list)  # those that it takes at any length
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -190,6 +190,11 @@ class Task(BaseModel):
         """It serves validation too."""
         raise NotImplementedError
 
+    @property
+    def sums_over_rows(self) -> bool:
+        """Whether a step only averages the targets' losses, so that a batch can be split, reordered and cut."""
+        return False
+
     def train_step(self, minimize: Minimize, batch: Batch) -> StepResult:
         """It is traced once, and runs in the compiled loop."""
         return minimize(self.compute_loss, batch, WHOLE_MODEL)

@@ -39,6 +39,11 @@ class Supervised(Task):
         outputs = forward.outputs(batch.inputs)
         return StepResult(forward.target_loss(batch, outputs), forward.predictions(outputs))
 
+    @property
+    def sums_over_rows(self) -> bool:
+        kind = type(self)
+        return kind.compute_loss is Supervised.compute_loss and kind.train_step is Supervised.train_step
+
     def answer(self, query: Query) -> Answer:
         dataset = query.dataset
         encoding = dataset.encoding

@@ -18,8 +18,9 @@ from dlcli.config.schema import Config
 from dlcli.errors import InputError, JobError
 from dlcli.events import log
 from dlcli.out_of_memory import allocating_weights, is_out_of_memory, no_batch_fits
-from dlcli.patches.random_state import seed_states
+from dlcli.patches.random_state import SEED_STRIDE, seed_states
 from dlcli.placement import gpus
+from dlcli.training import cores
 
 VERSIONS = {"tensorflow": tf.__version__, "keras": keras.__version__}
 _CONNECTION_ERRORS = (
@@ -28,7 +29,6 @@ _CONNECTION_ERRORS = (
     tf.errors.CancelledError,
     tf.errors.DeadlineExceededError,
 )
-_SEED_STRIDE = 7919  # between one replica's seed and the next: a prime, far from the small seeds that users pick
 _INT64_HEX_DIGITS = 15  # as many as always fit
 _MAX_CAUSE_LENGTH = 500
 _STACK_AND_NODE = re.compile(r"(?s).*\n\n|\s*\[\[.*")  # what stands before and after the cause in an error's message
@@ -96,7 +96,7 @@ class Devices:
         for variable in seed_states(model):
             copies = self.strategy.experimental_local_results(variable.value)
             for replica, copy in zip(self.strategy.experimental_local_results(ids), copies, strict=True):
-                copy.assign_add(tf.cast([replica * _SEED_STRIDE, 0], copy.dtype))
+                copy.assign_add(tf.cast([replica * SEED_STRIDE, 0], copy.dtype))
 
     @contextmanager
     def translate_errors(self, batch_size: int) -> Iterator[None]:
@@ -111,12 +111,16 @@ class Devices:
             is_about_a_collective = "Collective" in error.message or "collective" in error.message
             if self.name == "multi_worker" and (isinstance(error, _CONNECTION_ERRORS) or is_about_a_collective):
                 raise LostWorker("Lost contact with another worker, so training has stopped.") from error
-            cause = _STACK_AND_NODE.sub("", error.message.strip())
-            raise JobError(f"TensorFlow failed: {cause[:_MAX_CAUSE_LENGTH]}") from error
+            raise JobError(f"TensorFlow failed: {cause_of(error)}") from error
 
 
 class LostWorker(JobError):
     """Another machine of the cluster has stopped, or cannot be reached."""
+
+
+def cause_of(error: Any) -> str:
+    """The part of a TensorFlow error's message that says what went wrong."""
+    return _STACK_AND_NODE.sub("", error.message.strip())[:_MAX_CAUSE_LENGTH]
 
 
 def _out_of_memory(where: str, batch_size: int, alternative: str) -> JobError:
@@ -195,7 +199,9 @@ def _configure_tensorflow(kind: str, strategy_name: str, replicas: int, threads:
     with suppress(RuntimeError):  # an earlier run has started TensorFlow
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         if kind == "cpu":
-            tf.config.threading.set_inter_op_parallelism_threads(1 if strategy_name == "single" else 0)
+            tf.config.threading.set_inter_op_parallelism_threads(threads if strategy_name == "single" else 0)
+        if kind == "cpu" and strategy_name == "single":
+            cores.start(threads)
         if kind == "cpu" and strategy_name == "mirrored":
             cpu = tf.config.list_physical_devices("CPU")[0]
             tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * replicas)

@@ -29,7 +29,7 @@ class ForwardPass:
 
     network: Network
     training: bool
-    share: Share | None = None  # of the batch, where there are several replicas
+    share: Share | None = None  # of the batch, where there are several replicas or shards
 
     @property
     def ops(self) -> Any:

@@ -216,7 +216,7 @@ class Loop:
             if with_callbacks:
                 self.callbacks.on_test_batch_begin(number)
             piece = examples[start : start + size]
-            batch = self.loader.batch(piece)
+            batch = self.loader.cut_batch(piece)
             result = self.engine.score(batch, training)
             self._track(batch, result)
             for name, (value,) in {"loss": result.loss, **result.metrics}.items():
@@ -240,6 +240,8 @@ class Loop:
         if examples is None:
             return {}
         self.callbacks.on_test_begin()
+        if self.engine.plan.scoring_rows > self.training.batch_size:  # else the loss may depend on the batches
+            examples = self.loader.shortest_first(examples)
         means = self._score(examples, self.engine.plan.scoring_rows, with_callbacks=bool(self.own_callbacks))
         self.health.require_finite("The validation loss", [means["loss"]], self.state.progress.epoch)
         figures = self._figures(means)
@@ -300,9 +302,9 @@ class Loop:
             progress.diagnostics += diagnostics.measure(self.state, self.loader, self.seed, self.training.batch_size)
         seconds = progress.seconds + time.perf_counter() - self._clock
         progress.seconds = 0.0
-        self._clock = time.perf_counter()
         progress.history.append({"epoch": progress.epoch, **_side_by_side(figures), "seconds": round(seconds, 4)})
         self.after_epoch(progress.history[-1])
+        self._clock = time.perf_counter()
         if progress.stopped_early and progress.epoch < self.training.epochs:
             log.info(
                 f"Stopped early after epoch {progress.epoch}; the best {self.monitor.name} was in epoch"

@@ -1,4 +1,4 @@
-"""Shares a batch out between devices, and puts their results together as one device would have given them."""
+"""Splits a batch between devices, and puts their results together as one device would have given them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,11 +9,11 @@ from dlcli.tasks.step import Batch, StepResult
 
 
 class Share(NamedTuple):
-    """One replica's part of a batch."""
+    """One replica's or one shard's part of a batch."""
 
-    weight: Any  # of its means in the whole batch's; the replicas' add up to 1
-    has_every_row: Any
-    replicas: int
+    weight: Any  # of its means in the whole batch's; all the parts' add up to 1
+    has_every_row: Any = False
+    replicas: int = 1
 
 
 # From some rows, their result and their gradients. With a share, both are already multiplied by its weight.
@@ -27,39 +27,63 @@ def weighted(result: StepResult, share: Share | None) -> StepResult:
     return result._replace(loss=result.loss * share.weight, metrics=metrics)
 
 
+class Reduction(NamedTuple):
+    """How the parts' tensors become the batch's. Each function takes a list of the parts that are at hand."""
+
+    sum: Callable[[list[Any]], Any]  # of tensors, or of dicts of them
+    join: Callable[[list[Any]], Any]  # along the first axis
+
+    def gradients(self, parts: list[list[Any]]) -> list[Any]:
+        """The dense ones are summed together, so that a GPU can send them in one message."""
+        dense = [index for index, gradient in enumerate(parts[0]) if isinstance(gradient, tf.Tensor)]
+        totals = self.sum([{index: part[index] for index in dense} for part in parts]) if dense else {}
+        for index, gradient in enumerate(parts[0]):
+            if isinstance(gradient, tf.IndexedSlices):  # an embedding's rows stay rows, as on one device
+                values = self.join([part[index].values for part in parts])
+                indices = self.join([tf.cast(part[index].indices, tf.int64) for part in parts])
+                totals[index] = tf.IndexedSlices(values, indices, gradient.dense_shape)
+        return [totals.get(index) for index in range(len(parts[0]))]
+
+
+def combined(reduction: Reduction, results: list[StepResult], rows: Any) -> StepResult:
+    """The losses and metrics are summed, and the predictions joined."""
+    figures = reduction.sum([{"loss": result.loss, "metrics": result.metrics} for result in results])
+    keys = results[0].predictions
+    predictions = {key: reduction.join([result.predictions[key] for result in results])[:rows] for key in keys}
+    return StepResult(figures["loss"], predictions, figures["metrics"])
+
+
+def row_count(batch: Batch) -> Any:
+    return tf.shape(next(iter(batch.inputs.values())))[0]
+
+
+def even_part(batch: Batch, index: int, parts: int) -> tuple[Batch, Any]:
+    """The rows of one of so many parts, and their weight."""
+    rows = row_count(batch)
+    # An empty part would turn BatchNormalization to NaN. So each takes all of so few rows, and the first counts.
+    is_short = rows < parts
+    start = tf.where(is_short, 0, rows * index // parts)
+    stop = tf.where(is_short, rows, rows * (index + 1) // parts)
+    weight = tf.where(is_short, float(index == 0), tf.cast((stop - start) / rows, tf.float32))
+    return batch.map(lambda array: array[start:stop]), weight
+
+
 def on_every_replica(strategy: Any, work: Work, batch: Batch) -> tuple[StepResult, list[Any]]:
     """The losses, metrics and gradients are summed, and the predictions joined."""
     replicas = strategy.num_replicas_in_sync
     if replicas == 1:
         return work(batch, None)
-    rows = tf.shape(next(iter(batch.inputs.values())))[0]
-    # An empty replica would turn BatchNormalization to NaN. So each takes all of so few rows, and the first counts.
-    is_short = rows < replicas
+    rows = row_count(batch)
 
     def part(context: Any) -> tuple[Batch, Any]:
-        index = context.replica_id_in_sync_group
-        start = tf.where(is_short, 0, rows * index // replicas)
-        stop = tf.where(is_short, rows, rows * (index + 1) // replicas)
-        weight = tf.where(is_short, float(index == 0), tf.cast((stop - start) / rows, tf.float32))
-        return batch.map(lambda array: array[start:stop]), weight
+        return even_part(batch, context.replica_id_in_sync_group, replicas)
 
     def replica(mine: tuple[Batch, Any]) -> tuple[StepResult, list[Any]]:
         own_rows, weight = mine
-        result, gradients = work(own_rows, Share(weight, is_short, replicas))
-        return _combined(result, gradients, rows)
+        result, gradients = work(own_rows, Share(weight, rows < replicas, replicas))
+        context = tf.distribute.get_replica_context()
+        across = Reduction(lambda own: context.all_reduce("SUM", *own), lambda own: context.all_gather(*own, 0))
+        return combined(across, [result], rows), across.gradients([gradients])
 
     results = strategy.run(replica, (strategy.experimental_distribute_values_from_function(part),))
     return strategy.experimental_local_results(results)[0]
-
-
-def _combined(result: StepResult, gradients: list[Any], rows: Any) -> tuple[StepResult, list[Any]]:
-    context = tf.distribute.get_replica_context()
-    dense = {index: gradient for index, gradient in enumerate(gradients) if isinstance(gradient, tf.Tensor)}
-    loss, metrics, summed = context.all_reduce("SUM", (result.loss, result.metrics, dense))
-    for index, gradient in enumerate(gradients):
-        if isinstance(gradient, tf.IndexedSlices):  # an embedding's rows stay rows, as on one device
-            values = context.all_gather(gradient.values, 0)
-            indices = context.all_gather(tf.cast(gradient.indices, tf.int64), 0)
-            summed[index] = tf.IndexedSlices(values, indices, gradient.dense_shape)
-    predictions = {key: context.all_gather(value, 0)[:rows] for key, value in result.predictions.items()}
-    return StepResult(loss, predictions, metrics), [summed.get(index) for index in range(len(gradients))]

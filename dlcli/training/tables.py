@@ -22,15 +22,15 @@ _UNSUPPORTED_OPTIONS = (
 )
 
 
-def large_tables(optimizer: Any, layers: list[Any]) -> list[Any]:
+def large_tables(optimizer: Any, embeddings: list[Any]) -> list[Any]:
     """The embedding tables that `TableAdam` can update in this optimizer's place, and that are worth it."""
     if type(optimizer) not in (keras.optimizers.Adam, keras.optimizers.AdamW):
         return []
     if any(getattr(optimizer, name) for name in _UNSUPPORTED_OPTIONS):
         return []
     tables = []
-    for layer in layers:
-        if type(layer) is not keras.layers.Embedding or not layer.trainable or layer.lora_enabled:
+    for layer in {id(layer): layer for layer in embeddings}.values():
+        if not layer.trainable or layer.lora_enabled:
             continue
         table = layer.trainable_weights[0]
         if math.prod(table.shape) >= LARGE and table.regularizer is None and table.constraint is None:

@@ -61,10 +61,18 @@ class Updater:
             variables += table.variables
         return variables
 
+    @property
+    def loss_scale(self) -> list[Any]:
+        """The variable by which the optimizer scales a loss, if it has one."""
+        return [self.optimizer.dynamic_scale] if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer) else []
+
     def apply(self, gradients: list[Any]) -> None:
         """One gradient, or None, for each of the weights."""
         if all(gradient is None for gradient in gradients):
             raise ValueError("no weight gets a gradient, so nothing could be learnt.")
+        if getattr(unwrap_optimizer(self.optimizer), "centered", False):
+            # Keras squares an embedding's repeated rows one by one, so RMSprop's variance could turn negative.
+            gradients = [None if each is None else tf.convert_to_tensor(each) for each in gradients]
         gradient_of = dict(zip(map(id, self.weights), gradients, strict=True))
         for table in self.tables:
             table.apply(gradient_of[id(table.table)])

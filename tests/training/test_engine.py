@@ -88,14 +88,19 @@ def test_a_seed_gives_the_same_weights_whatever_the_block_length(mode, monkeypat
         )
 
 
-def test_what_xla_cannot_compile_runs_as_a_plain_graph():
+def test_what_xla_cannot_compile_runs_as_a_plain_graph_unless_xla_was_demanded(monkeypatch):
     write(
         "mine.py",
         "import tensorflow as tf\ndef odd(x):\n    return x *"
         " tf.cast(tf.strings.length(tf.strings.as_string(tf.shape(x)[1] + tf.cast(x[0, 0], tf.int32))), x.dtype)",
     )
-    run = dlcli.train(config(layers=["mine.py:odd", "Head"], runtime={"compile": "xla"}))
+    monkeypatch.setattr("dlcli.training.plan.SAVED_PER_LAYER", 1)
+    stated = config(layers=["mine.py:odd", "Head"])
+    assert job_of(stated).plan.compile == "xla"
+    run = dlcli.train(stated)
     assert run.directory.record().plan.compile == "graph" and len(run.history) == 2
+    with pytest.raises(dlcli.InputError, match=r"(?s)runtime\.compile.*XLA cannot compile this model"):
+        dlcli.train(stated | {"runtime": {"compile": "xla"}})
 
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])

@@ -7,6 +7,7 @@ from jobs import job_of
 from samples import config
 
 from dlcli.pipeline.fit import make_loop
+from dlcli.rundir.record import Plan
 
 pytestmark = pytest.mark.usefixtures("bare", "table")
 
@@ -51,7 +52,7 @@ def test_the_faster_dropout_is_fair_and_fresh():
     from dlcli.training.kernels import fast_kernels
 
     layer, ones = keras.layers.Dropout(0.3, seed=0), np.ones((400, 500), "float32")
-    with fast_kernels([layer], xla=True):
+    with fast_kernels([layer], Plan("xla", "float32", "single", 1, 1, 1, 1)):
         first, second = (layer(ones, training=True).numpy() for _ in range(2))
         assert (layer(ones).numpy() == 1).all()
     assert np.unique(first) == pytest.approx([0, 1 / 0.7]) and (first == 0).mean() == pytest.approx(0.3, abs=0.004)
@@ -61,7 +62,7 @@ def test_the_faster_dropout_is_fair_and_fresh():
 
 def test_eager_mode_uses_none_of_dlclis_kernels(table, monkeypatch):
     monkeypatch.setattr("dlcli.training.tables.LARGE", 1)
-    monkeypatch.setattr("dlcli.training.kernels.fast_lstm", None)
+    monkeypatch.setattr("dlcli.training.kernels.fast_recurrent", None)
     layers = [
         {"type": "Embedding", "output_dim": 4},
         {"type": "Reshape", "target_shape": [4, 1]},

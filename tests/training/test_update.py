@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from samples import DENSE, config, weights
 
 import dlcli
@@ -32,3 +33,10 @@ def test_a_layer_behind_stop_gradient_does_not_decay():
     layers = [DENSE | {"kernel_initializer": "ones"}, "ops.stop_gradient", "Head"]
     run = dlcli.train(config(layers=layers, optimizer={"type": "AdamW", "weight_decay": 5}, runtime={"compile": "xla"}))
     assert (weights(run)["hidden/kernel"] == 1).all()
+
+
+def test_centered_rmsprop_trains_an_embedding_whose_rows_repeat():
+    table = keras.Variable(np.zeros((3, 1), "float32"), name="embeddings")
+    updater = Updater(keras.optimizers.RMSprop(0.1, centered=True), [table], [])
+    updater.apply([tf.IndexedSlices(tf.ones((20, 1)), tf.ones(20, tf.int32), tf.constant([3, 1]))])
+    np.testing.assert_allclose(table.numpy()[:, 0], [0, -0.1 / 0.3, 0], rtol=1e-5)

@@ -18,11 +18,11 @@ from dlcli.encoding.dataset import Dataset
 from dlcli.errors import InputError, JobError
 from dlcli.evaluation.scorer import Scorer
 from dlcli.events import log
+from dlcli.inference.batching import in_batches
 from dlcli.inference.conversion import difference, require_agreement
 from dlcli.inference.export.export_model import ExportInput, ExportModel
 from dlcli.inference.export.result import MetricChange
 from dlcli.inference.parts import Selection, parts
-from dlcli.inference.predictor import in_batches
 from dlcli.inference.scoring import held_out
 from dlcli.rundir.files import write_json
 

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import pytest
 
-from dlcli.patches import fast_layers
+from dlcli.patches.fast.batch_norm import fast_batch_norm, is_plain_batch_norm
+from dlcli.patches.fast.dropout import fast_dropout, is_plain_dropout
 
 
 @pytest.mark.parametrize(
@@ -21,8 +22,8 @@ def test_the_replaced_calls_take_the_same_arguments(kind, call_arguments):
 def test_dropout_draws_from_the_layers_seed_generator_and_scales_as_keras_does():
     layer = keras.layers.Dropout(0.5, seed=0)
     ones = np.ones((20, 20), "float32")
-    assert fast_layers.is_plain_dropout(layer)
-    with fast_layers.fast_dropout(layer):
+    assert is_plain_dropout(layer)
+    with fast_dropout(layer):
         first = layer(ones, training=True).numpy()
         second = layer(ones, training=True).numpy()
     assert (first != second).any(), "Dropout.seed_generator no longer moves on with each draw"
@@ -34,8 +35,8 @@ def test_batch_normalization_gives_the_outputs_and_statistics_of_keras():
     stock = keras.layers.BatchNormalization(momentum=0.5)
     fast = keras.layers.BatchNormalization(momentum=0.5)
     fast.build(images.shape)
-    assert fast_layers.is_plain_batch_normalization(fast)
-    with fast_layers.fast_batch_normalization(fast):
+    assert is_plain_batch_norm(fast)
+    with fast_batch_norm(fast):
         outputs = fast(images, training=True)
     message = "Keras's BatchNormalization now computes something else"
     np.testing.assert_allclose(outputs, stock(images, training=True), atol=1e-5, err_msg=message)
