@@ -43,7 +43,7 @@ def rows_are_independent(model: Any, rows: Tensors) -> bool:
         whole = observe(rows)
         first, rest = map(observe, parts)
         count_lookups = _lookup_counter(model)
-        looks_up_by_row = np.array_equal(count_lookups(rows), np.add(*map(count_lookups, parts)))
+        looks_up_by_row = np.array_equal(count_lookups(rows), np.sum(list(map(count_lookups, parts)), axis=0))
     except Exception:  # a user's layer may raise anything
         return False
     outputs = [np.concatenate(pair) for pair in zip(first.outputs, rest.outputs, strict=True)]
