@@ -8,6 +8,7 @@ import numpy as np
 
 from dlcli.columns.base import TokenSequence
 from dlcli.data.table import Array
+from dlcli.encoding.dataset import Dataset
 from dlcli.encoding.encoding import Encoding
 
 ROUNDED_TO = 4  # tokens: libraries prepare their kernels again for each new shape
@@ -51,6 +52,11 @@ class Padding:
         """The order of the rows that puts similar lengths together. None if nothing is cut."""
         counts = self.counts(arrays)
         return np.argsort(sum(counts.values()), kind="stable") if counts else None
+
+    def sorted_examples(self, dataset: Dataset, examples: Array) -> Array:
+        """Those with the shortest texts first."""
+        order = self.shortest_first(dataset.inputs(examples, self.sequences))
+        return examples if order is None else examples[order]
 
     def cut(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """Each text to the length that its longest row needs."""

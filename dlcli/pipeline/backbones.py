@@ -37,9 +37,7 @@ def _compute(job: Job, node: Node, rows: Array) -> Array:
     vectors = allocate((len(job.dataset.table), node.tensor.shape[-1]), np.float32)
     traced = TracedModel(job.graph.intermediate_model(node), ["vector"], job.config, job.plan.cut_inputs)
     forward = in_batches(traced, scoring_rows(job.devices.kind, cost([node])), job.padding)
-    order = job.padding.shortest_first(job.dataset.inputs(rows, job.plan.cut_inputs))
-    if order is not None:
-        rows = rows[order]
+    rows = job.padding.sorted_examples(job.dataset, rows)
     with progress(f"Running {node.name} once", len(rows)) as advance:
         for piece in np.array_split(rows, len(rows) // PIECE_ROWS + 1):
             vectors[piece] = forward(job.dataset.inputs(piece))["vector"]

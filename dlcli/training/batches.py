@@ -57,10 +57,6 @@ class BatchLoader:
         batch = self.batch(examples)
         return batch._replace(inputs=self.padding.cut(batch.inputs))
 
-    def shortest_first(self, examples: Array) -> Array:
-        order = self.padding.shortest_first(self.dataset.inputs(examples, self.padding.sequences))
-        return examples if order is None else examples[order]
-
     def order(self, seed: int, epoch: int) -> Array:
         return self.dataset.epoch(np.random.default_rng([seed, epoch]))[: self.epoch_size]
 

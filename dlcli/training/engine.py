@@ -113,7 +113,7 @@ class Engine:
 
     def _minimize(self, compute_loss: ComputeLoss, batch: Batch, group: str) -> StepResult:
         if self.plan.shards:
-            result, gradients = self._training_shards.evenly(batch, self._parallel_shards)
+            result, gradients = self._training_shards.evenly(batch, len(self.plan.shards))
         else:
             work = partial(self._gradients, compute_loss, self.optimizers.updaters[group])
             result, gradients = on_every_replica(self.devices.strategy, work, batch)
@@ -125,10 +125,6 @@ class Engine:
         result, gradients = self._training_shards.as_planned(batch, self.plan.shards, self.plan.compile == "xla")
         self._updates[WHOLE_MODEL](gradients)
         return self._declared(result)
-
-    @property
-    def _parallel_shards(self) -> int:
-        return min(len(self.plan.shards), cores.device_count(self.plan.threads))
 
     def _gradients(
         self, compute_loss: ComputeLoss, updater: Updater, rows: Batch, share: Share | None
@@ -148,7 +144,7 @@ class Engine:
 
         if self.plan.shards:
             shards = Shards(score, self.model.variables, self._signature, self._autograph)
-            result, _ = shards.evenly(batch, self._parallel_shards)
+            result, _ = shards.evenly(batch, len(self.plan.shards))
         else:
             result, _ = on_every_replica(self.devices.strategy, score, batch)
         return self._declared(result)

@@ -241,7 +241,7 @@ class Loop:
             return {}
         self.callbacks.on_test_begin()
         if self.engine.plan.scoring_rows > self.training.batch_size:  # else the loss may depend on the batches
-            examples = self.loader.shortest_first(examples)
+            examples = self.loader.padding.sorted_examples(self.loader.dataset, examples)
         means = self._score(examples, self.engine.plan.scoring_rows, with_callbacks=bool(self.own_callbacks))
         self.health.require_finite("The validation loss", [means["loss"]], self.state.progress.epoch)
         figures = self._figures(means)

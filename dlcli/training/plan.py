@@ -99,8 +99,9 @@ def make_plan(
     plan = Plan(mode, precision, strategy, work.replicas, threads, block_steps, scoring, cut_inputs=list(work.texts))
     if mode == "eager":
         return plan
-    plan = _with_shards(plan, runtime, training, work)
-    plan = _with_lengths(plan, training, work)
+    batches = _text_batches(training, work)
+    plan = _with_shards(plan, runtime, training, work, batches)
+    plan = _with_lengths(plan, training, work, batches)
     return _with_compiled_parts(plan, runtime, training, work)
 
 
@@ -121,9 +122,10 @@ def _text_batches(training: Training, work: Workload) -> dict[str, Array]:
     return simulated_batches(counts, training.batch_size) if counts and _steps(training, work) else {}
 
 
-def _with_shards(plan: Plan, runtime: Runtime, training: Training, work: Workload) -> Plan:
+def _with_shards(
+    plan: Plan, runtime: Runtime, training: Training, work: Workload, batches: Mapping[str, Array]
+) -> Plan:
     cost = work.cost
-    batches = _text_batches(training, work)
     mode = plan.compile
     if mode == "xla" and batches and not cost.recurrent_steps and runtime.compile == "auto":
         mode = "graph"  # as fast on shards, and it need not compile for each length
@@ -138,12 +140,12 @@ def _with_shards(plan: Plan, runtime: Runtime, training: Training, work: Workloa
     return replace(plan, compile=mode, shards=sizes, updates_on_one_core=work.parameters < ONE_CORE_PARAMETERS)
 
 
-def _with_lengths(plan: Plan, training: Training, work: Workload) -> Plan:
+def _with_lengths(plan: Plan, training: Training, work: Workload, batches: Mapping[str, Array]) -> Plan:
     lengths = {}
-    for key, batches in _text_batches(training, work).items():
+    for key, counts in batches.items():
         # XLA compiles for each length, and each must earn that back.
         price = _compile_seconds(work.cost) / _job_seconds(training, work) if plan.compile == "xla" else 0.0
-        chosen = cut_lengths(batches, work.texts[key].longest, plan.shards or [training.batch_size], price)
+        chosen = cut_lengths(counts, work.texts[key].longest, plan.shards or [training.batch_size], price)
         if len(chosen) > 1:
             lengths[key] = chosen
     if lengths and work.replicas > 1:  # within one call, the replicas can only exchange tensors of one shape
